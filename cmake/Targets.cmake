@@ -1,0 +1,52 @@
+# Compiler settings, and the functions that declare this project's targets.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the shape of an installation, so the library finds perdured in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_program(PERDURE_CCACHE ccache)
+if(PERDURE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_C_COMPILER_LAUNCHER ${PERDURE_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${PERDURE_CCACHE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 raises both inside std::string and std::optional, on correct code.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(PERDURE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PERDURE_SANITIZE)
+  add_compile_options(-fsanitize=${PERDURE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PERDURE_SANITIZE})
+endif()
+
+# perdure_part(FOLDER [PUBLIC libs...] [PRIVATE libs...])
+#
+# Declares the static library perdure_<last component> from the sources in src/FOLDER. Each part
+# has an include root of its own that holds that folder alone, so including a header of a part
+# that is not listed as a dependency fails to compile.
+function(perdure_part folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  cmake_path(GET folder FILENAME name)
+  cmake_path(GET folder PARENT_PATH parent)
+  set(root ${PROJECT_BINARY_DIR}/parts/${name})
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${root}/${folder} SYMBOLIC)
+
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
+  add_library(perdure_${name} STATIC ${sources})
+  target_include_directories(perdure_${name} PUBLIC ${root})
+  target_link_libraries(perdure_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()

@@ -1,0 +1,19 @@
+perdure_part(base PUBLIC fmt::fmt Threads::Threads)
+target_compile_definitions(perdure_base PUBLIC PERDURE_VERSION_TEXT="${PROJECT_VERSION}")
+if(URING_FOUND)
+  target_link_libraries(perdure_base PRIVATE PkgConfig::URING)
+  target_compile_definitions(perdure_base PRIVATE PERDURE_HAVE_URING)
+endif()
+
+perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::XXHASH)
+
+perdure_part(storage/format PUBLIC perdure_base perdure_kernels)
+perdure_part(storage/tiers PUBLIC perdure_base)
+perdure_part(storage/store PUBLIC perdure_format perdure_tiers
+             PRIVATE nlohmann_json::nlohmann_json)
+
+perdure_part(checkpoint/staging PUBLIC perdure_store)
+perdure_part(checkpoint/engine PUBLIC perdure_staging PRIVATE ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+target_compile_definitions(perdure_engine PRIVATE PERDURE_LIB_TO_BIN="${lib_to_bin}")
+perdure_part(checkpoint/client PUBLIC perdure_engine)
