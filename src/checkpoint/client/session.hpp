@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "checkpoint/client/group.hpp"
+#include "checkpoint/client/recovery.hpp"
+#include "storage/format/region.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// A region, and where its bytes are now.
+struct RegionData {
+  std::shared_ptr<const RegionInfo> info;  ///< Accepted by check_region.
+  const std::byte* bytes = nullptr;        ///< info->size_bytes() of them.
+  std::shared_ptr<const void> owner;       ///< Optional: kept until the bytes have been copied.
+};
+
+/// The outcome of a checkpoint that was taken.
+struct Taken {
+  /// A failure in the background, on this rank, since the last checkpoint.
+  std::optional<Error> earlier_failure;
+};
+
+/// Learns whether every rank took a checkpoint. Called once, off the application's thread unless
+/// the mode is `sync`, and by close at the latest. Its error counts as a background failure.
+using WhenDecided = std::function<Status(bool complete)>;
+
+struct SessionOptions {
+  /// The outcome of load_settings, so that an error on one rank fails the open on all. Rank 0
+  /// prints the warnings.
+  Result<LoadedSettings> settings = LoadedSettings{};
+  std::unique_ptr<Group> group = make_solo_group();
+  std::optional<std::uint32_t> owner;
+  std::string only_series;  ///< If set, no other name is used, which makes opening cheaper.
+  Environment environment;
+};
+
+/// One rank's side of an attempt, for any number of series. One thread uses it at a time.
+///
+/// All ranks take the same checkpoints in the same order, though none waits for another to do so.
+/// A checkpoint that fails or is aborted on one rank still counts there, so the ranks stay in step
+/// and that version is never published. Only `wrong_state` errors don't count as a checkpoint.
+class Session {
+ public:
+  /// Collective.
+  static Result<std::unique_ptr<Session>> open(SessionOptions options);
+  /// Without close: waits for this rank's flushes and logs a failure, talking to no other rank.
+  /// Does nothing in a child that was forked.
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  const Settings& settings() const;
+  const Store& store() const;
+  Group& group();
+  Series series(std::string name) const;
+
+  /// Prepares staging, in the background, for checkpoints of this size. Cheap to call often.
+  void expect(std::uint64_t bytes, std::size_t regions);
+
+  /// Starts a checkpoint. If that fails, the checkpoint is over.
+  Status begin(const std::string& name, std::uint64_t version);
+  /// Copies regions, whose buffers are free again on return. A name added twice keeps the later
+  /// bytes. After a failure, commit fails too.
+  Status add(std::span<const RegionData> regions);
+  /// Adds a file's contents, as a region of kind `file`.
+  Status add_file(const std::string& region_name, Attributes attributes, const std::string& path);
+  Result<Taken> commit(WhenDecided when_decided = {});
+  Status abort();
+  bool is_writing() const;
+
+  /// begin, add and commit.
+  Result<Taken> checkpoint(const std::string& name, std::uint64_t version,
+                           std::span<const RegionData> regions);
+  /// Counts a checkpoint that the caller couldn't take, as when a serializer failed.
+  void skip_failed(const std::string& name, std::uint64_t version, const Error& cause);
+
+  /// The first phase of a checkpoint: returns at once, and copies in the background. The regions
+  /// must not change until fence. Any call that needs the checkpoint done implies a fence, and a
+  /// failure then counts as a background failure.
+  Status start(const std::string& name, std::uint64_t version, std::vector<RegionData> regions);
+  /// Waits for that copy. Succeeds at once if there is none.
+  Result<Taken> fence();
+
+  /// Collective. Whether it is time for a checkpoint, as agreed at the previous call.
+  Result<bool> due();
+  /// Collective. Waits until each series' newest version is at the best level configured, and
+  /// returns that level, or `none` if nothing was written. Fails, on all ranks, with any failure
+  /// since the last wait.
+  Result<Level> wait();
+  /// Waits for this rank's flushes, and returns and clears its failures. If a WhenDecided is
+  /// outstanding, also waits for that, and so for the other ranks to take that checkpoint.
+  Status wait_here();
+  /// Whether this rank has no flush in progress.
+  bool is_idle();
+
+  /// Collective; see find_version. The version stays held until done_reading, the next find, or
+  /// a later version's completion. The reader must be destroyed before the session.
+  Result<std::unique_ptr<ShardReader>> find(const VersionQuery& query);
+  /// Call it once all ranks are known to have read what they need.
+  void done_reading();
+
+  /// Deletes this rank's shards of a series from staging and scratch, once they are flushed.
+  Status discard_local(const std::string& name);
+  /// A new, empty folder on the fastest tier, for files that the application writes or reads.
+  /// Whatever a process leaves in such folders is deleted after it has ended.
+  Result<std::string> make_routed_folder();
+
+  /// Collective. With `drain`, does what wait does. Without, flushes in progress are left to the
+  /// daemon, if there is one. Afterwards only the destructor may be called.
+  Status close(bool drain = true);
+
+ private:
+  class State;
+  explicit Session(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace perdure

@@ -1,0 +1,51 @@
+#pragma once
+
+// What jobs that have ended left on this node.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "storage/format/names.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// A shard on this node that its job never got to a lower tier.
+struct PendingFlush {
+  ShardId shard;
+  Role source = Role::staging;
+  Role target = Role::persistent;
+  bool flushing = false;  ///< Another process, such as the dead job's daemon, is doing it now.
+};
+
+/// Newest first, down to the newest write that is complete on the target. Leaves out what a
+/// running job still owns. Changes nothing.
+Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const Series& series);
+
+/// Carries one out, hashing the shard if need be. Succeeds if the source has gone meanwhile.
+Status flush_pending(const Store& store, const PendingFlush& pending);
+
+/// Frees what dead processes left in a staging folder, and returns how many bytes that was: empty
+/// slots, routed files, and, unless the folder is a kept scratch, slots that are safe on a lower
+/// tier. A private folder that ends up empty is removed.
+std::uint64_t reclaim_staging(const Store& store);
+
+/// Flushes what is pending in those series, and frees slots that a version on a lower tier has
+/// superseded. Shards that another process is flushing are left to it.
+Status adopt_leftovers(const Store& store, const std::vector<Series>& series);
+
+struct StagingFolder {
+  std::string path;
+  std::string store;  ///< Where its store was when the folder was made.
+  std::uint64_t bytes = 0;
+  bool in_use = false;
+};
+
+/// This user's private staging folders in `staging_dir`, whichever store they belong to.
+std::vector<StagingFolder> list_staging_folders(const std::string& staging_dir);
+
+/// Makes the store's staging folder if it isn't there. Refuses one that another user controls.
+Status make_staging_folder(const Store& store);
+
+}  // namespace perdure

@@ -1,0 +1,40 @@
+#pragma once
+
+// The versions of a whole store, as far as one node can see them. This looks at every shard, so
+// it is for tools; a job finds its version collectively, in checkpoint/client/recovery.
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "storage/format/names.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+enum class WriteState : std::uint8_t {
+  complete,    ///< Every shard is on some tier.
+  replaced,    ///< Complete, but a later complete write has the same version number.
+  incomplete,  ///< Still being written, abandoned, or partly on other nodes.
+  broken,      ///< The persistent tier records it as complete, yet shards are missing.
+};
+
+struct CatalogueEntry {
+  Series series;
+  WriteId write;
+  WriteState state = WriteState::incomplete;
+  bool pinned = false;
+  std::map<Role, std::set<std::uint32_t>> shards;  ///< The ranks on each tier that has any.
+  std::set<Level> levels;                          ///< Empty unless every shard is there.
+
+  bool is_whole_on(Role role) const;
+};
+
+/// Sorted, with each series once.
+Result<std::vector<Series>> list_series(const Store& store);
+
+/// Oldest first. Leaves out writes that are being deleted, and those of which nothing is left.
+Result<std::vector<CatalogueEntry>> read_catalogue(const Store& store, const Series& series);
+
+}  // namespace perdure

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "storage/format/names.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+inline constexpr Duration hold_lifetime = std::chrono::minutes(10);
+
+/// Whether a hold still protects anything: it hasn't expired, and its holder isn't known to be dead.
+bool is_in_force(const HoldName& hold, WallTime now);
+
+/// The holds of one reader or writer, which a thread renews until they are released. Thread-safe.
+/// A hold that can't be written, as on a read-only store, is done without.
+class Holds {
+ public:
+  explicit Holds(const Store& store) : store_(store) {}
+  /// Releases them all.
+  ~Holds();
+  Holds(const Holds&) = delete;
+  Holds& operator=(const Holds&) = delete;
+
+  /// Keeps a write from being deleted from one tier. False if that has already begun.
+  Result<bool> hold_for_reading(Role role, const Series& series, const WriteId& write);
+  /// Keeps other jobs from pruning what this attempt is writing, and claims its generation.
+  void hold_for_writing(Role role, const Series& series, const Attempt& attempt);
+
+  void release_readers();
+  void release_all();
+
+ private:
+  struct Held {
+    Role role;
+    Series series;
+    HoldName name;
+  };
+
+  void take(Role role, const Series& series, HoldName name);
+  bool write_out(Held& held);
+  void release(bool writers_too);
+  void renew_until_stopped();
+
+  const Store& store_;
+  std::mutex mutex_;
+  std::condition_variable stop_;
+  bool stopping_ = false;
+  std::list<Held> held_;
+  std::jthread renewer_;
+};
+
+}  // namespace perdure

@@ -1,0 +1,41 @@
+#pragma once
+
+// What one tier holds, from the names of its files.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "storage/format/names.hpp"
+#include "storage/tiers/tier.hpp"
+
+namespace perdure {
+
+struct WriteListing {
+  bool committed = false;
+  bool marked = false;
+  bool pinned = false;
+};
+
+struct SeriesListing {
+  std::map<WriteId, WriteListing> writes;  ///< Oldest first.
+  std::vector<HoldName> holds;             ///< Expired ones too.
+  /// Keys of records whose put is unfinished, by write.
+  std::multimap<WriteId, std::string> unfinished;
+
+  std::uint64_t highest_generation() const;
+};
+
+/// The series of one owner, or with no owner those that have none.
+Result<std::vector<Series>> list_series(Tier& tier, std::optional<std::uint32_t> owner);
+Result<std::vector<Series>> list_all_series(Tier& tier);
+
+/// One listing, whose cost doesn't grow with the number of ranks.
+Result<SeriesListing> list_writes(Tier& tier, const Series& series);
+
+/// The ranks whose shard of that write is on this tier.
+Result<std::set<std::uint32_t>> list_shards(Tier& tier, const Series& series, const WriteId& write);
+
+}  // namespace perdure

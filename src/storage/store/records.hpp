@@ -1,0 +1,18 @@
+#pragma once
+
+#include "storage/format/names.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// Writes a commit record, mark or pin, durably. Only its name matters to readers.
+Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind);
+
+/// Whether a record's bytes are as they were written.
+Status check_record(Tier& tier, const Series& series, const WriteId& write, Record kind);
+
+/// Pins a write on every tier that has it. Fails with `not_found` if it is being deleted.
+Status pin_write(const Store& store, const Series& series, const WriteId& write);
+Status unpin_write(const Store& store, const Series& series, const WriteId& write);
+
+}  // namespace perdure

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "storage/store/shard_copy.hpp"
+
+namespace perdure {
+
+/// One shard, read from the fastest tier that has it. Every byte that it hands out is checked, and
+/// a damaged chunk is taken from another tier, with a warning. `store` must outlive it.
+class ShardReader {
+ public:
+  /// `not_found` if no tier has the shard. Reads use up to `threads` threads.
+  static Result<std::unique_ptr<ShardReader>> open(const Store& store, const ShardId& shard,
+                                                   std::size_t threads = 1);
+
+  const Manifest& manifest() const { return first_->manifest(); }
+  /// The tier that it reads first.
+  Role role() const { return first_->role(); }
+  /// Null if there is no such region.
+  const StoredRegion* find_region(std::string_view name) const;
+
+  /// Checks that every chunk can be read.
+  Status check();
+
+  struct Target {
+    const StoredRegion* region = nullptr;  ///< One of manifest().regions.
+    std::byte* memory = nullptr;           ///< With room for the whole region.
+  };
+  /// Copies regions out. On failure the targets may hold some of their chunks.
+  Status read(std::span<const Target> targets);
+  /// Passes a region to `consume` in order, piece by piece.
+  Status stream(const StoredRegion& region, const std::function<Status(ByteView)>& consume);
+
+  /// As ShardCopy::read_chunk, trying each copy in turn.
+  Result<ByteView> read_chunk(std::size_t index, Bytes& buffer);
+
+ private:
+  ShardReader(const Store& store, std::unique_ptr<ShardCopy> first, std::size_t threads);
+  const std::vector<std::unique_ptr<ShardCopy>>& other_copies();
+  std::size_t threads_for(std::uint64_t bytes) const;
+
+  const Store& store_;
+  std::unique_ptr<ShardCopy> first_;
+  std::size_t threads_;
+  std::unordered_map<std::string_view, const StoredRegion*> regions_;
+  std::once_flag others_opened_;
+  std::vector<std::unique_ptr<ShardCopy>> others_;
+  std::once_flag warned_;
+};
+
+}  // namespace perdure

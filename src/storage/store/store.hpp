@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/file_system.hpp"
+#include "base/settings.hpp"
+#include "storage/tiers/tier.hpp"
+
+namespace perdure {
+
+/// What a tier is for, fastest first.
+enum class Role : std::uint8_t { staging, scratch, persistent };
+
+inline constexpr std::array all_roles{Role::staging, Role::scratch, Role::persistent};
+
+/// How safe a version is. The numbers are those of the C API.
+enum class Level : std::uint8_t { none = 0, staged = 1, local = 2, redundant = 3, durable = 4 };
+
+std::string_view name_of(Role role);
+std::string_view name_of(Level level);
+
+/// The seams that tests replace. Staging is always real shared memory.
+struct Environment {
+  FileSystem* files = &real_file_system();
+  Clock* clock = &real_clock();
+};
+
+/// Where a store's tiers are, as seen from one node. A path is empty where there is no such tier.
+struct StoreAddress {
+  std::string staging;
+  std::string scratch;  ///< Empty if the named scratch is in RAM, and so serves as staging.
+  std::string persistent;
+  std::string events;           ///< The event log's folder.
+  bool staging_is_kept = false;  ///< It is the user's named scratch, not a private folder.
+  bool persistent_in_memory = false;
+  std::uint64_t id = 0;  ///< The store's random id.
+
+  bool operator==(const StoreAddress&) const = default;
+};
+
+enum class IfMissing : std::uint8_t { create, fail };
+
+/// Finds the tiers that `settings` lead to, checking the store's format. With `fail`, it writes
+/// nothing, and a folder that isn't a store is `not_found`.
+Result<StoreAddress> locate_store(const Settings& settings, const Environment& environment,
+                                  IfMissing if_missing);
+
+/// Checks the file that identifies the store, and with `repair` writes a damaged one anew.
+Status check_identity(Tier& tier, bool repair);
+
+/// The tiers of one store. Thread-safe.
+class Store {
+ public:
+  /// Does no I/O.
+  explicit Store(StoreAddress address, Environment environment = {});
+
+  const StoreAddress& address() const { return address_; }
+  const Environment& environment() const { return environment_; }
+  Clock& clock() const { return *environment_.clock; }
+
+  bool has(Role role) const { return tiers_[static_cast<std::size_t>(role)] != nullptr; }
+  /// Requires has(role).
+  Tier& tier(Role role) const { return *tiers_[static_cast<std::size_t>(role)]; }
+  /// Those that it has, fastest first.
+  const std::vector<Role>& roles() const { return roles_; }
+  /// What a complete version on that tier survives.
+  Level level(Role role) const;
+
+  /// "the persistent tier: " and the like before the message.
+  [[nodiscard]] Error on_tier(Role role, const Error& error) const;
+
+ private:
+  StoreAddress address_;
+  Environment environment_;
+  std::array<std::unique_ptr<Tier>, all_roles.size()> tiers_;
+  std::vector<Role> roles_;
+};
+
+}  // namespace perdure
