@@ -1,0 +1,2 @@
+add_library(perdure_group_adapter STATIC group_adapter.cpp)
+target_link_libraries(perdure_group_adapter PUBLIC perdure_binding_headers perdure_client)

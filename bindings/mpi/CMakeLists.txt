@@ -1,0 +1,2 @@
+add_library(perdure_mpi_group STATIC mpi_group.cpp)
+target_link_libraries(perdure_mpi_group PUBLIC perdure_binding_headers perdure_base MPI::MPI_CXX)
