@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace perdure {
 
@@ -19,6 +20,9 @@ std::string host_name();
 /// This process's arguments, joined by spaces. The program and any absolute path among them are
 /// cut to their last component, since stores hold no absolute paths.
 std::string command_line();
+
+/// The same for `arguments` that each end in a null character, as in /proc.
+std::string describe_arguments(std::string_view arguments);
 
 /// The scheduler's id of this job (PERDURE_JOB_ID, Slurm, PBS, LSF, Flux, SGE), or "".
 std::string scheduler_job_id();

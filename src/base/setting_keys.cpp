@@ -1,0 +1,123 @@
+#include "base/setting_keys.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/setting_values.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace perdure {
+namespace {
+
+template <auto member, auto parse>
+Status set(SettingsDraft& draft, std::string_view value) {
+  PERDURE_ASSIGN(draft.settings.*member, parse(value));
+  return {};
+}
+
+template <auto member, auto parse>
+Status set_unless_auto(SettingsDraft& draft, std::string_view value) {
+  return is_word(value, {"auto"}) ? Status{} : set<member, parse>(draft, value);
+}
+
+template <std::string Settings::*member>
+Status set_path(SettingsDraft& draft, std::string_view value) {
+  if (is_word(value, {"", "none", "off", "auto"})) return {};
+  PERDURE_ASSIGN(draft.settings.*member, parse_path(value, draft.home));
+  if (value.starts_with('$') || value.find("/$") != std::string_view::npos) {
+    draft.remark = fmt::format("is taken as {}, since variables in a value are not expanded",
+                               draft.settings.*member);
+  }
+  return {};
+}
+
+template <std::string Settings::*member>
+constexpr SettingKey path_key(std::string_view name, std::string_view default_value) {
+  return {name, default_value, set_path<member>, member};
+}
+
+Status set_failure_domain(SettingsDraft& draft, std::string_view value) {
+  if (!is_word(value, {"auto"})) draft.settings.failure_domain = trimmed(value);
+  return {};
+}
+
+Status set_threaded(SettingsDraft& draft, std::string_view value) {
+  PERDURE_ASSIGN(draft.threaded, parse_switch(value));
+  return {};
+}
+
+Status check_aggregated(SettingsDraft& draft, std::string_view value) {
+  PERDURE_ASSIGN(const bool on, parse_switch(value));
+  if (on) draft.remark = "has no effect in this version: each rank writes files of its own";
+  return {};
+}
+
+Status check_ec_interval(SettingsDraft& draft, std::string_view value) {
+  PERDURE_ASSIGN(const Duration interval, parse_level_interval(value));
+  if (interval >= Duration::zero()) {
+    draft.remark = "has no effect in this version: checkpoints are not erasure-coded";
+  }
+  return {};
+}
+
+Status check_switch(SettingsDraft& /*draft*/, std::string_view value) {
+  return status_of(parse_switch(value));
+}
+
+Status accept(SettingsDraft& /*draft*/, std::string_view /*value*/) { return {}; }
+
+Status report_back_end(SettingsDraft& draft, std::string_view value) {
+  if (!is_word(value, {"", "none"})) {
+    draft.remark = "is not used: Perdure writes to the persistent directory itself";
+  }
+  return {};
+}
+
+constexpr auto keys = std::to_array<SettingKey>({
+    path_key<&Settings::persistent>("persistent", "./perdure-store"),
+    path_key<&Settings::scratch>("scratch", "none"),
+    path_key<&Settings::staging_dir>("staging_dir", "/dev/shm"),
+    {"mode", "async", set<&Settings::mode, parse_mode>},
+    {"staging_size", "auto", set_unless_auto<&Settings::staging_size, parse_positive_size>},
+    {"max_versions", "0", set<&Settings::max_versions, parse_version_count>},
+    {"scratch_versions", "auto", set_unless_auto<&Settings::scratch_versions, parse_version_count>},
+    {"interval", "auto", set_unless_auto<&Settings::interval, parse_duration>},
+    {"mtbf", "24h", set<&Settings::mtbf, parse_positive_duration>},
+    {"persistent_interval", "0", set<&Settings::persistent_interval, parse_level_interval>},
+    {"timeout", "10min", set<&Settings::timeout, parse_positive_duration>},
+    {"daemon_timeout", "20s", set<&Settings::daemon_timeout, parse_positive_duration>},
+    {"watchdog_interval", "0", set<&Settings::watchdog_interval, parse_duration>},
+    {"max_parallelism", "4", set_unless_auto<&Settings::max_parallelism, parse_thread_count>},
+    {"failure_domain", "auto", set_failure_domain},
+    path_key<&Settings::log_prefix>("log_prefix", "auto"),
+    path_key<&Settings::daemon>("daemon", "auto"),
+
+    // VeloC's other keys. Checksums are always on and are stored inside packs, so `chksum` and
+    // `meta` have nothing left to ask for.
+    {"threaded", "false", set_threaded},
+    {"chksum", "true", check_switch},
+    {"meta", "none", accept},
+    {"aggregated", "false", check_aggregated},
+    {"ec_interval", "-1", check_ec_interval},
+    {"axl_type", "none", report_back_end},
+    {"daos_pool", "none", report_back_end},
+    {"daos_cont", "none", report_back_end},
+});
+
+}  // namespace
+
+std::span<const SettingKey> setting_keys() { return keys; }
+
+const SettingKey* find_setting_key(std::string_view name) {
+  const auto* const found = std::ranges::find(keys, name, &SettingKey::name);
+  return found == keys.end() ? nullptr : found;
+}
+
+std::string_view nearest_setting_key(std::string_view name) {
+  std::array<std::string_view, keys.size()> names;
+  std::ranges::transform(keys, names.begin(), &SettingKey::name);
+  return nearest_word(name, names);
+}
+
+}  // namespace perdure

@@ -1,0 +1,141 @@
+#include "base/setting_sources.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/ini.hpp"
+#include "base/setting_keys.hpp"
+#include "base/setting_values.hpp"
+#include "base/text.hpp"
+
+namespace perdure {
+namespace {
+
+using Environment = std::map<std::string, std::string>;
+
+constexpr std::string_view own_prefix = "PERDURE_";
+constexpr std::string_view veloc_prefix = "VELOC_";
+
+/// Job scripts with CRLF line ends, and containers' variable files, leave these in values.
+std::string_view without_blanks_and_quotes(std::string_view value) {
+  value = trimmed(value);
+  const bool quoted = value.size() >= 2 && value.front() == value.back() &&
+                      (value.front() == '"' || value.front() == '\'');
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
+Environment environment_of(const SettingsSources& sources) {
+  Environment variables;
+  const auto add = [&](std::string_view entry) {
+    const std::size_t equals = entry.find('=');
+    if (equals == std::string_view::npos) return;
+    variables.emplace(entry.substr(0, equals), without_blanks_and_quotes(entry.substr(equals + 1)));
+  };
+  if (sources.environment) {
+    std::ranges::for_each(*sources.environment, add);
+  } else {
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) add(*entry);
+  }
+  return variables;
+}
+
+std::string value_of(const Environment& variables, const std::string& name) {
+  const auto found = variables.find(name);
+  return found == variables.end() ? "" : found->second;
+}
+
+std::string key_name(std::string_view written) {
+  std::string name = lower_case(trimmed(written));
+  std::ranges::replace(name, '-', '_');
+  std::ranges::replace(name, ' ', '_');
+  return name;
+}
+
+/// Adds the entries of one source, over those of weaker ones.
+void add_entries(GivenSettings& given, const std::vector<SettingOrigin>& entries) {
+  std::set<std::string_view> seen;
+  for (const auto& [written, value, origin] : entries) {
+    const std::string name = key_name(written);
+    const SettingKey* key = find_setting_key(name);
+    if (key == nullptr) {
+      given.warnings.push_back(
+          fmt::format("{}: unknown setting {} is ignored; the nearest known one is {}", origin,
+                      in_quotes(written), nearest_setting_key(name)));
+      continue;
+    }
+    SettingOrigin& slot = given.values[key->name];
+    if (!seen.insert(key->name).second) {
+      given.warnings.push_back(fmt::format("{}: {} is set again; {} replaces {} from {}", origin,
+                                           name, in_quotes(value), in_quotes(slot.value),
+                                           slot.origin));
+    }
+    slot = {name, value, origin};
+  }
+}
+
+Status add_file(GivenSettings& given, const std::string& path) {
+  PERDURE_ASSIGN(const std::vector<IniEntry> lines, read_ini(path));
+  std::vector<SettingOrigin> entries;
+  std::set<std::string_view> unknown_sections;
+  for (const IniEntry& entry : lines) {
+    const std::string origin = fmt::format("{}:{}", path, entry.line);
+    if (is_word(entry.section, {"", "perdure", "veloc"})) {
+      entries.push_back({entry.key, entry.value, origin});
+    } else if (unknown_sections.insert(entry.section).second) {
+      given.warnings.push_back(
+          fmt::format("{}: the keys of the unknown section [{}] are ignored; settings go before "
+                      "any section, or in [perdure]",
+                      origin, entry.section));
+    }
+  }
+  add_entries(given, entries);
+  return {};
+}
+
+bool has_another_use(std::string_view variable) {
+  return variable == "PERDURE_CONFIG" || variable == "PERDURE_JOB_ID" ||
+         variable.starts_with("PERDURE_TEST_");
+}
+
+void add_variables(GivenSettings& given, const Environment& variables, std::string_view prefix) {
+  for (const auto& [variable, value] : variables) {
+    if (!variable.starts_with(prefix) || has_another_use(variable)) continue;
+    const std::string name = key_name(variable.substr(prefix.size()));
+    if (const SettingKey* key = find_setting_key(name)) {
+      // An empty variable is the shell's way to say "not set", but an empty path means "none".
+      if (!value.empty() || key->path != nullptr) given.values[key->name] = {name, value, variable};
+    } else if (prefix == own_prefix) {  // Sites set VELOC_ROOT and the like for their own ends.
+      given.warnings.push_back(
+          fmt::format("unknown variable {} is ignored; the nearest known one is {}{}", variable,
+                      prefix, upper_case(nearest_setting_key(name))));
+    }
+  }
+}
+
+}  // namespace
+
+Result<GivenSettings> gather_settings(const SettingsSources& sources) {
+  const Environment variables = environment_of(sources);
+  GivenSettings given{.home = value_of(variables, "HOME")};
+
+  if (!sources.file.empty()) {
+    PERDURE_TRY(add_file(given, sources.file));
+  } else if (const std::string file = value_of(variables, "PERDURE_CONFIG"); !file.empty()) {
+    const Status status = add_file(given, file);
+    if (!status.ok()) return status.error().within("PERDURE_CONFIG");
+  }
+  add_variables(given, variables, veloc_prefix);
+  add_variables(given, variables, own_prefix);
+
+  std::vector<SettingOrigin> overrides;
+  overrides.reserve(sources.overrides.size());
+  for (const auto& [key, value] : sources.overrides) {
+    overrides.push_back({key, value, sources.overrides_origin});
+  }
+  add_entries(given, overrides);
+  return given;
+}
+
+}  // namespace perdure

@@ -1,0 +1,101 @@
+#include "base/settings.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/setting_keys.hpp"
+#include "base/setting_sources.hpp"
+#include "base/setting_values.hpp"
+
+namespace perdure {
+namespace {
+
+SettingOrigin choose_value(const SettingKey& key, const GivenSettings& given, bool veloc_defaults) {
+  const std::string fallback(veloc_defaults && key.name == "persistent" ? "none"
+                                                                        : key.default_value);
+  const auto found = given.values.find(key.name);
+  if (found == given.values.end()) return {std::string(key.name), fallback, "default"};
+  SettingOrigin chosen = found->second;
+  if (key.path != nullptr && is_word(chosen.value, {"auto"})) chosen.value = fallback;
+  return chosen;
+}
+
+SettingOrigin& origin_of(LoadedSettings& loaded, std::string_view key) {
+  return *std::ranges::find(loaded.origins, key, &SettingOrigin::key);
+}
+
+/// Follows symbolic links as far as the paths exist.
+bool is_same_folder(const std::string& a, const std::string& b) {
+  const auto resolved = [](const std::string& path) {
+    std::error_code error;
+    const std::string real = std::filesystem::weakly_canonical(path, error);
+    return error ? path : real;
+  };
+  return !a.empty() && !b.empty() && resolved(a) == resolved(b);
+}
+
+Status check_levels(LoadedSettings& loaded) {
+  const Settings& settings = loaded.settings;
+  const auto origin = [&](std::string_view key) { return origin_of(loaded, key).origin; };
+  if (settings.scratch.empty() && settings.persistent.empty()) {
+    return make_error(ErrorKind::invalid_argument,
+                      "there is nowhere to keep checkpoints: persistent is off ({}) and there is "
+                      "no scratch; set one of them to a directory",
+                      origin("persistent"));
+  }
+  if (settings.scratch.empty() && settings.persistent_interval < Duration::zero()) {
+    return make_error(ErrorKind::invalid_argument,
+                      "there is nowhere to keep checkpoints: persistent_interval ({}) turns "
+                      "writing to persistent off and there is no scratch; set scratch to a "
+                      "directory, or persistent_interval to 0",
+                      origin("persistent_interval"));
+  }
+  if (is_same_folder(settings.scratch, settings.persistent)) {
+    return make_error(ErrorKind::invalid_argument,
+                      "scratch ({}) and persistent ({}) are both {}; give each its own directory",
+                      origin("scratch"), origin("persistent"), settings.persistent);
+  }
+  return {};
+}
+
+Result<LoadedSettings> load(const SettingsSources& sources) {
+  PERDURE_ASSIGN(const GivenSettings given, gather_settings(sources));
+  LoadedSettings loaded{.warnings = given.warnings};
+  SettingsDraft draft{.home = given.home};
+
+  for (const SettingKey& key : setting_keys()) {
+    SettingOrigin chosen = choose_value(key, given, sources.veloc_defaults);
+    const Status applied = key.apply(draft, chosen.value);
+    if (!applied.ok()) {
+      return applied.error().within(fmt::format("{}: bad value for {}", chosen.origin, key.name));
+    }
+    if (const std::string remark = std::exchange(draft.remark, ""); !remark.empty()) {
+      loaded.warnings.push_back(fmt::format("{}: {} {}", chosen.origin, key.name, remark));
+    }
+    if (key.path != nullptr && !(draft.settings.*key.path).empty()) {
+      chosen.value = draft.settings.*key.path;
+    }
+    loaded.origins.push_back(std::move(chosen));
+  }
+
+  if (draft.threaded && draft.settings.mode == Mode::async) {
+    draft.settings.mode = Mode::thread;
+    origin_of(loaded, "mode") = {"mode", "thread", origin_of(loaded, "threaded").origin};
+  }
+  loaded.settings = std::move(draft.settings);
+
+  const Status levels = check_levels(loaded);
+  if (levels.ok()) return loaded;
+  // A misspelt key is the likely cause, and the caller gets no warnings along with an error.
+  Error error = levels.error();
+  if (!given.warnings.empty()) error.message += fmt::format(" ({})", given.warnings.front());
+  return error;
+}
+
+}  // namespace
+
+Result<LoadedSettings> load_settings(const SettingsSources& sources) {
+  return without_exceptions([&] { return load(sources); });
+}
+
+}  // namespace perdure
