@@ -19,4 +19,4 @@ endfunction()
 add_custom_target(unit_tests)
 
 perdure_unit_test(base perdure_base)
-perdure_unit_test(kernels perdure_kernels)
+perdure_unit_test(kernels perdure_kernels PkgConfig::HWY PkgConfig::XXHASH)
