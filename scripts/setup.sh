@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What scripts/demo and scripts/test share: Debian's packages, and how a build is made.
+
+# shellcheck disable=SC2034  # The scripts that source this file use the lists.
+{
+  build_packages=(
+    g++ cmake ninja-build pkgconf
+    libcli11-dev libfmt-dev libhwy-dev liburing-dev libxxhash-dev nlohmann-json3-dev
+    libopenmpi-dev openmpi-bin
+  )
+  test_packages=(
+    ccache make util-linux
+    libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
+  )
+  lint_packages=(ca-certificates clang-format clang-tidy python3-venv)
+}
+
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+fail() {
+  echo "${0##*/}: $*" >&2
+  exit 2
+}
+
+# install_missing PACKAGE...
+install_missing() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "${0##*/}: this is not Debian; assuming that you have the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
+      grep -x installed >/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "run this as root first: apt-get install ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update || true
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null ||
+    fail "cannot install ${missing[*]}"
+}
+
+# configure FOLDER [OPTION...]
+configure() {
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
+}
+
+# build FOLDER TARGET...
+build() {
+  cmake --build "$1" --parallel "$jobs" --target "${@:2}"
+}
