@@ -5,6 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/result.hpp"
+#include "storage/format/encoding.hpp"
 
 namespace perdure {
 

@@ -66,6 +66,8 @@ std::optional<WriteId> parse_write(std::string_view name);
 inline constexpr std::string_view identity_key = "perdure.store";
 inline constexpr std::string_view events_folder = "perdure.events";
 inline constexpr std::string_view routed_folder = "perdure.files";
+/// In a private staging folder: a symbolic link to its store, for people and `perdure doctor`.
+inline constexpr std::string_view store_link = "store";
 
 /// "" without an owner.
 std::string owner_folder(std::optional<std::uint32_t> owner);
@@ -131,6 +133,9 @@ std::optional<ProcessId> parse_transient(std::string_view name, std::string_view
 inline constexpr std::string_view spare_suffix = ".spare";
 /// The suffix of a folder, in routed_folder, that holds files which an application is writing.
 inline constexpr std::string_view routed_suffix = ".routed";
+
+/// Added to the name of a log that has grown too long.
+inline constexpr std::string_view older_log_suffix = ".1";
 
 std::string event_log_name(const Attempt& attempt, std::uint32_t rank);
 std::optional<Attempt> parse_event_log(std::string_view name);

@@ -24,7 +24,7 @@ struct Event {
   std::optional<std::uint64_t> bytes;
   std::optional<double> seconds;
   std::string message;
-  WallTime time;  ///< Set by the log, as are the next two.
+  WallTime time;  ///< If unset, the log sets it. It always sets the next two.
   std::string attempt;
   std::uint32_t rank = 0;
 };

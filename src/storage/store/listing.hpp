@@ -24,6 +24,8 @@ struct SeriesListing {
   std::vector<HoldName> holds;             ///< Expired ones too.
   /// Keys of records whose put is unfinished, by write.
   std::multimap<WriteId, std::string> unfinished;
+  /// The same for holds.
+  std::vector<std::pair<HoldName, std::string>> unfinished_holds;
 
   std::uint64_t highest_generation() const;
 };

@@ -21,6 +21,9 @@ class SlotFile {
   /// Data starts as far into a page as it does in a pack, so direct I/O needs no copy.
   static constexpr std::uint64_t data_offset = 4096 + pack_header_size;
 
+  /// Large slots that grow in multiples of this get huge pages, where the kernel has them.
+  static constexpr std::uint64_t huge_page = 2 * mib;
+
   enum class Use : std::uint8_t { reading, flushing };
 
   /// Makes an empty slot that this process owns.
@@ -43,7 +46,7 @@ class SlotFile {
   static std::uint64_t size_for(std::uint64_t data_end, ByteView manifest, std::size_t chunks);
   /// Writes the manifest and the header. Requires that the slot is large enough.
   void finish(std::uint64_t data_end, ByteView manifest, std::size_t chunks);
-  /// Empties the slot for reuse, unless someone is reading it.
+  /// Empties the slot for reuse, unless someone is reading it. Take its published name away first.
   [[nodiscard]] bool try_reset();
 
   // For everyone. `path` is for messages.
@@ -71,10 +74,12 @@ class SlotFile {
  private:
   SlotFile(Descriptor file, std::string path, bool writable);
   Status map(std::uint64_t length);
+  void ask_for_huge_pages(std::uint64_t from, std::uint64_t to);
 
   Descriptor file_;
   std::string first_path_;
   bool writable_;
+  int huge_page_failures_ = 0;
   std::byte* memory_ = nullptr;
   std::uint64_t mapped_ = 0;
   std::uint64_t size_ = 0;

@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "base/file_system.hpp"
 #include "base/settings.hpp"
+#include "storage/format/names.hpp"
 #include "storage/tiers/tier.hpp"
 
 namespace perdure {
@@ -36,10 +37,11 @@ struct StoreAddress {
   std::string staging;
   std::string scratch;  ///< Empty if the named scratch is in RAM, and so serves as staging.
   std::string persistent;
-  std::string events;           ///< The event log's folder.
+  std::string events;            ///< The event log's folder.
   bool staging_is_kept = false;  ///< It is the user's named scratch, not a private folder.
   bool persistent_in_memory = false;
-  std::uint64_t id = 0;  ///< The store's random id.
+  bool persistent_is_off = false;  ///< It is read, but nothing is flushed to it.
+  std::uint64_t id = 0;            ///< The store's random id.
 
   bool operator==(const StoreAddress&) const = default;
 };
@@ -53,6 +55,11 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
 
 /// Checks the file that identifies the store, and with `repair` writes a damaged one anew.
 Status check_identity(Tier& tier, bool repair);
+
+/// The kind of file that holds a shard's manifest on that tier.
+constexpr ShardFile shard_file_of(Role role) {
+  return role == Role::staging ? ShardFile::slot : ShardFile::pack;
+}
 
 /// The tiers of one store. Thread-safe.
 class Store {
@@ -69,6 +76,8 @@ class Store {
   Tier& tier(Role role) const { return *tiers_[static_cast<std::size_t>(role)]; }
   /// Those that it has, fastest first.
   const std::vector<Role>& roles() const { return roles_; }
+  /// The tiers below staging that checkpoints are flushed to, fastest first.
+  const std::vector<Role>& flush_targets() const { return flush_targets_; }
   /// What a complete version on that tier survives.
   Level level(Role role) const;
 
@@ -80,6 +89,7 @@ class Store {
   Environment environment_;
   std::array<std::unique_ptr<Tier>, all_roles.size()> tiers_;
   std::vector<Role> roles_;
+  std::vector<Role> flush_targets_;
 };
 
 }  // namespace perdure

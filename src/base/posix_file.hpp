@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/file_system.hpp"
+
+namespace perdure {
+
+/// `path` is for messages.
+std::unique_ptr<File> make_posix_file(Descriptor descriptor, std::string path);
+
+/// Refuses a size past `ulimit -f`, which the kernel would answer by killing the process.
+Status check_file_size_limit(std::uint64_t size, const std::string& path);
+
+}  // namespace perdure

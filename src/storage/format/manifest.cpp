@@ -1,0 +1,156 @@
+#include "storage/format/manifest.hpp"
+
+#include <algorithm>
+
+#include "storage/format/envelope.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t least_chunk_bytes = 3 + sizeof(Hash);
+constexpr std::size_t least_region_bytes = 10;
+
+void encode(Encoder& out, const Extents& extents) {
+  out.number(extents.size());
+  for (const std::uint64_t extent : extents) out.number(extent);
+}
+
+Extents decode_extents(Decoder& in) {
+  Extents extents(in.number(max_dimensions));
+  for (std::uint64_t& extent : extents) extent = in.number();
+  return extents;
+}
+
+void encode(Encoder& out, const RegionInfo& region) {
+  out.text(region.name);
+  out.number(static_cast<std::uint64_t>(region.kind));
+  out.number(static_cast<std::uint64_t>(region.type));
+  out.number(region.element_size);
+  encode(out, region.shape);
+  encode(out, region.global_shape);
+  encode(out, region.offset);
+  out.attributes(region.attributes);
+}
+
+Result<RegionInfo> decode_region_info(Decoder& in, std::string_view path) {
+  RegionInfo region{in.text()};
+  region.kind = static_cast<RegionKind>(in.number(UINT8_MAX));
+  region.type = static_cast<ElementType>(in.number(UINT8_MAX));
+  if (region.kind > RegionKind::file || region.type > last_element_type) {
+    return too_new(path, "a kind of region");
+  }
+  region.element_size = in.number();
+  region.shape = decode_extents(in);
+  region.global_shape = decode_extents(in);
+  region.offset = decode_extents(in);
+  region.attributes = in.attributes();
+  in.require(check_region(region).ok());
+  return region;
+}
+
+/// A raw chunk's stored size and hash are its raw ones, so only other codecs spell them out.
+void encode(Encoder& out, const Chunk& chunk) {
+  out.number(static_cast<std::uint64_t>(chunk.codec));
+  out.number(chunk.pack);
+  out.number(chunk.offset);
+  out.hash(chunk.raw_hash);
+  if (chunk.codec == Codec::raw) return;
+  out.number(chunk.stored_size);
+  out.hash(chunk.stored_hash);
+}
+
+Status decode_chunks(Decoder& in, StoredRegion& region, Manifest& manifest, std::string_view path) {
+  region.first_chunk = manifest.chunks.size();
+  region.chunk_count = in.count(least_chunk_bytes);
+  std::uint64_t left = in.ok() ? region.info->size_bytes() : 0;
+  for (std::size_t index = 0; index < region.chunk_count && in.ok(); ++index) {
+    Chunk chunk;
+    if (const std::uint64_t codec = in.number(); codec != static_cast<std::uint64_t>(Codec::raw)) {
+      return too_new(path, fmt::format("codec {}", codec));
+    }
+    chunk.pack = static_cast<std::uint32_t>(in.number(manifest.packs.size()));
+    chunk.offset = in.number(INT64_MAX);
+    chunk.raw_hash = chunk.stored_hash = in.hash();
+    chunk.raw_size = chunk.stored_size =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(left, region.chunk_size));
+    in.require(chunk.raw_size > 0);
+    left -= chunk.raw_size;
+    manifest.chunks.push_back(chunk);
+  }
+  in.require(left == 0);
+  return {};
+}
+
+}  // namespace
+
+std::uint64_t Manifest::raw_bytes() const {
+  std::uint64_t total = 0;
+  for (const Chunk& chunk : chunks) total += chunk.raw_size;
+  return total;
+}
+
+std::string_view Manifest::attribute(std::string_view key) const {
+  const auto found = attributes.find(key);
+  return found == attributes.end() ? std::string_view() : found->second;
+}
+
+void encode(Encoder& out, const ShardId& shard) {
+  out.text(shard.series.name);
+  out.optional_number(shard.series.owner);
+  out.number(shard.write.attempt.generation);
+  out.fixed64(shard.write.attempt.id);
+  out.number(shard.write.sequence);
+  out.number(shard.write.version);
+  out.number(shard.write.ranks);
+  out.number(shard.rank);
+}
+
+ShardId decode_shard_id(Decoder& in) {
+  ShardId shard;
+  shard.series.name = in.text();
+  shard.series.owner = in.optional_number(UINT32_MAX);
+  shard.write = {{in.number(), in.fixed64()}, in.number(), in.number(max_version), in.number32()};
+  shard.rank = in.number32();
+  in.require(check_series_name(shard.series.name).ok() && shard.rank < shard.write.ranks);
+  return shard;
+}
+
+Bytes encode(const Manifest& manifest) {
+  Encoder out;
+  encode(out, manifest.shard);
+  out.fixed64(static_cast<std::uint64_t>(manifest.written.time_since_epoch().count()));
+  out.attributes(manifest.attributes);
+  out.number(manifest.packs.size());
+  for (const std::string& pack : manifest.packs) out.text(pack);
+  out.number(manifest.regions.size());
+  for (const StoredRegion& region : manifest.regions) {
+    encode(out, *region.info);
+    out.number(region.chunk_size);
+    out.number(region.chunk_count);
+    for (std::size_t index = 0; index < region.chunk_count; ++index) {
+      encode(out, manifest.chunks[region.first_chunk + index]);
+    }
+  }
+  return std::move(out).bytes();
+}
+
+Result<Manifest> decode_manifest(ByteView bytes, std::string_view path) {
+  Decoder in(bytes);
+  Manifest manifest{decode_shard_id(in)};
+  manifest.written = WallTime(Duration(static_cast<std::int64_t>(in.fixed64())));
+  manifest.attributes = in.attributes();
+  for (std::size_t left = in.count(); left > 0 && in.ok(); --left) {
+    in.require(is_pack_reference(manifest.packs.emplace_back(in.text())));
+  }
+  for (std::size_t left = in.count(least_region_bytes); left > 0 && in.ok(); --left) {
+    PERDURE_ASSIGN(RegionInfo info, decode_region_info(in, path));
+    StoredRegion region{std::make_shared<const RegionInfo>(std::move(info))};
+    region.chunk_size = static_cast<std::uint32_t>(in.number(max_chunk_size));
+    PERDURE_TRY(decode_chunks(in, region, manifest, path));
+    manifest.regions.push_back(std::move(region));
+  }
+  if (!in.finished()) return damage(path, "its manifest contradicts itself");
+  return manifest;
+}
+
+}  // namespace perdure

@@ -1,0 +1,231 @@
+#include "storage/format/names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace perdure {
+namespace {
+
+constexpr std::size_t max_series_name = 127;
+constexpr std::string_view series_suffix = ".series";
+constexpr std::array<std::string_view, 3> shard_suffixes{".pack", ".part", ".slot"};
+constexpr std::array<std::string_view, 3> record_suffixes{".commit", ".mark", ".pin"};
+
+/// Takes a name apart from the left. Callers print the result again and compare it with the
+/// name, so that exactly one spelling is accepted and no foreign file is taken for ours.
+class Scanner {
+ public:
+  explicit Scanner(std::string_view text) : rest_(text) {}
+
+  bool skip(std::string_view literal) {
+    if (!rest_.starts_with(literal)) return false;
+    rest_.remove_prefix(literal.size());
+    return true;
+  }
+
+  template <class T = std::uint64_t>
+  T number(std::string_view after, int base = 10) {
+    skip(after);
+    T value = 0;
+    const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value, base).ptr;
+    rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+    return value;
+  }
+
+  Attempt attempt() {
+    const std::uint64_t generation = number("g");
+    return {generation, number("-", 16)};
+  }
+
+  ProcessId process(std::string_view after) {
+    const std::uint64_t machine = number(after, 16);
+    return {machine, number<std::uint32_t>("-")};
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+std::string shard_file_name(std::uint32_t rank, ShardFile kind) {
+  return fmt::format("{}{}", rank, shard_suffixes[static_cast<std::size_t>(kind)]);
+}
+
+std::string hold_name(const HoldName& hold) {
+  return fmt::format(
+      "{}{}.{}", to_string(hold.attempt), hold.sequence ? fmt::format("-s{}", *hold.sequence) : "",
+      transient_name(hold.holder, hold.nonce, fmt::format(".until{}.hold", hold.expires_unix_s)));
+}
+
+}  // namespace
+
+Status check_series_name(std::string_view name) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           c == '.' || c == '-';
+  };
+  if (name.empty() || name.size() > max_series_name ||
+      !std::all_of(name.begin(), name.end(), allowed)) {
+    return make_error(
+        ErrorKind::invalid_argument,
+        "\"{}\" can't name a checkpoint: use 1 to {} letters, digits, '_', '.' or '-'",
+        name.substr(0, 2 * max_series_name), max_series_name);
+  }
+  return {};
+}
+
+std::string to_string(const Series& series) {
+  return series.owner ? fmt::format("{}:{}", series.name, *series.owner) : series.name;
+}
+
+Result<Series> parse_series(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  Series series{std::string(text.substr(0, colon))};
+  PERDURE_TRY(check_series_name(series.name));
+  if (colon == std::string_view::npos) return series;
+  series.owner = Scanner(text.substr(colon)).number<std::uint32_t>(":");
+  if (to_string(series) != text) {
+    return make_error(ErrorKind::invalid_argument,
+                      "in \"{}\", what follows the colon must be an owner's number", text);
+  }
+  return series;
+}
+
+std::string describe(const Series& series, const WriteId& write) {
+  return fmt::format("version {} of {}", write.version, to_string(series));
+}
+
+std::string to_string(const Attempt& attempt) {
+  return fmt::format("g{}-{:016x}", attempt.generation, attempt.id);
+}
+
+std::string to_string(const WriteId& write) {
+  return fmt::format("{}-s{}-v{}-n{}", to_string(write.attempt), write.sequence, write.version,
+                     write.ranks);
+}
+
+std::optional<WriteId> parse_write(std::string_view name) {
+  Scanner in(name);
+  const WriteId write{in.attempt(), in.number("-s"), in.number("-v"),
+                      in.number<std::uint32_t>("-n")};
+  if (write.ranks == 0 || write.version > max_version || write.attempt.generation > max_version ||
+      to_string(write) != name) {
+    return std::nullopt;
+  }
+  return write;
+}
+
+std::string owner_folder(std::optional<std::uint32_t> owner) {
+  return owner ? fmt::format("{}.owner", *owner) : "";
+}
+
+std::optional<std::uint32_t> parse_owner_folder(std::string_view name) {
+  const auto owner = Scanner(name).number<std::uint32_t>("");
+  if (owner_folder(owner) != name) return std::nullopt;
+  return owner;
+}
+
+std::string series_folder(const Series& series) {
+  return fmt::format("{}{}{}{}", owner_folder(series.owner), series.owner ? "/" : "", series.name,
+                     series_suffix);
+}
+
+std::optional<std::string> parse_series_folder(std::string_view name) {
+  if (!name.ends_with(series_suffix)) return std::nullopt;
+  name.remove_suffix(series_suffix.size());
+  if (!check_series_name(name).ok()) return std::nullopt;
+  return std::string(name);
+}
+
+std::string write_folder(const Series& series, const WriteId& write) {
+  return series_folder(series) + '/' + to_string(write);
+}
+
+std::string pack_reference(const ShardId& shard, ShardFile kind) {
+  return to_string(shard.write) + '/' + shard_file_name(shard.rank, kind);
+}
+
+bool is_pack_reference(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos || !parse_write(text.substr(0, slash))) return false;
+  const auto file = parse_shard_file(text.substr(slash + 1));
+  return file && file->kind != ShardFile::slot;
+}
+
+std::string shard_key(const ShardId& shard, ShardFile kind) {
+  return series_folder(shard.series) + '/' + pack_reference(shard, kind);
+}
+
+std::optional<ShardFileName> parse_shard_file(std::string_view name) {
+  const auto rank = Scanner(name).number<std::uint32_t>("");
+  for (const ShardFile kind : {ShardFile::pack, ShardFile::part, ShardFile::slot}) {
+    if (shard_file_name(rank, kind) == name) return ShardFileName{rank, kind};
+  }
+  return std::nullopt;
+}
+
+std::string record_key(const Series& series, const WriteId& write, Record kind) {
+  return write_folder(series, write).append(record_suffixes[static_cast<std::size_t>(kind)]);
+}
+
+std::optional<RecordName> parse_record(std::string_view name) {
+  for (const Record kind : {Record::commit, Record::mark, Record::pin}) {
+    const std::string_view suffix = record_suffixes[static_cast<std::size_t>(kind)];
+    if (!name.ends_with(suffix)) continue;
+    if (const auto write = parse_write(name.substr(0, name.size() - suffix.size()))) {
+      return RecordName{*write, kind};
+    }
+  }
+  return std::nullopt;
+}
+
+std::string hold_key(const Series& series, const HoldName& hold) {
+  return series_folder(series) + '/' + hold_name(hold);
+}
+
+std::optional<HoldName> parse_hold(std::string_view name) {
+  if (!name.ends_with(".hold")) return std::nullopt;
+  Scanner in(name);
+  HoldName hold{in.attempt()};
+  if (in.skip("-s")) hold.sequence = in.number("");
+  hold.holder = in.process(".");
+  hold.nonce = in.number("-", 16);
+  hold.expires_unix_s = in.number(".until");
+  if (hold.attempt.generation > max_version || hold_name(hold) != name) return std::nullopt;
+  return hold;
+}
+
+std::string transient_name(ProcessId process, std::uint64_t nonce, std::string_view suffix) {
+  return fmt::format("{:016x}-{}-{:016x}{}", process.machine, process.pid, nonce, suffix);
+}
+
+std::optional<ProcessId> parse_transient(std::string_view name, std::string_view suffix) {
+  Scanner in(name);
+  const ProcessId process = in.process("");
+  if (transient_name(process, in.number("-", 16), suffix) != name) return std::nullopt;
+  return process;
+}
+
+std::string event_log_name(const Attempt& attempt, std::uint32_t rank) {
+  return fmt::format("{}-r{}.jsonl", to_string(attempt), rank);
+}
+
+std::optional<Attempt> parse_event_log(std::string_view name) {
+  if (name.ends_with(older_log_suffix)) name.remove_suffix(older_log_suffix.size());
+  Scanner in(name);
+  const Attempt attempt = in.attempt();
+  if (event_log_name(attempt, in.number<std::uint32_t>("-r")) != name) return std::nullopt;
+  return attempt;
+}
+
+std::string private_folder_name(std::uint32_t user, std::uint64_t key) {
+  return fmt::format("perdure-{}-{:016x}", user, key);
+}
+
+bool is_private_folder_of(std::string_view name, std::uint32_t user) {
+  Scanner in(name);
+  in.number("perdure-");
+  return private_folder_name(user, in.number("-", 16)) == name;
+}
+
+}  // namespace perdure

@@ -1,0 +1,90 @@
+#include "storage/format/pack.hpp"
+
+#include <array>
+
+#include "storage/format/envelope.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::string_view trailer_magic = "PRDRTAIL";
+constexpr std::size_t trailer_size = 16;
+constexpr std::uint64_t max_index_size = gib;
+
+/// The index is a list of sections. A reader passes over those of an unknown even kind, and
+/// refuses the pack for an unknown odd one.
+constexpr std::uint64_t manifest_section = 1;
+
+Bytes header_of(std::uint32_t version) {
+  Encoder out;
+  out.raw(bytes_of(magic::pack));
+  out.fixed32(version);
+  out.fixed32(~version);  // Tells a newer format from a flipped bit.
+  return std::move(out).bytes();
+}
+
+Status check_header(const ReadRange& read, std::string_view path) {
+  Bytes header(pack_header_size);
+  PERDURE_TRY(read(0, header));
+  const std::uint32_t version = Decoder(ByteView(header).subspan(magic::pack.size())).fixed32();
+  if (header != header_of(version)) return damage(path, "its header is wrong");
+  if (version > format_version) return too_new(path, fmt::format("format {}", version));
+  return {};
+}
+
+Result<std::vector<Manifest>> decode_index(ByteView payload, std::string_view path) {
+  std::vector<Manifest> manifests;
+  Decoder in(payload);
+  while (in.ok() && !in.finished()) {
+    const std::uint64_t kind = in.number();
+    const ByteView section = in.raw(in.count());
+    if (kind == manifest_section) {
+      PERDURE_ASSIGN(Manifest manifest, decode_manifest(section, path));
+      manifests.push_back(std::move(manifest));
+    } else if (kind % 2 == 1) {
+      return too_new(path, fmt::format("an index section of kind {}", kind));
+    }
+  }
+  if (!in.ok()) return damage(path, "its index contradicts itself");
+  return manifests;
+}
+
+}  // namespace
+
+Bytes pack_header() { return header_of(format_version); }
+
+Bytes pack_tail(std::span<const Manifest> manifests) {
+  Encoder sections;
+  for (const Manifest& manifest : manifests) {
+    sections.number(manifest_section);
+    sections.text(text_of(encode(manifest)));
+  }
+  Encoder out;
+  out.raw(seal_envelope(magic::index, sections.bytes()));
+  out.fixed64(out.bytes().size());
+  out.raw(bytes_of(trailer_magic));
+  return std::move(out).bytes();
+}
+
+Result<std::vector<Manifest>> read_pack_index(std::uint64_t pack_size, const ReadRange& read,
+                                              std::string_view path) {
+  if (pack_size < pack_header_size + trailer_size) return damage(path, "it is cut short");
+  PERDURE_TRY(check_header(read, path));
+
+  std::array<std::byte, trailer_size> trailer{};
+  const std::uint64_t index_end = pack_size - trailer_size;
+  PERDURE_TRY(read(index_end, trailer));
+  Decoder in(trailer);
+  const std::uint64_t index_size = in.fixed64();
+  if (text_of(in.raw(trailer_magic.size())) != trailer_magic ||
+      index_size > std::min(index_end - pack_header_size, max_index_size)) {
+    return damage(path, "it is cut short, or its end is overwritten");
+  }
+
+  Bytes index(index_size);
+  PERDURE_TRY(read(index_end - index_size, index));
+  PERDURE_ASSIGN(const ByteView payload, open_envelope(magic::index, index, path));
+  return decode_index(payload, path);
+}
+
+}  // namespace perdure

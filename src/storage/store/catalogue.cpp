@@ -1,0 +1,89 @@
+#include "storage/store/catalogue.hpp"
+
+#include "storage/store/listing.hpp"
+
+namespace perdure {
+namespace {
+
+struct Gathered {
+  CatalogueEntry entry;
+  bool recorded = false;
+};
+
+Status gather(const Store& store, Role role, const Series& series,
+              std::map<WriteId, Gathered>& writes) {
+  Tier& tier = store.tier(role);
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+  for (const auto& [write, listed] : listing.writes) {
+    if (listed.marked) continue;
+    PERDURE_ASSIGN(auto ranks, list_shards(tier, series, write));
+    bool recorded = listed.committed && role == Role::persistent;
+    if (recorded && ranks.size() < write.ranks) {
+      // A prune may have begun, or even ended, since the listing.
+      PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));
+      PERDURE_ASSIGN(recorded, tier.exists(record_key(series, write, Record::commit)));
+      if (marked) continue;
+    }
+    if (ranks.empty() && !recorded) continue;
+    Gathered& gathered = writes.try_emplace(write, Gathered{{series, write}}).first->second;
+    gathered.recorded |= recorded;
+    gathered.entry.pinned |= listed.pinned;
+    if (!ranks.empty()) gathered.entry.shards[role] = std::move(ranks);
+  }
+  return {};
+}
+
+/// The level of each tier that has it whole. A version that is whole only across tiers has the
+/// level of the least safe tier that it needs.
+std::set<Level> levels_of(const Store& store, const CatalogueEntry& entry) {
+  std::set<Level> levels;
+  std::set<std::uint32_t> covered;
+  for (auto tier = entry.shards.rbegin(); tier != entry.shards.rend(); ++tier) {
+    const bool was_whole = covered.size() == entry.write.ranks;
+    covered.insert(tier->second.begin(), tier->second.end());
+    if (entry.is_whole_on(tier->first) || (!was_whole && covered.size() == entry.write.ranks)) {
+      levels.insert(store.level(tier->first));
+    }
+  }
+  return levels;
+}
+
+}  // namespace
+
+bool CatalogueEntry::is_whole_on(Role role) const {
+  const auto found = shards.find(role);
+  return found != shards.end() && found->second.size() == write.ranks;
+}
+
+Result<std::vector<Series>> list_series(const Store& store) {
+  std::set<Series> all;
+  for (const Role role : store.roles()) {
+    PERDURE_ASSIGN(const auto found, list_all_series(store.tier(role)));
+    all.insert(found.begin(), found.end());
+  }
+  return std::vector<Series>(all.begin(), all.end());
+}
+
+Result<std::vector<CatalogueEntry>> read_catalogue(const Store& store, const Series& series) {
+  // Fastest tier first, the way that shards move, so that none is missed on its way.
+  std::map<WriteId, Gathered> writes;
+  for (const Role role : store.roles()) PERDURE_TRY(gather(store, role, series, writes));
+
+  std::vector<CatalogueEntry> entries;
+  std::map<std::uint64_t, std::size_t> complete_by_version;
+  for (auto& [write, gathered] : writes) {
+    CatalogueEntry& entry = entries.emplace_back(std::move(gathered.entry));
+    entry.levels = levels_of(store, entry);
+    if (entry.levels.empty()) {
+      entry.state = gathered.recorded ? WriteState::broken : WriteState::incomplete;
+      continue;
+    }
+    entry.state = WriteState::complete;
+    const auto [earlier, is_first] = complete_by_version.try_emplace(write.version);
+    if (!is_first) entries[earlier->second].state = WriteState::replaced;
+    earlier->second = entries.size() - 1;
+  }
+  return entries;
+}
+
+}  // namespace perdure

@@ -1,0 +1,69 @@
+#include "storage/store/listing.hpp"
+
+#include <algorithm>
+
+namespace perdure {
+
+std::uint64_t SeriesListing::highest_generation() const {
+  std::uint64_t highest = writes.empty() ? 0 : writes.rbegin()->first.attempt.generation;
+  for (const HoldName& hold : holds) highest = std::max(highest, hold.attempt.generation);
+  return highest;
+}
+
+Result<std::vector<Series>> list_series(Tier& tier, std::optional<std::uint32_t> owner) {
+  PERDURE_ASSIGN(const auto entries, tier.list(owner_folder(owner)));
+  std::vector<Series> found;
+  for (const TierEntry& entry : entries) {
+    auto name = parse_series_folder(entry.name);
+    if (name && entry.is_folder) found.push_back({std::move(*name), owner});
+  }
+  return found;
+}
+
+Result<std::vector<Series>> list_all_series(Tier& tier) {
+  PERDURE_ASSIGN(std::vector<Series> found, list_series(tier, std::nullopt));
+  PERDURE_ASSIGN(const auto entries, tier.list(""));
+  for (const TierEntry& entry : entries) {
+    const auto owner = parse_owner_folder(entry.name);
+    if (!owner || !entry.is_folder) continue;
+    PERDURE_ASSIGN(const auto owned, list_series(tier, owner));
+    found.insert(found.end(), owned.begin(), owned.end());
+  }
+  return found;
+}
+
+Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
+  const std::string folder = series_folder(series);
+  PERDURE_ASSIGN(const auto entries, tier.list(folder));
+  SeriesListing listing;
+  for (const TierEntry& entry : entries) {
+    if (const auto write = parse_write(entry.name)) {
+      listing.writes.try_emplace(*write);
+    } else if (const auto record = parse_record(entry.name)) {
+      WriteListing& listed = listing.writes[record->write];
+      listed.committed |= record->kind == Record::commit;
+      listed.marked |= record->kind == Record::mark;
+      listed.pinned |= record->kind == Record::pin;
+    } else if (const auto hold = parse_hold(entry.name)) {
+      listing.holds.push_back(*hold);
+    } else if (const auto unfinished = parse_record(entry.unfinished_name)) {
+      listing.unfinished.emplace(unfinished->write, folder + '/' + entry.name);
+    } else if (const auto unfinished_hold = parse_hold(entry.unfinished_name)) {
+      listing.unfinished_holds.emplace_back(*unfinished_hold, folder + '/' + entry.name);
+    }
+  }
+  return listing;
+}
+
+Result<std::set<std::uint32_t>> list_shards(Tier& tier, const Series& series,
+                                            const WriteId& write) {
+  PERDURE_ASSIGN(const auto entries, tier.list(write_folder(series, write)));
+  std::set<std::uint32_t> ranks;
+  for (const TierEntry& entry : entries) {
+    const auto file = parse_shard_file(entry.name);
+    if (file && file->kind != ShardFile::part && file->rank < write.ranks) ranks.insert(file->rank);
+  }
+  return ranks;
+}
+
+}  // namespace perdure

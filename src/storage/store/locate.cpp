@@ -1,0 +1,151 @@
+// Finds a store's tiers from its settings, and keeps the file that identifies it.
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/log.hpp"
+#include "storage/format/envelope.hpp"
+#include "storage/format/names.hpp"
+#include "storage/store/listing.hpp"
+#include "storage/store/store.hpp"
+#include "storage/tiers/directory_tier.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::uint64_t most_identity_bytes = 64 * kib;
+constexpr std::string_view role_attribute = "role";
+
+struct Identity {
+  std::uint64_t id = 0;
+  bool is_scratch = false;  ///< Made by a job that has no persistent tier.
+};
+
+std::uint64_t hash_of_path(const std::string& path) {
+  std::error_code failure;
+  const std::string resolved = std::filesystem::weakly_canonical(path, failure).string();
+  return hash_bytes(bytes_of(failure ? path : resolved)).low;
+}
+
+Result<Identity> read_identity(Tier& tier) {
+  const std::string key(identity_key);
+  PERDURE_ASSIGN(const Bytes bytes, tier.get(key, most_identity_bytes));
+  PERDURE_ASSIGN(const ByteView payload, open_envelope(magic::store, bytes, tier.locate(key)));
+  Decoder in(payload);
+  const std::uint64_t id = in.fixed64();
+  return Identity{id, in.attributes()[std::string(role_attribute)] == name_of(Role::scratch)};
+}
+
+Status write_identity(Tier& tier, const Identity& identity, const PutOptions& options) {
+  Encoder out;
+  out.fixed64(identity.id);
+  const Role role = identity.is_scratch ? Role::scratch : Role::persistent;
+  out.attributes({{std::string(role_attribute), std::string(name_of(role))}});
+  return tier.put(std::string(identity_key), seal_envelope(magic::store, out.bytes()), options);
+}
+
+/// Stands in for one that is damaged or can't be written, since the versions are still good.
+Identity identity_by_path(const Tier& tier, bool is_scratch) {
+  return {hash_of_path(tier.locate("")), is_scratch};
+}
+
+Error not_a_store(Tier& tier) {
+  const std::string path = tier.locate("");
+  if (const auto facts = tier.facts(); !facts.ok()) {
+    return system_failure("open the store", path, facts.error().system_error);
+  }
+  return {ErrorKind::not_found,
+          fmt::format("{} is not a Perdure store: it has no {}", path, identity_key), path};
+}
+
+Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing) {
+  Result<Identity> found = read_identity(tier);
+  Status created;
+  if (found.is(ErrorKind::not_found) && if_missing == IfMissing::create) {
+    created = tier.create();
+    if (created.ok()) {
+      created = write_identity(tier, {random_id(), is_scratch}, {.only_if_absent = true});
+    }
+    if (!created.ok() && !created.is(ErrorKind::exists) && !created.is(ErrorKind::denied) &&
+        !created.is(ErrorKind::no_space)) {
+      return created.error();  // Its name may be there, but not synced.
+    }
+    found = read_identity(tier);  // Another process may have won the race.
+  }
+  if (found.is(ErrorKind::damaged)) {
+    warn(found.error().message + "; `perdure verify --repair` writes it anew");
+    return identity_by_path(tier, is_scratch);
+  }
+  if (!found.is(ErrorKind::not_found)) return found;
+  if (!list_all_series(tier).value_or({}).empty()) return identity_by_path(tier, is_scratch);
+  return created.ok() ? not_a_store(tier) : created.error();
+}
+
+/// Puts a named scratch in the address: as staging if it is in RAM.
+Status place_scratch(StoreAddress& address, const std::string& path, Tier& tier) {
+  PERDURE_ASSIGN(const VolumeFacts facts, tier.facts());
+  (facts.in_memory ? address.staging : address.scratch) = path;
+  address.staging_is_kept = facts.in_memory;
+  return {};
+}
+
+/// Jobs with different stores may name one scratch, so each gets a folder in it. That folder goes
+/// by the store's path, not its id, so that scratch can still restore when the store is lost.
+Status add_scratch_of_store(StoreAddress& address, const Settings& settings, FileSystem& files,
+                            IfMissing if_missing) {
+  const std::string path =
+      settings.scratch + '/' + private_folder_name(::geteuid(), hash_of_path(settings.persistent));
+  const auto tier = make_directory_tier(files, path);
+  if (if_missing == IfMissing::create) PERDURE_TRY(tier->create());
+  const Status placed = place_scratch(address, path, *tier);
+  return placed.is(ErrorKind::not_found) && if_missing == IfMissing::fail ? Status{} : placed;
+}
+
+}  // namespace
+
+Result<StoreAddress> locate_store(const Settings& settings, const Environment& environment,
+                                  IfMissing if_missing) {
+  FileSystem& files = *environment.files;
+  const std::string& root = settings.persistent.empty() ? settings.scratch : settings.persistent;
+  if (root.empty()) return Error{ErrorKind::invalid_argument, "set `persistent` or `scratch`"};
+  const auto tier = make_directory_tier(files, root);
+  PERDURE_ASSIGN(const Identity identity,
+                 find_identity(*tier, settings.persistent.empty(), if_missing));
+
+  StoreAddress address;
+  address.id = identity.id;
+  const std::string private_name = private_folder_name(::geteuid(), identity.id);
+  address.staging = settings.staging_dir + '/' + private_name;
+  address.events = settings.log_prefix.empty()
+                       ? tier->locate(std::string(events_folder))
+                       : fmt::format("{}/{}.events", settings.log_prefix, private_name);
+  if (if_missing == IfMissing::create && !settings.log_prefix.empty()) {
+    PERDURE_TRY(make_directories(files, settings.log_prefix));
+  }
+
+  const bool tool_was_given_a_scratch =
+      identity.is_scratch && if_missing == IfMissing::fail && settings.scratch.empty();
+  if (settings.persistent.empty() || tool_was_given_a_scratch) {
+    PERDURE_TRY(place_scratch(address, root, *tier));
+    return address;
+  }
+  PERDURE_ASSIGN(const VolumeFacts facts, tier->facts());
+  address.persistent = root;
+  address.persistent_in_memory = facts.in_memory;
+  address.persistent_is_off = settings.persistent_interval < Duration::zero();
+  if (!settings.scratch.empty()) {
+    PERDURE_TRY(add_scratch_of_store(address, settings, files, if_missing));
+  }
+  return address;
+}
+
+Status check_identity(Tier& tier, bool repair) {
+  const Result<Identity> found = read_identity(tier);
+  if (!repair || !(found.is(ErrorKind::damaged) || found.is(ErrorKind::not_found))) {
+    return status_of(found);
+  }
+  return write_identity(tier, identity_by_path(tier, /*is_scratch=*/false), {});
+}
+
+}  // namespace perdure

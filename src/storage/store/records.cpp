@@ -1,0 +1,51 @@
+#include "storage/store/records.hpp"
+
+#include "storage/format/envelope.hpp"
+#include "storage/store/listing.hpp"
+
+namespace perdure {
+
+Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
+  Encoder out;
+  out.attributes({});
+  return tier.put(record_key(series, write, kind), seal_envelope(magic::record, out.bytes()));
+}
+
+Status check_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
+  const std::string key = record_key(series, write, kind);
+  PERDURE_ASSIGN(const Bytes bytes, tier.get(key, 64 * mib));
+  return status_of(open_envelope(magic::record, bytes, tier.locate(key)));
+}
+
+Status pin_write(const Store& store, const Series& series, const WriteId& write) {
+  bool pinned = false;
+  for (const Role role : store.roles()) {
+    if (role == Role::staging && !store.address().staging_is_kept) continue;
+    Tier& tier = store.tier(role);
+    PERDURE_ASSIGN(const auto ranks, list_shards(tier, series, write));
+    if (ranks.empty()) continue;
+    // A pruner marks and then looks for the pin, so one of the two sees the other.
+    PERDURE_TRY(put_record(tier, series, write, Record::pin));
+    PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));
+    PERDURE_ASSIGN(const auto ranks_now, list_shards(tier, series, write));
+    if (marked || ranks_now.empty()) {
+      PERDURE_TRY(tier.remove(record_key(series, write, Record::pin)));
+    } else {
+      pinned = true;
+    }
+  }
+  if (pinned) return {};
+  return make_error(ErrorKind::not_found,
+                    "cannot pin {}: it is being deleted, or is in staging and not yet flushed",
+                    describe(series, write));
+}
+
+Status unpin_write(const Store& store, const Series& series, const WriteId& write) {
+  for (const Role role : store.roles()) {
+    PERDURE_TRY(store.tier(role).remove(record_key(series, write, Record::pin)));
+    PERDURE_TRY(store.tier(role).settle(series_folder(series)));
+  }
+  return {};
+}
+
+}  // namespace perdure

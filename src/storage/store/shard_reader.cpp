@@ -1,0 +1,130 @@
+#include "storage/store/shard_reader.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/threads.hpp"
+#include "kernels/copy.hpp"
+
+namespace perdure {
+namespace {
+
+/// Less than this doesn't pay for starting a thread.
+constexpr std::uint64_t least_bytes_per_thread = 4 * mib;
+
+bool have_same_chunks(const Manifest& one, const Manifest& other) {
+  return std::equal(one.regions.begin(), one.regions.end(), other.regions.begin(),
+                    other.regions.end(), [](const StoredRegion& a, const StoredRegion& b) {
+                      return a.chunk_size == b.chunk_size && *a.info == *b.info;
+                    });
+}
+
+void warn_of_fallback(const Error& cause, const ShardCopy& instead) {
+  warn(fmt::format("{}; reading {} instead", cause.message, instead.path()));
+}
+
+}  // namespace
+
+ShardReader::ShardReader(const Store& store, std::unique_ptr<ShardCopy> first, std::size_t threads)
+    : store_(store), first_(std::move(first)), threads_(std::max<std::size_t>(threads, 1)) {
+  regions_.reserve(manifest().regions.size());
+  for (const StoredRegion& region : manifest().regions) regions_[region.info->name] = &region;
+}
+
+Result<std::unique_ptr<ShardReader>> ShardReader::open(const Store& store, const ShardId& shard,
+                                                       std::size_t threads) {
+  std::optional<Error> failure;
+  for (const Role role : store.roles()) {
+    auto copy = ShardCopy::open(store, role, shard);
+    if (copy.ok()) {
+      if (failure) warn_of_fallback(*failure, **copy);
+      return std::unique_ptr<ShardReader>(new ShardReader(store, *std::move(copy), threads));
+    }
+    if (!copy.is(ErrorKind::not_found) && !failure) failure = copy.error();
+  }
+  if (failure) return *failure;
+  const Role lowest = store.roles().back();
+  const std::string path = store.tier(lowest).locate(shard_key(shard, shard_file_of(lowest)));
+  return Error{ErrorKind::not_found,
+               fmt::format("the shard of rank {} is missing ({})", shard.rank, path), path};
+}
+
+const StoredRegion* ShardReader::find_region(std::string_view name) const {
+  const auto found = regions_.find(name);
+  return found == regions_.end() ? nullptr : found->second;
+}
+
+Result<ByteView> ShardReader::read_chunk(std::size_t index, Bytes& buffer) {
+  Result<ByteView> bytes = first_->read_chunk(index, buffer);
+  if (bytes.ok()) return bytes;
+  for (const auto& copy : other_copies()) {
+    Result<ByteView> other = copy->read_chunk(index, buffer);
+    if (!other.ok()) continue;
+    std::call_once(warned_, [&] { warn_of_fallback(bytes.error(), *copy); });
+    return other;
+  }
+  return bytes;
+}
+
+Status ShardReader::check() {
+  std::vector<Bytes> buffers(threads_for(manifest().raw_bytes()));
+  PERDURE_TRY(parallel_for(manifest().chunks.size(), buffers.size(),
+                           [&](std::size_t index, std::size_t thread) {
+                             first_->read_ahead(index);
+                             return status_of(read_chunk(index, buffers[thread]));
+                           }));
+  first_->finish_hashing();
+  return {};
+}
+
+Status ShardReader::read(std::span<const Target> targets) {
+  struct Piece {
+    std::size_t chunk;
+    std::byte* to;
+  };
+  std::vector<Piece> pieces;
+  std::uint64_t total = 0;
+  for (const Target& target : targets) {
+    const StoredRegion& region = *target.region;
+    total += region.info->size_bytes();
+    for (std::size_t index = 0; index < region.chunk_count; ++index) {
+      pieces.push_back({region.first_chunk + index, target.memory + index * region.chunk_size});
+    }
+  }
+  std::vector<Bytes> buffers(threads_for(total));
+  return parallel_for(
+      pieces.size(), buffers.size(), [&](std::size_t index, std::size_t thread) -> Status {
+        PERDURE_ASSIGN(const ByteView bytes, read_chunk(pieces[index].chunk, buffers[thread]));
+        stream_copy(pieces[index].to, bytes);
+        return {};
+      });
+}
+
+Status ShardReader::stream(const StoredRegion& region,
+                           const std::function<Status(ByteView)>& consume) {
+  Bytes buffer;
+  for (std::size_t index = 0; index < region.chunk_count; ++index) {
+    PERDURE_ASSIGN(const ByteView bytes, read_chunk(region.first_chunk + index, buffer));
+    PERDURE_TRY(consume(bytes));
+  }
+  return {};
+}
+
+const std::vector<std::unique_ptr<ShardCopy>>& ShardReader::other_copies() {
+  std::call_once(others_opened_, [&] {
+    for (const Role role : store_.roles()) {
+      if (role <= first_->role()) continue;
+      auto copy = ShardCopy::open(store_, role, manifest().shard);
+      if (copy.ok() && have_same_chunks((*copy)->manifest(), manifest())) {
+        others_.push_back(*std::move(copy));
+      }
+    }
+  });
+  return others_;
+}
+
+std::size_t ShardReader::threads_for(std::uint64_t bytes) const {
+  return std::clamp<std::size_t>(bytes / least_bytes_per_thread, 1, threads_);
+}
+
+}  // namespace perdure
