@@ -112,10 +112,10 @@ auto without_exceptions(Function&& function) -> decltype(function()) {
 }  // namespace perdure
 
 /// Returns the error of a Result from the enclosing function.
-#define PERDURE_TRY(...)                                        \
-  do {                                                          \
-    const auto& perdure_tried = (__VA_ARGS__);                  \
-    if (!perdure_tried.ok()) return perdure_tried.error();      \
+#define PERDURE_TRY(...)                                   \
+  do {                                                     \
+    const auto& perdure_tried = (__VA_ARGS__);             \
+    if (!perdure_tried.ok()) return perdure_tried.error(); \
   } while (false)
 
 #define PERDURE_JOIN_TOKENS(a, b) a##b

@@ -35,6 +35,13 @@ std::uint64_t reclaim_staging(const Store& store);
 /// superseded. Shards that another process is flushing are left to it.
 Status adopt_leftovers(const Store& store, const std::vector<Series>& series);
 
+/// Frees the slots of dead jobs, in a private staging folder, that were written before `complete`.
+void drop_superseded_slots(const Store& store, const Series& series, const WriteId& complete);
+
+/// The series that have something in staging or scratch.
+Result<std::vector<Series>> list_local_series(const Store& store,
+                                              std::optional<std::uint32_t> owner);
+
 struct StagingFolder {
   std::string path;
   std::string store;  ///< Where its store was when the folder was made.

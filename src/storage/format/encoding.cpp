@@ -41,6 +41,19 @@ void Encoder::attributes(const Attributes& values) {
   }
 }
 
+void Encoder::error(const Error& value) {
+  constexpr std::size_t most_text_bytes = 16 * kib;
+  number(static_cast<std::uint64_t>(value.kind));
+  text(std::string_view(value.message).substr(0, most_text_bytes));
+  text(std::string_view(value.path).substr(0, most_text_bytes));
+  number(static_cast<std::uint32_t>(value.system_error));
+}
+
+Error Decoder::error() {
+  const auto kind = static_cast<ErrorKind>(number(static_cast<std::uint64_t>(ErrorKind::internal)));
+  return Error{kind, text(), text(), static_cast<int>(number32())};
+}
+
 void Decoder::require(bool condition) {
   if (condition) return;
   ok_ = false;

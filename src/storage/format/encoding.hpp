@@ -26,6 +26,8 @@ class Encoder {
   void raw(ByteView bytes);
   void text(std::string_view value);
   void attributes(const Attributes& values);
+  /// Long texts are cut, so that it fits in a message.
+  void error(const Error& value);
 
   const Bytes& bytes() const& { return bytes_; }
   Bytes bytes() && { return std::move(bytes_); }
@@ -51,6 +53,7 @@ class Decoder {
   ByteView raw(std::size_t size);
   std::string text();
   Attributes attributes();
+  Error error();
 
   void require(bool condition);
   bool ok() const { return ok_; }

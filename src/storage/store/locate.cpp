@@ -140,12 +140,12 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
   return address;
 }
 
-Status check_identity(Tier& tier, bool repair) {
+Status check_identity(Tier& tier, bool repair, bool is_scratch) {
   const Result<Identity> found = read_identity(tier);
   if (!repair || !(found.is(ErrorKind::damaged) || found.is(ErrorKind::not_found))) {
     return status_of(found);
   }
-  return write_identity(tier, identity_by_path(tier, /*is_scratch=*/false), {});
+  return write_identity(tier, identity_by_path(tier, is_scratch), {});
 }
 
 }  // namespace perdure

@@ -54,7 +54,8 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
                                   IfMissing if_missing);
 
 /// Checks the file that identifies the store, and with `repair` writes a damaged one anew.
-Status check_identity(Tier& tier, bool repair);
+/// `is_scratch` says that the store has no persistent tier, which the new file then records.
+Status check_identity(Tier& tier, bool repair, bool is_scratch = false);
 
 /// The kind of file that holds a shard's manifest on that tier.
 constexpr ShardFile shard_file_of(Role role) {

@@ -1,0 +1,9 @@
+add_library(perdure_daemon_main STATIC daemon_main.cpp)
+target_link_libraries(perdure_daemon_main PUBLIC perdure_engine)
+
+add_executable(perdured perdured.cpp)
+target_link_libraries(perdured PRIVATE perdure_daemon_main)
+
+add_executable(veloc_backend veloc_backend.cpp)
+set_target_properties(veloc_backend PROPERTIES OUTPUT_NAME veloc-backend)
+target_link_libraries(veloc_backend PRIVATE perdure_daemon_main)

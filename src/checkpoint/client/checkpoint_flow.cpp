@@ -1,0 +1,255 @@
+#include "checkpoint/client/checkpoint_flow.hpp"
+
+#include "base/host.hpp"
+
+namespace perdure {
+namespace {
+
+using Action = SlotChoice::Action;
+
+/// Copies smaller than this end before an engine could get out of their way.
+constexpr std::uint64_t least_announced_copy = 16 * mib;
+/// Flushes that may be in progress at once, which must be well within what tallies cover.
+constexpr std::size_t most_tasks = Ledger::window / 2;
+
+std::uint64_t total_bytes(std::span<const RegionData> regions) {
+  std::uint64_t total = 0;
+  for (const RegionData& region : regions) total += region.info->size_bytes();
+  return total;
+}
+
+Error not_writing() { return {ErrorKind::wrong_state, "no checkpoint has been begun"}; }
+
+class CopyAnnounced {
+ public:
+  explicit CopyAnnounced(Dispatcher* dispatcher) : dispatcher_(dispatcher) {
+    if (dispatcher_ != nullptr) dispatcher_->set_copying(true);
+  }
+  ~CopyAnnounced() {
+    if (dispatcher_ != nullptr) dispatcher_->set_copying(false);
+  }
+  CopyAnnounced(const CopyAnnounced&) = delete;
+  CopyAnnounced& operator=(const CopyAnnounced&) = delete;
+
+ private:
+  Dispatcher* dispatcher_;
+};
+
+}  // namespace
+
+std::uint64_t slot_size_for(std::span<const RegionData> regions) {
+  return slot_size_for(total_bytes(regions), regions.size());
+}
+
+CheckpointFlow::CheckpointFlow(const Membership& member, Group& group, SlotPool& pool,
+                               Tracker& tracker)
+    : member_(member),
+      group_(group),
+      pool_(pool),
+      tracker_(tracker),
+      attributes_{{std::string(attribute::failure_domain), member.settings.failure_domain}} {
+  if (member.rank != 0) return;
+  attributes_.emplace(attribute::command, command_line().substr(0, kib));
+  if (std::string index = job_array_index(); !index.empty()) {
+    attributes_.emplace(attribute::array_index, std::move(index));
+  }
+}
+
+/// Does part of a write unless an earlier part has failed, and counts its time as blocked.
+void CheckpointFlow::step(const std::function<Status()>& action) {
+  if (!write_->outcome.ok()) return;
+  Clock& clock = member_.store->clock();
+  const Instant start = clock.now();
+  const Status outcome = without_exceptions(action);
+  write_->blocked += clock.now() - start;
+  if (outcome.ok()) return;
+  write_->writer.reset();
+  write_->outcome =
+      outcome.error().within("cannot take " + describe(write_->shard.series, write_->shard.write));
+}
+
+/// The part of beginning that may talk to other ranks. Unless it fails, there is a write to end.
+Status CheckpointFlow::open_write(const Series& series, std::uint64_t version, std::uint64_t size) {
+  if (is_writing()) {
+    return make_error(ErrorKind::wrong_state, "{} has been begun, and must be ended first",
+                      describe(write_->shard.series, write_->shard.write));
+  }
+  PERDURE_TRY(implied_fence());
+  write_ = Write{tracker_.begin(series, version)};
+  write_->outcome = check_series_name(series.name);
+  if (version > max_version) {
+    write_->outcome.also(
+        make_error(ErrorKind::invalid_argument, "a version can't be above {}", max_version));
+  }
+  step([&]() -> Status {
+    PERDURE_TRY(tracker_.collect(SIZE_MAX));
+    if (tracker_.awaits_others() &&
+        pool_.foresee(series, size, {.for_others = true}) == Action::ask_others) {
+      PERDURE_TRY(tracker_.collect(0));
+    }
+    tracker_.housekeeper().reclaim_once();
+    return {};
+  });
+  return {};
+}
+
+Status CheckpointFlow::take_slot(std::uint64_t size) {
+  const Series& series = write_->shard.series;
+  Action action = Action::wait_for_flush;
+  const Status waited = tracker_.wait_until([&] {
+    if (tracker_.tasks() >= most_tasks) return false;
+    action = pool_.acquire(series, size, {});
+    return action != Action::wait_for_flush;
+  });
+  // With the flush stuck, another slot still saves this checkpoint, but the tier would only hang.
+  if (!waited.ok()) {
+    if (tracker_.tasks() >= most_tasks ||
+        pool_.acquire(series, size, {.for_flush = false}) == Action::go_without) {
+      return waited;
+    }
+    tracker_.add_failure(waited.error());
+  }
+  Manifest manifest{write_->shard, member_.store->clock().wall(), attributes_};
+  write_->writer = std::make_unique<ShardWriter>(*member_.store, pool_, std::move(manifest),
+                                                 tracker_.activity());
+  return {};
+}
+
+Status CheckpointFlow::copy(std::span<const RegionData> regions) {
+  const std::uint64_t bytes = total_bytes(regions);
+  const bool fits = write_->writer->reserve(bytes, regions.size());
+  const CopyAnnounced announced(fits && bytes >= least_announced_copy ? &tracker_.dispatcher()
+                                                                      : nullptr);
+  return write_->writer->add(regions);
+}
+
+Status CheckpointFlow::hand_over() {
+  PERDURE_ASSIGN(WrittenShard written, write_->writer->finish());
+  write_->writer.reset();
+  write_->flushed = tracker_.hand_over(write_->shard, std::move(written));
+  return {};
+}
+
+Status CheckpointFlow::end_write(WhenDecided when_decided) {
+  Write write = std::move(*write_);
+  write_.reset();
+  write.writer.reset();
+  Status outcome = write.outcome;
+  outcome.also(write.flushed);
+  outcome.also(tracker_.announce(group_, write.outcome, write.blocked, std::move(when_decided)));
+  return outcome;
+}
+
+Status CheckpointFlow::begin(const Series& series, std::uint64_t version, std::uint64_t size) {
+  PERDURE_TRY(open_write(series, version, size));
+  step([&] { return take_slot(size); });
+  return write_->outcome.ok() ? Status{} : end_write({});
+}
+
+Status CheckpointFlow::add(std::span<const RegionData> regions) {
+  if (!is_writing()) return not_writing();
+  step([&] { return copy(regions); });
+  return write_->outcome;
+}
+
+Status CheckpointFlow::add_file(const std::string& region_name, Attributes attributes,
+                                const std::string& path) {
+  if (!is_writing()) return not_writing();
+  step([&]() -> Status {
+    PERDURE_ASSIGN(const auto file, real_file_system().open(path));
+    PERDURE_ASSIGN(const std::uint64_t size, file->size());
+    RegionInfo info{region_name, RegionKind::file, ElementType::opaque, 1, {size}};
+    info.attributes = std::move(attributes);
+    PERDURE_TRY(check_region(info));
+    write_->writer->reserve(size, 1);
+    return write_->writer->add_file(std::make_shared<const RegionInfo>(std::move(info)), *file,
+                                    path);
+  });
+  return write_->outcome;
+}
+
+Result<Taken> CheckpointFlow::commit(WhenDecided when_decided) {
+  if (!is_writing()) return not_writing();
+  // Before the flush starts, so that a failure of that is never reported as an earlier one.
+  write_->earlier_failure = tracker_.take_failure_for_checkpoint();
+  step([&] { return hand_over(); });
+  return report(std::move(when_decided));
+}
+
+Result<Taken> CheckpointFlow::report(WhenDecided when_decided) {
+  Taken taken{std::move(write_->earlier_failure)};
+  const Status outcome = end_write(std::move(when_decided));
+  if (outcome.ok()) return taken;
+  if (taken.earlier_failure) tracker_.add_failure(*taken.earlier_failure);
+  return outcome.error();
+}
+
+Status CheckpointFlow::abort() {
+  if (!is_writing()) return not_writing();
+  write_->outcome = {};
+  return end_write({});
+}
+
+void CheckpointFlow::skip_failed(const Series& series, std::uint64_t version, const Error& cause) {
+  if (!open_write(series, version, 0).ok()) return;
+  write_->outcome = cause;
+  (void)end_write({});
+}
+
+Status CheckpointFlow::start(const Series& series, std::uint64_t version,
+                             std::vector<RegionData> regions) {
+  const std::uint64_t size = slot_size_for(regions);
+  PERDURE_TRY(open_write(series, version, size));
+  step([&]() -> Status {
+    if (!copier_) copier_.emplace("perdure-copy", /*threaded=*/true);
+    return {};
+  });
+  if (!write_->outcome.ok()) return end_write({});
+  in_background_ = true;
+  copied_ = false;
+  copier_->post([this, size, regions = std::move(regions)]() mutable {
+    const Duration blocked = write_->blocked;
+    step([&] { return take_slot(size); });
+    step([&] { return copy(regions); });
+    write_->earlier_failure = tracker_.take_failure_for_checkpoint();
+    step([&] { return hand_over(); });
+    write_->blocked = blocked;
+    regions.clear();
+    copied_ = true;
+    tracker_.notify();
+  });
+  return {};
+}
+
+Status CheckpointFlow::wait_for_copy() {
+  Clock& clock = member_.store->clock();
+  const Instant start = clock.now();
+  const auto is_copied = [&] { return copied_.load(); };
+  // The copier may itself be about to give up on a flush, which takes up to twice as long.
+  if (!tracker_.wait_until(is_copied).ok() && !tracker_.wait_until(is_copied).ok()) {
+    PERDURE_TRY(tracker_.wait_until(is_copied));
+  }
+  in_background_ = false;
+  write_->blocked += clock.now() - start;
+  return {};
+}
+
+Result<Taken> CheckpointFlow::fence() {
+  if (!in_background_) return Taken{};
+  PERDURE_TRY(wait_for_copy());
+  return report({});
+}
+
+Status CheckpointFlow::implied_fence() {
+  if (!in_background_) return {};
+  PERDURE_TRY(wait_for_copy());
+  const Result<Taken> taken = report({});
+  if (!taken.ok()) {
+    tracker_.add_failure(taken.error());
+  } else if (taken->earlier_failure) {
+    tracker_.add_failure(*taken->earlier_failure);
+  }
+  return {};
+}
+
+}  // namespace perdure

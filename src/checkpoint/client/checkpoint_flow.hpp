@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "base/worker.hpp"
+#include "checkpoint/client/shard_writer.hpp"
+#include "checkpoint/client/tracker.hpp"
+
+namespace perdure {
+
+/// Takes one rank's checkpoints, one at a time, in one phase or two. This is the path on which the
+/// application is blocked. The methods are those of Session, for the application's thread.
+class CheckpointFlow {
+ public:
+  CheckpointFlow(const Membership& member, Group& group, SlotPool& pool, Tracker& tracker);
+
+  /// `size` is that of the slot needed, or 0 if it isn't known yet.
+  Status begin(const Series& series, std::uint64_t version, std::uint64_t size);
+  Status add(std::span<const RegionData> regions);
+  Status add_file(const std::string& region_name, Attributes attributes, const std::string& path);
+  Result<Taken> commit(WhenDecided when_decided);
+  Status abort();
+  bool is_writing() const { return !in_background_ && write_.has_value(); }
+  bool has_open_write() const { return in_background_ || write_.has_value(); }
+  void skip_failed(const Series& series, std::uint64_t version, const Error& cause);
+
+  Status start(const Series& series, std::uint64_t version, std::vector<RegionData> regions);
+  Result<Taken> fence();
+  /// A fence that the application didn't ask for. Fails only if the copy is stuck.
+  Status implied_fence();
+  bool is_copying() const { return in_background_ && !copied_; }
+
+ private:
+  struct Write {
+    ShardId shard;
+    Duration blocked{0};
+    Status outcome;
+    Status flushed;  ///< In `sync` mode, a write may be taken and yet fail to be flushed.
+    std::optional<Error> earlier_failure;
+    std::unique_ptr<ShardWriter> writer;
+  };
+
+  Status open_write(const Series& series, std::uint64_t version, std::uint64_t size);
+  Status take_slot(std::uint64_t size);
+  Status copy(std::span<const RegionData> regions);
+  Status hand_over();
+  void step(const std::function<Status()>& action);
+  Status end_write(WhenDecided when_decided);
+  Result<Taken> report(WhenDecided when_decided);
+  Status wait_for_copy();
+
+  const Membership& member_;
+  Group& group_;
+  SlotPool& pool_;
+  Tracker& tracker_;
+  Attributes attributes_;
+  std::optional<Write> write_;  ///< While in_background_ and not copied_, the copier's.
+  bool in_background_ = false;
+  std::atomic<bool> copied_ = false;
+  std::optional<Worker> copier_;
+};
+
+/// The size of the slot that those regions need.
+std::uint64_t slot_size_for(std::span<const RegionData> regions);
+
+}  // namespace perdure

@@ -1,0 +1,188 @@
+#include "checkpoint/client/housekeeper.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/prune.hpp"
+
+namespace perdure {
+namespace {
+
+/// A tier that keeps everything gets its warning this many versions before it is full.
+constexpr std::uint64_t versions_of_notice = 3;
+
+}  // namespace
+
+Housekeeper::Housekeeper(const Membership& member, Callbacks callbacks)
+    : member_(member),
+      store_(*member.store),
+      callbacks_(std::move(callbacks)),
+      holds_(store_),
+      events_(store_, member.attempt, member.rank),
+      worker_("perdure-keep", member.settings.mode != Mode::sync) {}
+
+void Housekeeper::post(std::function<Status()> job) {
+  worker_.post([this, job = std::move(job)] {
+    (void)without_exceptions([&]() -> Status {
+      const Status outcome = without_exceptions(job);
+      if (outcome.ok()) return {};
+      callbacks_.on_failure(outcome.error());
+      events_.add({.kind = "error", .message = outcome.error().message});
+      return {};
+    });
+  });
+}
+
+void Housekeeper::log(Event event) {
+  if (member_.rank != 0 && event.kind != "error" && event.kind != "warning") return;
+  event.time = store_.clock().wall();
+  post([this, event = std::move(event)]() -> Status {
+    events_.add(event);
+    return {};
+  });
+}
+
+bool Housekeeper::drain() { return worker_.drain(member_.settings.timeout); }
+
+bool Housekeeper::looks_after(Role role) const {
+  return role == Role::persistent ? member_.rank == 0 : member_.leads_node();
+}
+
+void Housekeeper::adopt() {
+  if (!member_.leads_node()) return;
+  post([this]() -> Status {
+    if (member_.rank == 0) events_.remove_old_logs();
+    for (const StagingFolder& folder : list_staging_folders(member_.settings.staging_dir)) {
+      if (folder.in_use || folder.bytes == 0 || folder.path == store_.address().staging) continue;
+      reclaim_staging(Store({.staging = folder.path}));
+    }
+    // The shards stay where they are, and this attempt may well succeed where that one didn't.
+    const Status adopted =
+        adopt_leftovers(store_, list_local_series(store_, member_.owner).value_or({}));
+    if (!adopted.ok()) warn(adopted.error().message + "; an earlier job left it on this node");
+    return {};
+  });
+}
+
+void Housekeeper::reclaim_once() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!member_.leads_node() || std::exchange(reclaimed_, true)) return;
+  }
+  post([this]() -> Status {
+    reclaim_staging(store_);
+    return {};
+  });
+}
+
+void Housekeeper::begin_reading(std::uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  reading_until_ = sequence;
+}
+
+void Housekeeper::end_reading_before(std::uint64_t sequence) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!reading_until_) return;
+  }
+  post([this, sequence]() -> Status {
+    const std::lock_guard lock(mutex_);
+    if (!reading_until_ || sequence < *reading_until_) return {};
+    reading_until_.reset();
+    holds_.release_readers();
+    return {};
+  });
+}
+
+void Housekeeper::claim(const Series& series) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!claimed_.insert(series).second) return;
+  }
+  for (const Role role : store_.flush_targets()) {
+    if (!looks_after(role)) continue;
+    post([this, role, series]() -> Status {
+      holds_.hold_for_writing(role, series, member_.attempt);
+      return {};
+    });
+  }
+}
+
+void Housekeeper::completed(Role role, const Series& series, const WriteId& write,
+                            std::uint64_t bytes) {
+  if (!looks_after(role) || !store_.has(role)) return;
+  bool is_first = false;
+  {
+    const std::lock_guard lock(mutex_);
+    std::vector<WriteId>& waiting = uncommitted_[{role, series}];
+    is_first = waiting.empty();
+    waiting.push_back(write);
+  }
+  if (!is_first) return;
+  post([this, shelf = Shelf(role, series), bytes]() -> Status {
+    const Status kept = commit_and_prune_shelf(shelf);
+    if (!kept.ok()) return store_.on_tier(shelf.first, kept.error());
+    warn_if_filling(shelf.first,
+                    bytes * (shelf.first == Role::persistent ? member_.ranks : member_.node.size));
+    return {};
+  });
+}
+
+Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
+  const auto& [role, series] = shelf;
+  std::vector<WriteId> writes;
+  {
+    const std::lock_guard lock(mutex_);
+    writes = std::move(uncommitted_.extract(shelf).mapped());
+  }
+  std::sort(writes.begin(), writes.end());
+  if (role == Role::staging && !store_.address().staging_is_kept) {
+    drop_superseded_slots(store_, series, writes.back());
+    return {};
+  }
+  for (const WriteId& write : std::span(writes).first(writes.size() - 1)) {
+    const Status committed = commit_write(store_, role, series, write);
+    if (!committed.is(ErrorKind::not_found)) PERDURE_TRY(committed);
+  }
+  const PruneRequest request{
+      role, series, writes.back(), member_.versions_kept(role), [this](const WriteId& write) {
+        return write.attempt == member_.attempt && callbacks_.is_unsettled(write);
+      }};
+  PERDURE_ASSIGN(const std::vector<WriteId> removed, commit_and_prune(store_, request));
+  for (const WriteId& write : removed) {
+    Event event = event_about("prune", series, write);
+    event.tier = name_of(role);
+    if (role != Role::staging) events_.add(std::move(event));
+  }
+  return {};
+}
+
+void Housekeeper::warn_if_filling(Role role, std::uint64_t version_bytes) {
+  if (role == Role::staging || warned_of_filling_) return;
+  Tier& tier = store_.tier(role);
+  const VolumeFacts volume = tier.facts().value_or({});
+  const bool keeps_all = member_.versions_kept(role) == 0;
+  if (volume.total_bytes == 0 ||
+      volume.free_bytes >= version_bytes * (keeps_all ? versions_of_notice : 1)) {
+    return;
+  }
+  warned_of_filling_ = true;
+  const std::string message = fmt::format(
+      "{} will soon be full: it has {} free, and a version takes {}; {} `{}`, or make room",
+      tier.locate(""), format_size(volume.free_bytes), format_size(version_bytes),
+      keeps_all ? "set" : "lower", role == Role::persistent ? "max_versions" : "scratch_versions");
+  warn(message);
+  events_.add({.kind = "warning", .message = message});
+}
+
+void Housekeeper::abandon(const ShardId& shard) {
+  post([this, shard]() -> Status {
+    // What stays is invisible, and the next prune takes it.
+    for (const Role role : store_.flush_targets()) (void)remove_shard(store_, role, shard);
+    return {};
+  });
+}
+
+}  // namespace perdure

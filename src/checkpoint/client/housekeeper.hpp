@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "base/worker.hpp"
+#include "checkpoint/client/membership.hpp"
+#include "storage/store/event_log.hpp"
+#include "storage/store/holds.hpp"
+
+namespace perdure {
+
+/// A rank's slow work on the store, kept off the application's thread unless the mode is `sync`:
+/// holds, commit records, pruning, the event log, and what dead jobs left. Rank 0 looks after the
+/// persistent tier, and one rank of each node after that node's tiers. Thread-safe.
+class Housekeeper {
+ public:
+  struct Callbacks {
+    std::function<void(const Error&)> on_failure;
+    /// Whether some rank may still be flushing a write of this attempt.
+    std::function<bool(const WriteId&)> is_unsettled;
+  };
+
+  Housekeeper(const Membership& member, Callbacks callbacks);
+
+  Holds& holds() { return holds_; }
+  /// Runs a job after those before it. Its error is logged, and is a background failure.
+  void post(std::function<Status()> job);
+  void log(Event event);
+  /// False if a job makes no headway in time.
+  [[nodiscard]] bool drain();
+
+  /// Flushes what dead jobs left on this node, and frees what other stores' jobs no longer need.
+  void adopt();
+  /// Frees the slots that dead jobs left, now that no restore will want them. Acts once.
+  void reclaim_once();
+  /// The holds now taken for reading last until a write from `sequence` on is complete, which
+  /// shows that every rank has finished reading.
+  void begin_reading(std::uint64_t sequence);
+  void end_reading_before(std::uint64_t sequence);
+  /// Before each write: makes sure that other jobs can see that this attempt writes the series.
+  void claim(const Series& series);
+  /// Every rank's shard of a write has reached a tier.
+  void completed(Role role, const Series& series, const WriteId& write, std::uint64_t bytes);
+  /// Deletes this rank's shard of a write that will never be complete.
+  void abandon(const ShardId& shard);
+
+ private:
+  using Shelf = std::pair<Role, Series>;
+
+  bool looks_after(Role role) const;
+  Status commit_and_prune_shelf(const Shelf& shelf);
+  void warn_if_filling(Role role, std::uint64_t version_bytes);
+
+  const Membership& member_;
+  const Store& store_;
+  Callbacks callbacks_;
+  Holds holds_;
+  EventLog events_;
+  std::mutex mutex_;
+  std::set<Series> claimed_;
+  /// Completed writes wait here, so that many that come quickly share one prune.
+  std::map<Shelf, std::vector<WriteId>> uncommitted_;
+  std::optional<std::uint64_t> reading_until_;
+  bool reclaimed_ = false;
+  bool warned_of_filling_ = false;  ///< Used by jobs only.
+  Worker worker_;
+};
+
+}  // namespace perdure

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "storage/format/names.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// One rank's share of what the ranks tell each other, or the bitwise AND of all shares. Each mask
+/// covers the last 64 writes, with the newest in bit 0.
+struct Tally {
+  enum Field : std::uint8_t {
+    // The AND of a number and that of its complement show whether all ranks had the same one.
+    signature,
+    signature_complement,
+    taken,
+    not_taken,
+    on_scratch,
+    on_persistent,
+    idle,     ///< No flush is in progress.
+    wanted,   ///< The persistent tier is to get it.
+    skipped,  ///< It is not.
+    due,      ///< Not a mask but a vote, as is the next.
+    in_collective_call,
+    field_count,
+  };
+
+  std::array<std::uint64_t, field_count> fields{};
+  std::uint64_t writes = 0;  ///< How many this rank had announced. It isn't sent.
+
+  bool is_in_step() const {
+    return (fields[signature] | fields[signature_complement]) == UINT64_MAX;
+  }
+};
+
+/// What one rank knows about one write of its attempt.
+struct WriteEntry {
+  // Known here.
+  ShardId shard;
+  Instant began;
+  Instant submitted;
+  std::uint64_t bytes = 0;
+  bool taken = false;
+  bool wanted = false;
+  bool discarded = false;  ///< The application has deleted its local copies.
+  int tasks = 0;
+  std::array<bool, all_roles.size()> reached{};
+
+  // Known from all ranks.
+  std::optional<bool> complete;
+  std::array<bool, all_roles.size()> complete_on{};
+  bool settled = false;  ///< No rank will touch its files again, unless asked to by a wait.
+  bool abandoned = false;
+
+  bool has_reached(Role role) const { return reached[static_cast<std::size_t>(role)]; }
+};
+
+/// What follows from a tally. Each item is reported once, and the pointers last until the next.
+struct News {
+  struct Decision {
+    const WriteEntry* write;
+    bool out_of_step = false;  ///< The ranks named different series or versions.
+    bool someone_took_it = false;
+  };
+  struct Completion {
+    const WriteEntry* write;
+    Role role;
+  };
+
+  std::optional<Decision> decided;
+  std::vector<Completion> completed;
+  std::vector<WriteEntry*> wanted_by_others;  ///< To be flushed to the persistent tier after all.
+  std::vector<const WriteEntry*> abandoned;   ///< Never to be complete; their files can go.
+};
+
+/// The bookkeeping of an attempt's writes, with no I/O and no threads.
+class Ledger {
+ public:
+  static constexpr std::uint64_t window = 64;
+
+  /// Starts the next write, giving it its sequence number.
+  WriteEntry& add(ShardId shard, Instant now);
+  /// Lets tallies cover the write added last, now that this rank has taken it or failed to.
+  void announce() { announced_ = next_sequence_; }
+  std::uint64_t announced() const { return announced_; }
+
+  /// Null if it is so old that it has been forgotten.
+  WriteEntry* find(std::uint64_t sequence);
+  std::size_t tasks() const;
+  void discard(const Series& series);
+  /// The writes that this rank took and that no later complete write has superseded.
+  std::vector<WriteEntry*> latest();
+
+  /// With `of_checkpoint`, the one tally that decides the write announced last.
+  Tally tally(bool of_checkpoint) const;
+  News apply(const Tally& all, bool of_checkpoint);
+
+ private:
+  void forget_old(std::uint64_t writes);
+
+  std::map<std::uint64_t, WriteEntry> entries_;
+  std::map<Series, std::uint64_t> newest_complete_;
+  std::uint64_t next_sequence_ = 0;
+  std::uint64_t announced_ = 0;
+};
+
+}  // namespace perdure

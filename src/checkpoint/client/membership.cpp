@@ -1,0 +1,114 @@
+#include "checkpoint/client/membership.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/host.hpp"
+#include "base/log.hpp"
+#include "checkpoint/staging/leftovers.hpp"
+#include "kernels/hash.hpp"
+#include "storage/store/listing.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::uint32_t default_scratch_versions = 2;
+
+/// Rank 0 goes first, so that the others find the store made.
+Result<StoreAddress> locate_together(Group& group, const Settings& settings,
+                                     const Environment& environment) {
+  Result<StoreAddress> address = StoreAddress{};
+  for (const bool is_turn : {group.rank() == 0, group.rank() != 0}) {
+    if (is_turn) {
+      address = without_exceptions(
+          [&] { return locate_store(settings, environment, IfMissing::create); });
+    }
+    PERDURE_TRY(group.agree(status_of(address)));
+  }
+  const std::uint64_t id = address->persistent.empty() ? 0 : address->id;
+  std::array<std::uint64_t, 2> ids{id, ~id};
+  PERDURE_TRY(group.reduce(ids, Reduce::minimum));
+  if (ids[0] == ~ids[1]) return address;
+  return make_error(ErrorKind::invalid_argument,
+                    "the ranks see different stores at {}; `persistent` must be a folder that all "
+                    "nodes share, and `scratch` is for one that they don't",
+                    settings.persistent);
+}
+
+Result<std::uint64_t> highest_generation(Tier& tier, const JoinRequest& request) {
+  std::vector<Series> all{{request.only_series, request.owner}};
+  if (request.only_series.empty()) {
+    PERDURE_ASSIGN(all, list_series(tier, request.owner));
+  }
+  std::uint64_t highest = 0;
+  for (const Series& series : all) {
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+    highest = std::max(highest, listing.highest_generation());
+  }
+  return highest;
+}
+
+Result<Attempt> agree_on_attempt(Group& group, const Membership& member,
+                                 const JoinRequest& request) {
+  const Store& store = *member.store;
+  std::uint64_t highest = 0;
+  Status listed;
+  for (const Role role : store.roles()) {
+    if (role == Role::persistent ? group.rank() != 0 : !member.leads_node()) continue;
+    const Result<std::uint64_t> found = highest_generation(store.tier(role), request);
+    if (!found.ok()) listed.also(store.on_tier(role, found.error()));
+    highest = std::max(highest, found.value_or(0));
+  }
+  PERDURE_TRY(group.agree(listed));
+  std::array<std::uint64_t, 2> values{~highest, group.rank() == 0 ? random_id() : UINT64_MAX};
+  PERDURE_TRY(group.reduce(values, Reduce::minimum));
+  return Attempt{~values[0] + 1, values[1]};
+}
+
+}  // namespace
+
+std::uint32_t Membership::versions_kept(Role role) const {
+  if (role == Role::persistent) return settings.max_versions;
+  if (role == Role::staging && store->has(Role::scratch)) return default_scratch_versions;
+  const std::vector<Role>& targets = store->flush_targets();
+  const bool has_lower_tier = !targets.empty() && targets.back() == Role::persistent;
+  return settings.scratch_versions.value_or(has_lower_tier ? default_scratch_versions : 0);
+}
+
+Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
+  Status valid = status_of(request.settings);
+  if (!request.only_series.empty()) valid.also(check_series_name(request.only_series));
+  PERDURE_TRY(group.agree(valid));
+  if (group.rank() == 0) {
+    for (const std::string& warning : request.settings->warnings) warn(warning);
+  }
+
+  Membership member{request.settings->settings};
+  member.owner = request.owner;
+  member.rank = group.rank();
+  member.ranks = group.size();
+  if (member.settings.failure_domain.empty()) member.settings.failure_domain = host_name();
+  PERDURE_ASSIGN(StoreAddress address,
+                 locate_together(group, member.settings, request.environment));
+  const std::string node =
+      fmt::format("{}\n{}\n{}", member.settings.failure_domain, address.staging, address.scratch);
+  PERDURE_ASSIGN(member.node, group.neighbours(hash_bytes(bytes_of(node)).low));
+
+  const Status staging = make_staging_folder(Store(address));
+  if (!staging.ok() && !address.staging_is_kept) {
+    address.staging.clear();
+    if (member.leads_node()) {
+      warn(staging.error().message + "; checkpoints go without staging, and will block for longer");
+    }
+  }
+  member.store = std::make_shared<const Store>(std::move(address), request.environment);
+  const Result<Attempt> attempt = agree_on_attempt(group, member, request);
+  if (!attempt.ok()) {
+    reclaim_staging(*member.store);
+    return attempt.error();
+  }
+  member.attempt = *attempt;
+  return member;
+}
+
+}  // namespace perdure

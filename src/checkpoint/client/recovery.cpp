@@ -1,0 +1,229 @@
+#include "checkpoint/client/recovery.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/log.hpp"
+#include "storage/store/listing.hpp"
+
+namespace perdure {
+namespace {
+
+using Pick = VersionQuery::Pick;
+
+/// A search starts again when another job prunes what it was about to read.
+constexpr int most_searches = 6;
+
+/// Orders candidates: the greatest is tried first. All zeros stands for none.
+using Preference = std::array<std::uint64_t, 6>;
+
+Preference preference_of(const WriteId& write, Pick pick) {
+  return {pick == Pick::highest ? write.version + 1 : 1,
+          write.attempt.generation,
+          write.attempt.id,
+          write.sequence,
+          write.version,
+          write.ranks};
+}
+
+WriteId write_of(const Preference& p) {
+  return {{p[1], p[2]}, p[3], p[4], static_cast<std::uint32_t>(p[5])};
+}
+
+/// What the ranks together can tell about a write before reading it.
+struct Evidence {
+  bool all_present = false;
+  bool recorded = false;  ///< Some tier says that it was complete.
+  bool pruned = false;    ///< Some tier has dropped it since the listing.
+};
+
+/// One pass over the candidates. Only rank 0 lists the shared tier, and one rank of each node its
+/// own tiers; everything else goes by name.
+class Search {
+ public:
+  Search(const RecoveryContext& context, const VersionQuery& query)
+      : context_(context), store_(context.store), group_(context.group), query_(query) {}
+
+  Result<std::unique_ptr<ShardReader>> run() {
+    // Local tiers first, the way that shards move, so that none is missed on its way.
+    PERDURE_TRY(
+        group_.agree(context_.node_leader ? list({Role::staging, Role::scratch}) : Status{}));
+    PERDURE_TRY(group_.agree(group_.rank() == 0 ? list({Role::persistent}) : Status{}));
+    while (true) {
+      PERDURE_ASSIGN(const std::optional<WriteId> write, next_candidate());
+      if (!write) break;
+      PERDURE_ASSIGN(auto reader, try_candidate(*write));
+      if (reader) return reader;
+      passed_over_any_ = true;
+      context_.holds.release_readers();
+      if (query_.pick == Pick::exactly && !failures_.empty()) break;
+    }
+    if (failures_.empty()) return nullptr;
+    if (query_.pick == Pick::exactly) return failures_.front();
+    return failures_.front().within(
+        fmt::format("no version of {} can be restored", to_string(query_.series)));
+  }
+
+  bool raced_with_prune() const { return raced_with_prune_; }
+  bool passed_over_any() const { return passed_over_any_; }
+  const std::vector<Error>& failures() const { return failures_; }
+
+ private:
+  Status list(std::initializer_list<Role> roles) {
+    for (const Role role : roles) {
+      if (!store_.has(role)) continue;
+      Tier& tier = store_.tier(role);
+      auto listing = list_writes(tier, query_.series);
+      // A store that has gone lists as empty, which must not pass for "no checkpoint".
+      if (listing.ok() && role == Role::persistent) {
+        if (const auto there = tier.facts(); !there.ok()) listing = there.error();
+      }
+      if (!listing.ok()) return store_.on_tier(role, listing.error());
+      for (const auto& [write, listed] : listing->writes) {
+        const bool wanted = query_.pick == Pick::exactly ? write.version == query_.version
+                                                         : write.version <= query_.version;
+        if (wanted && !listed.marked) {
+          candidates_[preference_of(write, query_.pick)][role] = listed.committed;
+        }
+      }
+    }
+    return {};
+  }
+
+  /// The greatest candidate that any rank has left, found field by field.
+  Result<std::optional<WriteId>> next_candidate() {
+    const Preference mine = candidates_.empty() ? Preference{} : candidates_.rbegin()->first;
+    Preference best{};
+    bool leading = true;
+    for (std::size_t field = 0; field < best.size(); ++field) {
+      std::uint64_t inverted = leading ? ~mine[field] : UINT64_MAX;
+      PERDURE_TRY(group_.reduce({&inverted, 1}, Reduce::minimum));
+      best[field] = ~inverted;
+      leading = leading && mine[field] == best[field];
+      if (best[0] == 0) return std::nullopt;
+    }
+    listed_.clear();
+    if (leading) listed_ = std::move(candidates_.extract(mine).mapped());
+    return write_of(best);
+  }
+
+  /// A shard that can't be examined counts as there, so that it is reported and not passed over.
+  bool is_present(const ShardId& shard) const {
+    return std::any_of(store_.roles().begin(), store_.roles().end(), [&](Role role) {
+      return store_.tier(role).exists(shard_key(shard, shard_file_of(role))).value_or(true);
+    });
+  }
+
+  Result<Evidence> gather_evidence(const WriteId& write) {
+    const Series& series = query_.series;
+    Evidence mine{.all_present = true};
+    for (const Role role : store_.roles()) {
+      const auto listed = listed_.find(role);
+      if (listed == listed_.end() && (role != Role::persistent || group_.rank() != 0)) continue;
+      Tier& tier = store_.tier(role);
+      const bool stays = context_.holds.hold_for_reading(role, series, write).value_or(true);
+      if (listed == listed_.end()) continue;
+      const bool was_recorded = listed->second;
+      const bool recorded = stays && was_recorded &&
+                            tier.exists(record_key(series, write, Record::commit)).value_or(true);
+      mine.pruned |= !stays || recorded != was_recorded;
+      // A local record may outlive the last of its shards, which their ranks delete.
+      mine.recorded |= recorded && (role == Role::persistent ||
+                                    !list_shards(tier, series, write).value_or({0}).empty());
+    }
+    for (std::uint64_t rank = group_.rank(); rank < write.ranks && mine.all_present;
+         rank += group_.size()) {
+      const ShardId shard{series, write, static_cast<std::uint32_t>(rank)};
+      mine.all_present = is_present(shard);
+      if (!mine.all_present) missing_ = shard;
+    }
+    std::array<std::uint64_t, 3> all{mine.all_present, !mine.recorded, !mine.pruned};
+    PERDURE_TRY(group_.reduce(all, Reduce::minimum));
+    return Evidence{all[0] != 0, all[1] == 0, all[2] == 0};
+  }
+
+  Status check_rank_count(const WriteId& write) const {
+    const std::string what = describe(query_.series, write);
+    if (query_.source_rank ? *query_.source_rank < write.ranks : write.ranks == group_.size()) {
+      return {};
+    }
+    if (query_.source_rank) {
+      return make_error(ErrorKind::mismatch, "{} was written by {} ranks, so it has no rank {}",
+                        what, write.ranks, *query_.source_rank);
+    }
+    return make_error(ErrorKind::mismatch,
+                      "{} was written by {} rank{}, and this job has {}; restart on {}", what,
+                      write.ranks, write.ranks == 1 ? "" : "s", group_.size(), write.ranks);
+  }
+
+  /// Null if the search should go on.
+  Result<std::unique_ptr<ShardReader>> try_candidate(const WriteId& write) {
+    missing_.reset();
+    PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write));
+    if (!evidence.all_present && !evidence.recorded) {
+      raced_with_prune_ |= evidence.pruned;
+      return nullptr;
+    }
+    if (const Status fits = group_.agree(check_rank_count(write)); !fits.ok()) return fits.error();
+
+    Result<std::unique_ptr<ShardReader>> reader = nullptr;
+    if (evidence.all_present || missing_) {
+      const ShardId mine{query_.series, write, query_.source_rank.value_or(group_.rank())};
+      reader = without_exceptions([&]() -> Result<std::unique_ptr<ShardReader>> {
+        PERDURE_ASSIGN(auto opened,
+                       ShardReader::open(store_, missing_.value_or(mine), context_.threads));
+        PERDURE_TRY(opened->check());
+        return opened;
+      });
+    }
+    const Status readable = group_.agree(status_of(reader));
+    if (readable.ok() && evidence.all_present) return reader;
+    raced_with_prune_ |= evidence.pruned || readable.ok();  // Or the missing shard has just come.
+    if (readable.ok()) return nullptr;
+
+    Error failure = readable.error().within("cannot restore " + describe(query_.series, write));
+    // Older versions would restore, and silently lose all that a newer Perdure has computed.
+    if (failure.kind == ErrorKind::unsupported) return failure;
+    if (failure.kind == ErrorKind::not_found) failure.kind = ErrorKind::damaged;
+    failures_.push_back(std::move(failure));
+    return nullptr;
+  }
+
+  const RecoveryContext& context_;
+  const Store& store_;
+  Group& group_;
+  const VersionQuery& query_;
+  /// What this rank has listed: on which tiers, and whether with a commit record there.
+  std::map<Preference, std::map<Role, bool>> candidates_;
+  std::map<Role, bool> listed_;  ///< The same, for the candidate being tried.
+  std::optional<ShardId> missing_;
+  std::vector<Error> failures_;
+  bool raced_with_prune_ = false;
+  bool passed_over_any_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<ShardReader>> find_version(const RecoveryContext& context,
+                                                  const VersionQuery& query) {
+  for (int searches = 1;; ++searches) {
+    context.holds.release_readers();
+    Search search(context, query);
+    Result<std::unique_ptr<ShardReader>> found = search.run();
+    // A prune leaves no trace of a write that had no record yet, so "none" gets a second look.
+    const bool doubtful = found.ok() && !*found && search.passed_over_any() && searches == 1;
+    if ((search.raced_with_prune() || doubtful) && searches < most_searches) continue;
+
+    if (found.ok() && *found && context.group.rank() == 0) {
+      for (const Error& failure : search.failures()) {
+        warn(fmt::format("{}; falling back to version {}", failure.message,
+                         (*found)->manifest().shard.write.version));
+      }
+    }
+    if (!found.ok()) context.holds.release_readers();
+    return found;
+  }
+}
+
+}  // namespace perdure

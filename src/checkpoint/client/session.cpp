@@ -1,0 +1,349 @@
+#include "checkpoint/client/session.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+
+#include "base/host.hpp"
+#include "base/log.hpp"
+#include "base/threads.hpp"
+#include "base/units.hpp"
+#include "checkpoint/client/checkpoint_flow.hpp"
+#include "checkpoint/engine/daemon_launch.hpp"
+#include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/listing.hpp"
+#include "storage/store/prune.hpp"
+
+namespace perdure {
+namespace {
+
+/// More threads than this only compete for the memory bus.
+constexpr std::size_t most_restore_threads = 4;
+
+StagingOptions staging_options(const Membership& member) {
+  StagingOptions options{member.settings.staging_size, member.node.size,
+                         member.versions_kept(Role::staging)};
+  options.warns = member.leads_node();
+  options.depth = options.keep == 0 ? SIZE_MAX : std::max<std::size_t>(options.keep, 2);
+  // A slot that has been flushed when its checkpoint returns is free for the next.
+  if (member.settings.mode == Mode::sync && !member.store->address().staging_is_kept) {
+    options.depth = 1;
+  }
+  return options;
+}
+
+/// Leaves an object alive for good, where leak checkers can still see it.
+void keep_until_exit(const void* object) {
+  struct Kept {
+    const void* object;
+    const Kept* next;
+  };
+  static std::atomic<const Kept*> all = nullptr;
+  auto* kept = new (std::nothrow) Kept{object, nullptr};
+  if (kept != nullptr) kept->next = all.exchange(kept);
+}
+
+/// Two runs that share a store and a name by mistake would otherwise swap state in silence.
+void warn_if_from_another_job(const Manifest& manifest) {
+  if (manifest.shard.rank != 0) return;
+  const std::string what = describe(manifest.shard.series, manifest.shard.write);
+  const std::string_view index = manifest.attribute(attribute::array_index);
+  const std::string_view command = manifest.attribute(attribute::command);
+  const auto or_none = [](std::string_view text) { return text.empty() ? "none" : text; };
+  if (index != job_array_index()) {
+    warn(
+        fmt::format("{} was written under job-array index {}, and this job's is {}; give each "
+                    "its own store or checkpoint name",
+                    what, or_none(index), or_none(job_array_index())));
+  } else if (command != command_line().substr(0, kib)) {
+    warn(fmt::format("{} was written by another command line: `{}`", what, command));
+  }
+}
+
+}  // namespace
+
+/// The parts of a session, in the order in which they depend on each other.
+class Session::State {
+ public:
+  State(std::unique_ptr<Group> ranks, Membership membership)
+      : group(std::move(ranks)), member(std::move(membership)) {}
+
+  void start() {
+    pool.emplace(*member.store, staging_options(member));
+    tracker.emplace(member, *pool);
+    flow.emplace(member, *group, *pool, *tracker);
+  }
+
+  /// Collective. One rank of each node starts the daemon, and the others then find it running.
+  void connect_to_daemon() {
+    Status usable;
+    for (const bool is_turn : {member.leads_node(), !member.leads_node()}) {
+      const bool wanted = is_turn && usable.ok() && member.settings.mode == Mode::async;
+      usable.also(group->agree(wanted ? without_exceptions([&] { return connect(); }) : Status{}));
+    }
+    if (!usable.ok() && member.rank == 0) warn_of_no_daemon(usable.error());
+  }
+
+  Status drain_housekeeping() {
+    if (tracker->housekeeper().drain()) return {};
+    return make_error(ErrorKind::timeout, "work on {} has made no progress for {}",
+                      member.store->tier(member.store->roles().back()).locate(""),
+                      format_duration(member.settings.timeout));
+  }
+
+  /// Gets this rank's newest versions to the lowest tier. What has failed is tried once more.
+  Status flush_here() {
+    PERDURE_TRY(tracker->drain());
+    tracker->flush_latest();
+    return tracker->drain();
+  }
+
+  /// Collective. Fails only if the ranks can't talk; what they agreed on is in `agreed`.
+  Status settle(bool drain, Status& agreed) {
+    Status mine = flow->implied_fence();
+    PERDURE_TRY(tracker->synchronize(*group));
+    if (!drain && tracker->dispatcher().has_daemon()) {
+      tracker->flush_latest();
+    } else if (mine.ok()) {
+      mine = flush_here();
+    }
+    PERDURE_TRY(tracker->synchronize(*group));
+    if (mine.ok()) mine = drain_housekeeping();
+    stuck = !mine.ok();
+    mine.also(tracker->take_failure_for_wait(/*collective=*/true));
+    agreed = group->agree(mine);
+    return {};
+  }
+
+  /// The same with no other rank.
+  Status settle_alone() {
+    Status mine = flow->implied_fence();
+    if (mine.ok()) mine = flush_here();
+    (void)tracker->collect(SIZE_MAX);
+    tracker->give_up_decisions();
+    if (mine.ok()) mine = drain_housekeeping();
+    stuck = !mine.ok();
+    mine.also(tracker->take_failure_for_wait(/*collective=*/false));
+    return mine;
+  }
+
+  /// Stops the threads, and frees the memory that nothing needs.
+  void stop() {
+    closed = true;
+    if (stuck) return;
+    tracker->housekeeper().log({.kind = "close"});
+    flow.reset();
+    tracker.reset();
+    pool.reset();
+  }
+
+  const pid_t process = ::getpid();
+  std::unique_ptr<Group> group;
+  const Membership member;
+  std::optional<SlotPool> pool;
+  std::optional<Tracker> tracker;
+  std::optional<CheckpointFlow> flow;
+  bool closed = false;
+  bool stuck = false;  ///< A thread is held up in the kernel, so none can be joined.
+
+ private:
+  Status connect() {
+    const Settings& settings = member.settings;
+    PERDURE_ASSIGN(Descriptor socket, reach_daemon(settings, member.store->address()));
+    protocol::Join join{member.store->address(),  member.owner,    member.attempt, member.rank,
+                        settings.max_parallelism, settings.timeout};
+    join.watchdog = settings.watchdog_interval;
+    return tracker->dispatcher().use_daemon(std::move(socket), std::move(join),
+                                            member.leads_node());
+  }
+};
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Result<std::unique_ptr<Session>> Session::open(SessionOptions options) {
+  PERDURE_ASSIGN(Membership member,
+                 join_attempt(*options.group, {options.settings, options.owner, options.only_series,
+                                               options.environment}));
+  auto state = std::make_unique<State>(std::move(options.group), std::move(member));
+  PERDURE_TRY(state->group->agree(without_exceptions([&]() -> Status {
+    state->start();
+    return {};
+  })));
+  state->connect_to_daemon();
+  state->tracker->housekeeper().log({.kind = "open", .message = command_line().substr(0, kib)});
+  state->tracker->housekeeper().adopt();
+  return std::unique_ptr<Session>(new Session(std::move(state)));
+}
+
+Session::~Session() {
+  const bool is_forked_child = state_->process != ::getpid();
+  if (!is_forked_child && !state_->closed) {
+    const Status outcome = without_exceptions([&] {
+      if (is_writing()) (void)abort();
+      Status settled = state_->settle_alone();
+      state_->stop();
+      if (!state_->stuck) reclaim_staging(store());
+      return settled;
+    });
+    if (!outcome.ok()) log_error(outcome.error().message);
+  }
+  // Its threads don't exist in a child, and can't be joined when stuck.
+  if (is_forked_child || state_->stuck) keep_until_exit(state_.release());
+}
+
+const Settings& Session::settings() const { return state_->member.settings; }
+
+const Store& Session::store() const { return *state_->member.store; }
+
+Group& Session::group() { return *state_->group; }
+
+Series Session::series(std::string name) const { return {std::move(name), state_->member.owner}; }
+
+void Session::expect(std::uint64_t bytes, std::size_t regions) {
+  state_->pool->expect(slot_size_for(bytes, regions));
+}
+
+Status Session::begin(const std::string& name, std::uint64_t version) {
+  return state_->flow->begin(series(name), version, 0);
+}
+
+Status Session::add(std::span<const RegionData> regions) { return state_->flow->add(regions); }
+
+Status Session::add_file(const std::string& region_name, Attributes attributes,
+                         const std::string& path) {
+  return state_->flow->add_file(region_name, std::move(attributes), path);
+}
+
+Result<Taken> Session::commit(WhenDecided when_decided) {
+  return state_->flow->commit(std::move(when_decided));
+}
+
+Status Session::abort() { return state_->flow->abort(); }
+
+bool Session::is_writing() const { return state_->flow && state_->flow->is_writing(); }
+
+Result<Taken> Session::checkpoint(const std::string& name, std::uint64_t version,
+                                  std::span<const RegionData> regions) {
+  PERDURE_TRY(state_->flow->begin(series(name), version, slot_size_for(regions)));
+  (void)add(regions);  // Commit reports its failure.
+  return commit();
+}
+
+void Session::skip_failed(const std::string& name, std::uint64_t version, const Error& cause) {
+  state_->flow->skip_failed(series(name), version, cause);
+}
+
+Status Session::start(const std::string& name, std::uint64_t version,
+                      std::vector<RegionData> regions) {
+  return state_->flow->start(series(name), version, std::move(regions));
+}
+
+Result<Taken> Session::fence() { return state_->flow->fence(); }
+
+Result<bool> Session::due() {
+  PERDURE_ASSIGN(const bool agreed, state_->tracker->due(group()));
+  return agreed && !state_->flow->has_open_write();
+}
+
+Result<Level> Session::wait() {
+  Status agreed;
+  PERDURE_TRY(state_->settle(/*drain=*/true, agreed));
+  PERDURE_TRY(agreed);
+  return state_->tracker->best_level();
+}
+
+Status Session::wait_here() {
+  Tracker& tracker = *state_->tracker;
+  PERDURE_TRY(state_->flow->implied_fence());
+  PERDURE_TRY(tracker.drain());
+  PERDURE_TRY(tracker.collect(tracker.awaits_decision() ? 0 : SIZE_MAX));
+  PERDURE_TRY(state_->drain_housekeeping());
+  return tracker.take_failure_for_wait(/*collective=*/false);
+}
+
+bool Session::is_idle() { return !state_->flow->is_copying() && state_->tracker->tasks() == 0; }
+
+Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
+  const Membership& member = state_->member;
+  Status ready = state_->flow->implied_fence();
+  ready.also(check_series_name(query.series.name));
+  PERDURE_TRY(state_->tracker->synchronize(group()));
+  PERDURE_TRY(group().agree(ready));
+
+  Housekeeper& housekeeper = state_->tracker->housekeeper();
+  housekeeper.begin_reading(state_->tracker->writes_announced());
+  const std::size_t threads =
+      std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
+  PERDURE_ASSIGN(
+      auto reader,
+      find_version({store(), group(), housekeeper.holds(), member.leads_node(), threads}, query));
+  if (reader && member.rank == 0) {
+    if (!query.source_rank) warn_if_from_another_job(reader->manifest());
+    Event event = event_about("restore", query.series, reader->manifest().shard.write);
+    event.tier = name_of(reader->role());
+    housekeeper.log(std::move(event));
+  }
+  return reader;
+}
+
+void Session::done_reading() {
+  state_->tracker->housekeeper().holds().release_readers();
+  state_->tracker->housekeeper().reclaim_once();
+}
+
+Status Session::discard_local(const std::string& name) {
+  PERDURE_TRY(check_series_name(name));
+  const Series doomed = series(name);
+  PERDURE_TRY(state_->flow->implied_fence());
+  PERDURE_TRY(state_->tracker->drain());
+  state_->tracker->forget(doomed);
+  PERDURE_TRY(state_->drain_housekeeping());
+  state_->pool->discard(doomed);
+  const Membership& member = state_->member;
+  for (const Role role : store().roles()) {
+    if (role == Role::persistent) continue;
+    Tier& tier = store().tier(role);
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, doomed));
+    for (const auto& [write, listed] : listing.writes) {
+      if (listed.pinned) continue;
+      PERDURE_ASSIGN(const auto ranks, list_shards(tier, doomed, write));
+      for (const std::uint32_t rank : ranks) {
+        // Other attempts may have had other ranks here, so their shards fall to the node's leader.
+        const bool ours =
+            write.attempt == member.attempt ? rank == member.rank : member.leads_node();
+        if (ours) PERDURE_TRY(remove_shard(store(), role, {doomed, write, rank}));
+      }
+    }
+  }
+  return {};
+}
+
+Result<std::string> Session::make_routed_folder() {
+  // A scratch on disk comes before staging, whose memory the file's copy is going to need.
+  Role role = store().has(Role::scratch) ? Role::scratch : store().roles().front();
+  if (role == Role::staging && !make_staging_folder(store()).ok()) role = store().roles().back();
+  const std::string path = store().tier(role).locate(fmt::format(
+      "{}/{}", routed_folder, transient_name(this_process(), random_id(), routed_suffix)));
+  Status made = make_directories(real_file_system(), path);
+  // Another rank may have removed the empty parent in between.
+  if (made.is(ErrorKind::not_found)) made = make_directories(real_file_system(), path);
+  PERDURE_TRY(made);
+  return path;
+}
+
+Status Session::close(bool drain) {
+  if (state_->closed) return Error{ErrorKind::wrong_state, "it is already closed"};
+  if (is_writing()) (void)abort();
+  Status outcome;
+  const bool together = state_->settle(drain, outcome).ok();
+  if (!together) outcome = state_->settle_alone();
+  state_->stop();
+  // The node's leader clears the folder once every rank has let go of its slots.
+  if (together) (void)group().agree({});
+  if (!state_->stuck && (state_->member.leads_node() || !together)) reclaim_staging(store());
+  return outcome;
+}
+
+}  // namespace perdure

@@ -1,0 +1,329 @@
+#include "checkpoint/client/tracker.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace perdure {
+namespace {
+
+/// How far a rank may run ahead of the slowest before it waits.
+constexpr std::size_t most_rounds_out = 256;
+/// A series' newest version is flushed at this age in writes, whatever `persistent_interval` says,
+/// so that tallies still cover it when it lands.
+constexpr std::uint64_t oldest_unflushed = Ledger::window / 3;
+
+}  // namespace
+
+Tracker::Tracker(const Membership& member, SlotPool& pool)
+    : member_(member),
+      store_(*member.store),
+      pool_(pool),
+      last_checkpoint_(store_.clock().now()),
+      housekeeper_(member, {[this](const Error& error) { add_failure(error); },
+                            [this](const WriteId& write) {
+                              const std::lock_guard lock(mutex_);
+                              const WriteEntry* entry = ledger_.find(write.sequence);
+                              return entry != nullptr && !entry->settled;
+                            }}),
+      dispatcher_(member.store, member.settings,
+                  [this](const StepOutcome& step) { on_step(step); }) {}
+
+ShardId Tracker::begin(const Series& series, std::uint64_t version) {
+  const std::lock_guard lock(mutex_);
+  const WriteId write{member_.attempt, 0, version, member_.ranks};
+  return ledger_.add({series, write, member_.rank}, store_.clock().now()).shard;
+}
+
+/// Each rank goes by its own clock. Where they differ, those that said no follow on hearing of it.
+bool Tracker::wants_persistent(const WriteEntry& entry) const {
+  const std::vector<Role>& targets = store_.flush_targets();
+  if (targets.empty() || targets.back() != Role::persistent) return false;
+  const auto last = last_persisted_.find(entry.shard.series);
+  return last == last_persisted_.end() ||
+         entry.began - last->second >= member_.settings.persistent_interval;
+}
+
+Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
+  housekeeper_.claim(shard.series);
+  const std::lock_guard lock(mutex_);
+  WriteEntry& entry = *ledger_.find(shard.write.sequence);
+  entry.taken = true;
+  entry.bytes = written.bytes;
+  entry.reached[static_cast<std::size_t>(written.role)] = true;
+  entry.wanted = wants_persistent(entry) || written.role == Role::persistent;
+  if (entry.wanted) last_persisted_[shard.series] = entry.began;
+
+  Event event = event_about("checkpoint", shard.series, shard.write);
+  event.bytes = written.bytes;
+  event.seconds = to_seconds(store_.clock().now() - entry.began);
+  housekeeper_.log(std::move(event));
+
+  std::vector<Role> targets;
+  for (const Role role : store_.flush_targets()) {
+    if (role > written.role && (role != Role::persistent || entry.wanted)) targets.push_back(role);
+  }
+  Status outcome;
+  if (written.slot || !targets.empty()) {
+    if (member_.settings.mode == Mode::sync) sync_outcome_ = &outcome;
+    submit(entry, written.role, std::move(targets), std::move(written.slot));
+    sync_outcome_ = nullptr;
+  }
+  return outcome;
+}
+
+void Tracker::submit(WriteEntry& entry, Role source, std::vector<Role> targets,
+                     std::shared_ptr<SlotFile> slot) {
+  ++entry.tasks;
+  entry.submitted = store_.clock().now();
+  dispatcher_.submit(entry.shard, source, std::move(targets), std::move(slot));
+}
+
+void Tracker::flush_late(WriteEntry& entry) {
+  const Role lowest = store_.flush_targets().back();
+  if (lowest == Role::persistent && !std::exchange(entry.wanted, true)) {
+    Instant& last = last_persisted_[entry.shard.series];
+    last = std::max(last, entry.began);
+  }
+  if (entry.has_reached(lowest) || entry.discarded) return;
+  if (auto slot = pool_.borrow(entry.shard.write.sequence)) {
+    submit(entry, Role::staging, {lowest}, std::move(slot));
+  } else if (entry.has_reached(Role::scratch)) {
+    submit(entry, Role::scratch, {lowest}, nullptr);
+  }
+}
+
+void Tracker::flush_latest() {
+  const std::lock_guard lock(mutex_);
+  if (store_.flush_targets().empty()) return;
+  const bool to_persistent = store_.flush_targets().back() == Role::persistent;
+  for (WriteEntry* entry : ledger_.latest()) {
+    if (entry->tasks == 0 || (to_persistent && !entry->wanted)) flush_late(*entry);
+  }
+}
+
+void Tracker::on_step(const StepOutcome& step) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t sequence = step.shard.write.sequence;
+  WriteEntry& entry = *ledger_.find(sequence);
+  const bool landed = step.status.ok() && step.target.has_value();
+  if (landed) entry.reached[static_cast<std::size_t>(*step.target)] = true;
+  if (step.frees_slot) pool_.unborrow(sequence, landed);
+  if (step.ends_task) --entry.tasks;
+  if (landed) cost_.flush = store_.clock().now() - entry.submitted;
+  if (sync_outcome_ != nullptr) {
+    sync_outcome_->also(step.status);
+  } else if (!step.status.ok()) {
+    add_failure(step.status.error());
+  }
+  // With nobody to ask, a process needn't wait for its next call to act on this.
+  if (member_.ranks == 1 && sequence < ledger_.announced() && undecided_.empty()) {
+    learn(ledger_.tally(/*of_checkpoint=*/false), /*of_checkpoint=*/false);
+  }
+  changed_.notify_all();
+}
+
+Status Tracker::announce(Group& group, const Status& outcome, Duration blocked,
+                         WhenDecided when_decided) {
+  {
+    const std::lock_guard lock(mutex_);
+    ledger_.announce();
+    const WriteEntry& entry = *ledger_.find(ledger_.announced() - 1);
+    undecided_[entry.shard.write.sequence] = {std::move(when_decided), outcome};
+    if (entry.taken) cost_.blocked = blocked;
+    last_checkpoint_ = store_.clock().now();
+    if (!outcome.ok() && !entry.taken) {
+      Event event = event_about("error", entry.shard.series, entry.shard.write);
+      event.message = outcome.error().message;
+      housekeeper_.log(std::move(event));
+    }
+    if (member_.settings.persistent_interval > Duration::zero() && store_.has(Role::persistent)) {
+      for (WriteEntry* old : ledger_.latest()) {
+        const std::uint64_t age = ledger_.announced() - old->shard.write.sequence;
+        if (!old->wanted && old->complete == true && age > oldest_unflushed) flush_late(*old);
+      }
+    }
+  }
+  PERDURE_TRY(start_round(group, /*of_checkpoint=*/true, /*in_collective_call=*/false));
+  return collect(most_rounds_out);
+}
+
+Status Tracker::start_round(Group& group, bool of_checkpoint, bool in_collective_call) {
+  Tally mine;
+  {
+    const std::lock_guard lock(mutex_);
+    mine = ledger_.tally(of_checkpoint);
+    mine.fields[Tally::in_collective_call] = in_collective_call;
+    mine.fields[Tally::due] =
+        store_.clock().now() - last_checkpoint_ >= checkpoint_interval(member_.settings, cost_);
+  }
+  PERDURE_ASSIGN(auto reduction, group.start_reduce(mine.fields, Reduce::bitwise_and));
+  rounds_.push_back({std::move(reduction), mine.writes, of_checkpoint});
+  return {};
+}
+
+Status Tracker::collect(std::size_t still_out) {
+  while (!rounds_.empty()) {
+    PERDURE_ASSIGN(const bool finished,
+                   rounds_.front().reduction->poll(rounds_.size() > still_out));
+    if (!finished) break;
+    const Round round = std::move(rounds_.front());
+    rounds_.pop_front();
+    last_tally_.writes = round.writes;
+    std::copy_n(round.reduction->values().begin(), last_tally_.fields.size(),
+                last_tally_.fields.begin());
+    const std::lock_guard lock(mutex_);
+    learn(last_tally_, round.of_checkpoint);
+    // A flush may have ended since that tally was made.
+    if (member_.ranks == 1) learn(ledger_.tally(/*of_checkpoint=*/false), /*of_checkpoint=*/false);
+  }
+  return {};
+}
+
+bool Tracker::awaits_others() { return !rounds_.empty(); }
+
+bool Tracker::awaits_decision() {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(undecided_.begin(), undecided_.end(),
+                     [](const auto& entry) { return entry.second.when_decided != nullptr; });
+}
+
+Result<bool> Tracker::due(Group& group) {
+  PERDURE_TRY(collect(0));
+  const bool agreed = last_tally_.fields[Tally::due] != 0;
+  PERDURE_TRY(start_round(group, /*of_checkpoint=*/false, /*in_collective_call=*/false));
+  return agreed;
+}
+
+Status Tracker::synchronize(Group& group) {
+  // More than one round only answers ranks that took more checkpoints, which would otherwise hang.
+  do {
+    PERDURE_TRY(start_round(group, /*of_checkpoint=*/false, /*in_collective_call=*/true));
+    PERDURE_TRY(collect(0));
+  } while (last_tally_.fields[Tally::in_collective_call] == 0);
+  return {};
+}
+
+void Tracker::learn(const Tally& all, bool of_checkpoint) {
+  const News news = ledger_.apply(all, of_checkpoint);
+  if (news.decided) on_decision(*news.decided);
+  for (const auto& [entry, role] : news.completed) {
+    const ShardId& shard = entry->shard;
+    if (entry->discarded && role != Role::persistent) continue;
+    Event event = event_about("complete", shard.series, shard.write);
+    event.level = name_of(store_.level(role));
+    housekeeper_.log(std::move(event));
+    housekeeper_.completed(role, shard.series, shard.write, entry->bytes);
+  }
+  for (const WriteEntry* entry : news.abandoned) housekeeper_.abandon(entry->shard);
+  for (WriteEntry* entry : news.wanted_by_others) {
+    if (!store_.flush_targets().empty()) flush_late(*entry);
+  }
+}
+
+void Tracker::on_decision(const News::Decision& decision) {
+  const ShardId& shard = decision.write->shard;
+  const bool complete = decision.write->complete == true;
+  Undecided left = std::move(undecided_.extract(shard.write.sequence).mapped());
+  pool_.decide(shard, complete);
+  if (complete) {
+    any_complete_ = true;
+    failed_here_.erase(shard.series);
+    housekeeper_.end_reading_before(shard.write.sequence);
+  } else if (decision.out_of_step) {
+    add_failure(make_error(ErrorKind::mismatch,
+                           "{} was not published: all ranks must take the same checkpoints, with "
+                           "the same names and versions, in the same order",
+                           describe(shard.series, shard.write)));
+  } else if (decision.someone_took_it && !left.outcome.ok()) {
+    failed_here_.insert_or_assign(shard.series, left.outcome.error());
+  }
+  if (left.when_decided) {
+    housekeeper_.post([call = std::move(left.when_decided), complete] { return call(complete); });
+  }
+}
+
+void Tracker::give_up_decisions() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [sequence, left] : undecided_) {
+    if (!left.when_decided) continue;
+    housekeeper_.post([call = std::exchange(left.when_decided, {})] { return call(false); });
+  }
+}
+
+void Tracker::forget(const Series& series) {
+  const std::lock_guard lock(mutex_);
+  ledger_.discard(series);
+}
+
+Status Tracker::wait_until(const std::function<bool()>& condition) {
+  const Duration timeout = member_.settings.timeout;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    const std::uint64_t before = dispatcher_.progress() + activity_;
+    if (changed_.wait_for(lock, timeout, condition)) return {};
+    if (dispatcher_.progress() + activity_ != before) continue;
+    const Role lowest =
+        store_.flush_targets().empty() ? Role::staging : store_.flush_targets().back();
+    const std::string path = store_.tier(lowest).locate("");
+    return store_.on_tier(
+        lowest,
+        {ErrorKind::timeout,
+         fmt::format("the flush to {} has made no progress for {}; `timeout` sets this limit", path,
+                     format_duration(timeout)),
+         path});
+  }
+}
+
+void Tracker::notify() {
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
+
+std::size_t Tracker::tasks() {
+  const std::lock_guard lock(mutex_);
+  return ledger_.tasks();
+}
+
+std::uint64_t Tracker::writes_announced() {
+  const std::lock_guard lock(mutex_);
+  return ledger_.announced();
+}
+
+Status Tracker::drain() {
+  return wait_until([&] { return ledger_.tasks() == 0; });
+}
+
+Level Tracker::best_level() {
+  const std::lock_guard lock(mutex_);
+  if (!any_complete_) return Level::none;
+  Level best = Level::staged;
+  for (const Role role : store_.flush_targets()) best = std::max(best, store_.level(role));
+  return best;
+}
+
+void Tracker::add_failure(const Error& error) {
+  const std::lock_guard lock(mutex_);
+  if (!for_checkpoint_) for_checkpoint_ = error;
+  if (!for_wait_) for_wait_ = error;
+}
+
+std::optional<Error> Tracker::take_failure_for_checkpoint() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(for_checkpoint_, std::nullopt);
+}
+
+Status Tracker::take_failure_for_wait(bool collective) {
+  const std::lock_guard lock(mutex_);
+  Status failure;
+  if (for_wait_) failure = *for_wait_;
+  for_wait_.reset();
+  for_checkpoint_.reset();
+  if (collective && !failed_here_.empty()) {
+    failure.also(failed_here_.begin()->second);
+    failed_here_.clear();
+  }
+  return failure;
+}
+
+}  // namespace perdure

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "checkpoint/client/housekeeper.hpp"
+#include "checkpoint/client/interval.hpp"
+#include "checkpoint/client/ledger.hpp"
+#include "checkpoint/client/shard_writer.hpp"
+#include "checkpoint/engine/dispatcher.hpp"
+
+namespace perdure {
+
+/// Follows each write of a rank from its copy until it is complete on every tier, or has failed.
+/// It hands shards to the engine, exchanges tallies with the other ranks, and acts on the news.
+///
+/// Thread-safe, but the methods that take the group are for the application's thread.
+class Tracker {
+ public:
+  Tracker(const Membership& member, SlotPool& pool);
+
+  Dispatcher& dispatcher() { return dispatcher_; }
+  Housekeeper& housekeeper() { return housekeeper_; }
+  /// Raise it to show that slow work is getting somewhere.
+  std::atomic<std::uint64_t>& activity() { return activity_; }
+
+  // The life of a write.
+
+  ShardId begin(const Series& series, std::uint64_t version);
+  /// This rank has its shard. Starts the flush, and in `sync` mode returns how that went.
+  Status hand_over(const ShardId& shard, WrittenShard written);
+  /// Tells the others, without waiting, whether this rank took the write begun last.
+  Status announce(Group& group, const Status& outcome, Duration blocked, WhenDecided when_decided);
+
+  // Hearing from the other ranks.
+
+  /// Acts on the tallies that have come back, waiting until at most `still_out` haven't.
+  Status collect(std::size_t still_out);
+  bool awaits_others();
+  bool awaits_decision();
+  Result<bool> due(Group& group);
+  /// Collective. On return every write is decided, and all that any rank knew is known.
+  Status synchronize(Group& group);
+
+  // Waiting for flushes. These give up when nothing has moved for `timeout`.
+
+  Status wait_until(const std::function<bool()>& condition);
+  /// Makes wait_until look again.
+  void notify();
+  std::size_t tasks();
+  std::uint64_t writes_announced();
+  /// Flushes each series' newest version to the lowest tier, if it isn't there or on its way.
+  void flush_latest();
+  /// Waits until no flush is in progress.
+  Status drain();
+  /// Calls what is still waiting for a decision that will now never come.
+  void give_up_decisions();
+  /// Makes later flushes of a series' writes unnecessary, since its local shards are being deleted.
+  void forget(const Series& series);
+  /// The level of the lowest tier if any write is complete.
+  Level best_level();
+
+  // Failures.
+
+  void add_failure(const Error& error);
+  /// The first background failure that no checkpoint has reported.
+  std::optional<Error> take_failure_for_checkpoint();
+  /// The first that no wait has. `collective` adds a checkpoint that only this rank failed to take.
+  Status take_failure_for_wait(bool collective);
+
+ private:
+  struct Round {
+    std::unique_ptr<Reduction> reduction;
+    std::uint64_t writes = 0;
+    bool of_checkpoint = false;
+  };
+  /// What the application's thread left with a write that isn't decided yet.
+  struct Undecided {
+    WhenDecided when_decided;
+    Status outcome;
+  };
+
+  Status start_round(Group& group, bool of_checkpoint, bool in_collective_call);
+  void learn(const Tally& all, bool of_checkpoint);
+  void on_decision(const News::Decision& decision);
+  void on_step(const StepOutcome& step);
+  bool wants_persistent(const WriteEntry& entry) const;
+  void submit(WriteEntry& entry, Role source, std::vector<Role> targets,
+              std::shared_ptr<SlotFile> slot);
+  void flush_late(WriteEntry& entry);
+
+  const Membership& member_;
+  const Store& store_;
+  SlotPool& pool_;
+  std::atomic<std::uint64_t> activity_ = 0;
+
+  /// Recursive, because in `sync` mode the engine and the housekeeper call back at once.
+  std::recursive_mutex mutex_;
+  std::condition_variable_any changed_;
+  Ledger ledger_;
+  std::map<std::uint64_t, Undecided> undecided_;
+  std::map<Series, Instant> last_persisted_;
+  CheckpointCost cost_;
+  Instant last_checkpoint_;
+  bool any_complete_ = false;
+  std::optional<Error> for_checkpoint_;
+  std::optional<Error> for_wait_;
+  std::map<Series, Error> failed_here_;
+  Status* sync_outcome_ = nullptr;  ///< Where a flush in the caller's thread reports.
+
+  // The application's thread alone uses these.
+  std::deque<Round> rounds_;
+  Tally last_tally_;
+
+  Housekeeper housekeeper_;
+  Dispatcher dispatcher_;
+};
+
+}  // namespace perdure

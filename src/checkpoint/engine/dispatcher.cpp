@@ -1,0 +1,156 @@
+#include "checkpoint/engine/dispatcher.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/threads.hpp"
+#include "checkpoint/engine/local_socket.hpp"
+
+namespace perdure {
+namespace {
+
+/// The daemon is given up after this many heartbeats are missed. Counting them, rather than
+/// time, forgives a pause of the whole job.
+constexpr int beats_per_timeout = 8;
+
+}  // namespace
+
+Dispatcher::Dispatcher(std::shared_ptr<const Store> store, const Settings& settings,
+                       Listener listener)
+    : store_(std::move(store)),
+      daemon_timeout_(settings.daemon_timeout),
+      listener_(std::move(listener)),
+      engine_(settings.mode == Mode::sync ? 0 : settings.max_parallelism) {}
+
+Dispatcher::~Dispatcher() {
+  const std::lock_guard lock(mutex_);
+  leaving_ = true;
+  send(protocol::Leave{!pending_.empty()});
+}
+
+Status Dispatcher::use_daemon(Descriptor socket, protocol::Join join, bool warns) {
+  join.heartbeat = std::min(daemon_timeout_, join.timeout) / beats_per_timeout;
+  PERDURE_TRY(send_packet(socket, protocol::encode(join)));
+  const std::lock_guard lock(mutex_);
+  socket_ = std::move(socket);
+  warns_ = warns;
+  link_ = start_thread("perdure-link", [this] {
+    const Status ended = without_exceptions([&] { return listen(); });
+    (void)without_exceptions([&]() -> Status {
+      take_over(ended.error());
+      return {};
+    });
+  });
+  has_daemon_ = true;
+  return {};
+}
+
+bool Dispatcher::has_daemon() {
+  const std::lock_guard lock(mutex_);
+  return has_daemon_;
+}
+
+/// Requires the lock. A failure ends the link, whose thread then takes the tasks over.
+void Dispatcher::send(const protocol::Message& message) {
+  if (has_daemon_ && !send_packet(socket_, protocol::encode(message)).ok()) {
+    ::shutdown(socket_.get(), SHUT_RDWR);
+  }
+}
+
+void Dispatcher::submit(const ShardId& shard, Role source, std::vector<Role> targets,
+                        std::shared_ptr<SlotFile> slot) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t id = next_id_++;
+  Pending& pending = pending_[id] = {{id, shard, source, std::move(targets)}, std::move(slot)};
+  pending.at_daemon = has_daemon_;
+  if (has_daemon_) return send(pending.task);
+  lock.unlock();
+  run_here(id);
+}
+
+void Dispatcher::set_copying(bool now) {
+  now ? engine_.begin_copy() : engine_.end_copy();
+  const std::lock_guard lock(mutex_);
+  send(protocol::Copying{now});
+}
+
+void Dispatcher::run_here(std::uint64_t id) {
+  std::unique_lock lock(mutex_);
+  const auto found = pending_.find(id);
+  if (found == pending_.end()) return;
+  found->second.at_daemon = false;
+  Pending pending = found->second;
+  lock.unlock();
+  engine_.submit(
+      store_, std::move(pending.task), std::move(pending.slot),
+      [this](std::uint64_t task, const Status& status) { on_step(task, status, false); });
+}
+
+void Dispatcher::on_step(std::uint64_t id, const Status& status, bool from_daemon) {
+  std::unique_lock lock(mutex_);
+  const auto found = pending_.find(id);
+  if (found == pending_.end() || found->second.at_daemon != from_daemon) return;
+  FlushTask& task = found->second.task;
+  StepOutcome outcome{task.shard, std::nullopt, status};
+  if (!task.targets.empty()) outcome.target = task.targets.front();
+  const bool needed_slot = task.needs_slot();
+  task.finish_step(status.ok());
+  outcome.frees_slot = needed_slot && !task.needs_slot();
+  outcome.ends_task = task.done;
+  if (outcome.frees_slot) found->second.slot.reset();
+  if (outcome.ends_task) pending_.erase(found);
+  lock.unlock();
+  listener_(outcome);
+}
+
+/// Returns why the link has ended.
+Status Dispatcher::listen() {
+  for (int missed = 0;;) {
+    const Result<Bytes> packet = receive_packet(socket_, daemon_timeout_ / beats_per_timeout);
+    if (packet.is(ErrorKind::timeout)) {
+      const std::lock_guard lock(mutex_);
+      const bool owes_an_answer =
+          leaving_ || std::any_of(pending_.begin(), pending_.end(),
+                                  [](const auto& entry) { return entry.second.at_daemon; });
+      missed = owes_an_answer ? missed + 1 : 0;
+      if (missed <= beats_per_timeout) continue;
+    }
+    PERDURE_TRY(packet);
+    missed = 0;
+    const std::optional<protocol::Message> message = protocol::decode(*packet);
+    if (!message) return Error{ErrorKind::unsupported, "it sent a message that makes no sense"};
+    if (const auto* step = std::get_if<protocol::StepDone>(&*message)) {
+      on_step(step->task, step->outcome, true);
+    } else if (const auto* declined = std::get_if<protocol::Declined>(&*message)) {
+      run_here(declined->task);
+    } else if (const auto* heartbeat = std::get_if<protocol::Heartbeat>(&*message)) {
+      daemon_progress_ = heartbeat->progress;
+    }
+  }
+}
+
+void Dispatcher::take_over(const Error& cause) {
+  std::vector<std::uint64_t> unfinished;
+  {
+    const std::lock_guard lock(mutex_);
+    has_daemon_ = false;
+    ::shutdown(socket_.get(), SHUT_RDWR);
+    for (const auto& [id, pending] : pending_) {
+      if (pending.at_daemon) unfinished.push_back(id);
+    }
+    if (leaving_) return;
+  }
+  if (warns_) warn_of_no_daemon(cause);
+  for (const std::uint64_t id : unfinished) run_here(id);
+}
+
+void warn_of_no_daemon(const Error& cause) {
+  warn(
+      fmt::format("cannot use perdured: {}; checkpoints go on in a thread, and a flush then ends "
+                  "with its process",
+                  cause.message));
+}
+
+}  // namespace perdure

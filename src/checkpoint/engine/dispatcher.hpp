@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/descriptor.hpp"
+#include "checkpoint/engine/engine.hpp"
+#include "checkpoint/engine/protocol.hpp"
+
+namespace perdure {
+
+/// What one step of a task came to.
+struct StepOutcome {
+  ShardId shard;
+  std::optional<Role> target;  ///< Unset if it only hashed.
+  Status status;
+  bool frees_slot = false;  ///< The task has finished with the slot.
+  bool ends_task = false;
+};
+
+/// Gets one rank's tasks done: by the daemon while there is one that answers, and otherwise by an
+/// engine in this process, which then takes over whatever the daemon hadn't finished. Thread-safe.
+class Dispatcher {
+ public:
+  /// Called from any thread, with no lock of the dispatcher held.
+  using Listener = std::function<void(const StepOutcome&)>;
+
+  Dispatcher(std::shared_ptr<const Store> store, const Settings& settings, Listener listener);
+  /// Finishes the tasks in this process, and leaves the daemon's to it. If this rank was the last
+  /// thing that kept the daemon running, the daemon has exited on return.
+  ~Dispatcher();
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+
+  /// Before the first submit. `warns` says whether this rank reports the daemon's loss.
+  Status use_daemon(Descriptor socket, protocol::Join join, bool warns);
+  bool has_daemon();
+
+  void submit(const ShardId& shard, Role source, std::vector<Role> targets,
+              std::shared_ptr<SlotFile> slot);
+  /// Brackets a large copy into staging; see Engine::begin_copy.
+  void set_copying(bool now);
+  /// Changes as long as work is getting done.
+  std::uint64_t progress() const { return engine_.progress() + daemon_progress_; }
+
+ private:
+  struct Pending {
+    FlushTask task;
+    std::shared_ptr<SlotFile> slot;
+    bool at_daemon = false;
+  };
+
+  void send(const protocol::Message& message);
+  void run_here(std::uint64_t id);
+  void on_step(std::uint64_t id, const Status& status, bool from_daemon);
+  Status listen();
+  void take_over(const Error& cause);
+
+  std::shared_ptr<const Store> store_;
+  Duration daemon_timeout_;
+  Listener listener_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, Pending> pending_;
+  std::uint64_t next_id_ = 0;
+  Descriptor socket_;
+  bool has_daemon_ = false;
+  bool leaving_ = false;
+  bool warns_ = false;
+  std::atomic<std::uint64_t> daemon_progress_ = 0;
+  Engine engine_;
+  std::jthread link_;
+};
+
+/// The one warning that a job gets about its daemon.
+void warn_of_no_daemon(const Error& cause);
+
+}  // namespace perdure

@@ -1,0 +1,172 @@
+#include "checkpoint/staging/leftovers.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "storage/store/event_log.hpp"
+#include "storage/store/holds.hpp"
+#include "storage/store/listing.hpp"
+#include "storage/store/pack_writer.hpp"
+#include "storage/store/prune.hpp"
+
+namespace perdure {
+namespace {
+
+/// For each write, the fastest copy of each rank's shard.
+using Orphans = std::map<WriteId, std::map<std::uint32_t, PendingFlush>>;
+
+std::string slot_path(const Store& store, const ShardId& shard) {
+  return store.tier(Role::staging).locate(shard_key(shard, ShardFile::slot));
+}
+
+Status gather_orphans(const Store& store, Role role, const Series& series, Orphans& orphans) {
+  Tier& tier = store.tier(role);
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+  std::set<Attempt> running;
+  for (const HoldName& hold : listing.holds) {
+    if (!hold.sequence && is_in_force(hold, store.clock().wall())) running.insert(hold.attempt);
+  }
+  for (const auto& [write, listed] : listing.writes) {
+    if (listed.marked || running.contains(write.attempt)) continue;
+    PERDURE_ASSIGN(const auto ranks, list_shards(tier, series, write));
+    for (const std::uint32_t rank : ranks) {
+      PendingFlush found{{series, write, rank}, role};
+      if (role == Role::staging) {
+        const auto slot = SlotFile::probe(slot_path(store, found.shard));
+        if (!slot.ok() || slot->owned) continue;
+        found.flushing = slot->flushing;
+      }
+      orphans[write].try_emplace(rank, found);
+    }
+  }
+  return {};
+}
+
+/// The newest write that is complete on the target. Asking by name first spares the shared tier
+/// a listing from every node after a run that ended well.
+Result<std::optional<WriteId>> newest_complete(Tier& target, const Series& series,
+                                               const WriteId& newest_here) {
+  PERDURE_ASSIGN(const bool done, target.exists(record_key(series, newest_here, Record::commit)));
+  if (done) return newest_here;
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(target, series));
+  for (auto entry = listing.writes.rbegin(); entry != listing.writes.rend(); ++entry) {
+    if (entry->second.committed && !entry->second.marked) return entry->first;
+  }
+  return std::nullopt;
+}
+
+struct Survey {
+  std::vector<PendingFlush> pending;
+  std::vector<ShardId> flushed_slots;
+  std::optional<WriteId> complete;
+};
+
+Result<Survey> survey(const Store& store, const Series& series) {
+  Survey found;
+  if (store.flush_targets().empty()) return found;
+  const Role target = store.flush_targets().back();
+  Tier& tier = store.tier(target);
+  Orphans orphans;
+  for (const Role role : store.roles()) {
+    if (role < target) PERDURE_TRY(gather_orphans(store, role, series, orphans));
+  }
+  if (orphans.empty()) return found;
+  PERDURE_ASSIGN(found.complete, newest_complete(tier, series, orphans.rbegin()->first));
+  for (auto write = orphans.rbegin(); write != orphans.rend(); ++write) {
+    if (write->first < found.complete) break;
+    for (auto& [rank, orphan] : write->second) {
+      orphan.target = target;
+      PERDURE_ASSIGN(const bool flushed, tier.exists(shard_key(orphan.shard, ShardFile::pack)));
+      if (!flushed) {
+        found.pending.push_back(orphan);
+      } else if (orphan.source == Role::staging && !orphan.flushing) {
+        found.flushed_slots.push_back(orphan.shard);
+      }
+    }
+  }
+  return found;
+}
+
+/// Its flush may have died between the rename and the syncs that follow it.
+Status confirm_flush(const Store& store, const ShardId& shard) {
+  Tier& tier = store.tier(store.flush_targets().back());
+  for (std::string folder = write_folder(shard.series, shard.write);; folder = parent_of(folder)) {
+    PERDURE_TRY(tier.settle(folder));
+    if (folder.empty()) break;
+  }
+  if (const auto slot = SlotFile::open(slot_path(store, shard), SlotFile::Use::reading);
+      slot.ok()) {
+    (*slot)->set_flushed();
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const Series& series) {
+  PERDURE_ASSIGN(Survey found, survey(store, series));
+  return std::move(found.pending);
+}
+
+Status flush_pending(const Store& store, const PendingFlush& pending) {
+  const auto source = ShardCopy::open(store, pending.source, pending.shard);
+  if (source.is(ErrorKind::not_found)) return {};
+  const Status flushed =
+      source.ok() ? copy_shard(store, **source, pending.target) : status_of(source);
+  const ShardId& shard = pending.shard;
+  Event event = event_about(flushed.ok() ? "flush" : "error", shard.series, shard.write);
+  event.tier = name_of(pending.target);
+  Status outcome;
+  if (flushed.ok()) {
+    event.level = name_of(store.level(pending.target));
+  } else {
+    outcome = store.on_tier(pending.target, flushed.error())
+                  .within("cannot flush " + describe(shard.series, shard.write));
+    event.message = outcome.error().message;
+  }
+  EventLog(store, shard.write.attempt, shard.rank).add(std::move(event));
+  return outcome;
+}
+
+Status adopt_leftovers(const Store& store, const std::vector<Series>& series) {
+  Status outcome;
+  for (const Series& one : series) {
+    const Result<Survey> found = survey(store, one);
+    outcome.also(status_of(found));
+    if (!found.ok()) continue;
+    for (const PendingFlush& pending : found->pending) {
+      if (!pending.flushing) outcome.also(flush_pending(store, pending));
+    }
+    for (const ShardId& shard : found->flushed_slots) outcome.also(confirm_flush(store, shard));
+    if (found->complete) drop_superseded_slots(store, one, *found->complete);
+  }
+  return outcome;
+}
+
+void drop_superseded_slots(const Store& store, const Series& series, const WriteId& complete) {
+  Orphans orphans;
+  if (!store.has(Role::staging) || store.address().staging_is_kept ||
+      !gather_orphans(store, Role::staging, series, orphans).ok()) {
+    return;
+  }
+  for (const auto& [write, shards] : orphans) {
+    if (write >= complete) break;
+    for (const auto& [rank, orphan] : shards) {
+      if (!orphan.flushing) (void)remove_shard(store, Role::staging, orphan.shard);
+    }
+  }
+}
+
+Result<std::vector<Series>> list_local_series(const Store& store,
+                                              std::optional<std::uint32_t> owner) {
+  std::set<Series> all;
+  for (const Role role : store.roles()) {
+    if (role == Role::persistent) continue;
+    PERDURE_ASSIGN(const auto found, list_series(store.tier(role), owner));
+    all.insert(found.begin(), found.end());
+  }
+  return std::vector<Series>(all.begin(), all.end());
+}
+
+}  // namespace perdure

@@ -1,0 +1,303 @@
+#include "checkpoint/staging/slot_pool.hpp"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "base/log.hpp"
+#include "base/threads.hpp"
+
+namespace perdure {
+namespace {
+
+using Action = SlotChoice::Action;
+
+/// Each slot costs a descriptor. Older complete ones are let go, to be plain files in scratch.
+constexpr std::size_t most_slots = 64;
+
+}  // namespace
+
+SlotPool::SlotPool(const Store& store, const StagingOptions& options)
+    : store_(store),
+      options_(options),
+      memory_(store, options),
+      preparer_(start_thread("perdure-stage", [this] { prepare_until_stopped(); })) {}
+
+SlotPool::~SlotPool() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    changed_.notify_all();
+  }
+  preparer_.join();
+  for (const Entry& entry : entries_) {
+    const bool unneeded = standing_of(entry) == SlotStanding::expendable;
+    if (!entry.shard || (unneeded && !store_.address().staging_is_kept)) {
+      memory_.remove(entry.slot, entry.shard);
+    }
+  }
+}
+
+SlotStanding SlotPool::standing_of(const Entry& entry) {
+  if (!entry.shard) return SlotStanding::spare;
+  if (entry.borrowers > 0) return SlotStanding::busy;
+  const bool failed = entry.complete == false;
+  return entry.on_lower_tier || entry.superseded || failed ? SlotStanding::expendable
+                                                           : SlotStanding::needed;
+}
+
+/// The preparer grows a spare, and uses `memory_`, without the lock.
+std::unique_lock<std::mutex> SlotPool::lock_out_preparer() {
+  std::unique_lock lock(mutex_);
+  ++waiting_for_preparer_;
+  changed_.wait(lock, [&] { return !preparing_; });
+  --waiting_for_preparer_;
+  if (should_prepare_) changed_.notify_all();
+  return lock;
+}
+
+std::uint64_t SlotPool::used() const {
+  std::uint64_t total = 0;
+  for (const Entry& entry : entries_) total += entry.size;
+  return total;
+}
+
+void SlotPool::expect(std::uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  expected_ = size;
+  if (!std::exchange(should_prepare_, true)) changed_.notify_all();
+}
+
+SlotChoice SlotPool::choose(const Series& series, std::uint64_t size, Patience patience) {
+  // A kept scratch holds versions of each series. Private staging is one queue for them all.
+  const bool kept = store_.address().staging_is_kept;
+  std::vector<SlotFacts> facts;
+  for (const Entry& entry : entries_) {
+    const bool counts = entry.shard && (!kept || entry.shard->series == series);
+    facts.push_back({entry.size, standing_of(entry), counts});
+  }
+  SlotRequest request{size == 0 ? expected_ : size};
+  request.depth = options_.depth;
+  request.absorb_bursts = options_.staging_size.has_value();
+  request.may_wait = patience.for_flush;
+  request.may_ask_others = patience.for_others;
+  request.room = memory_.room(used(), request.size);
+  return choose_slot(facts, request);
+}
+
+Action SlotPool::foresee(const Series& series, std::uint64_t size, Patience patience) {
+  const auto lock = lock_out_preparer();
+  return choose(series, size, patience).action;
+}
+
+Action SlotPool::acquire(const Series& series, std::uint64_t size, Patience patience) {
+  const auto lock = lock_out_preparer();
+  // Each turn but the last lets go of a slot.
+  while (true) {
+    const SlotChoice choice = choose(series, size, patience);
+    if (choice.action == Action::create || choice.action == Action::go_without) {
+      memory_.warn_if_short(size);
+    }
+    if (choice.action == Action::create) {
+      Result<OwnedSlot> slot = memory_.create();
+      if (!slot.ok()) return Action::go_without;
+      current_ = entries_.insert(entries_.end(), {*std::move(slot)});
+    } else if (choice.action == Action::reuse) {
+      const auto entry = std::next(entries_.begin(), static_cast<std::ptrdiff_t>(choice.index));
+      if (entry->shard && !recycle(entry)) continue;
+      entries_.splice(entries_.end(), entries_, entry);
+      current_ = entry;
+    }
+    return choice.action;
+  }
+}
+
+/// On failure the entry is gone.
+bool SlotPool::recycle(Entries::iterator entry) {
+  if (options_.keep == 0 && store_.flush_targets().empty() && entry->complete == true &&
+      options_.warns && !std::exchange(warned_of_eviction_, true)) {
+    warn(fmt::format("scratch {} is full, so older versions give way to newer ones",
+                     store_.address().staging));
+  }
+  if (!memory_.recycle(entry->slot, *entry->shard)) {
+    entries_.erase(entry);
+    return false;
+  }
+  *entry = {std::move(entry->slot), std::nullopt, entry->size};
+  return true;
+}
+
+std::shared_ptr<SlotFile> SlotPool::current() {
+  const std::lock_guard lock(mutex_);
+  return current_ ? (*current_)->slot.file : nullptr;
+}
+
+void SlotPool::make_room(std::uint64_t wanted) {
+  for (const SlotStanding standing : {SlotStanding::spare, SlotStanding::expendable}) {
+    for (auto next = entries_.begin(); next != entries_.end();) {
+      const auto entry = next++;
+      if (entry == current_ || standing_of(*entry) != standing) continue;
+      if (memory_.room(used(), wanted) >= wanted) return;
+      if (entry->shard && !recycle(entry)) continue;
+      memory_.remove(entry->slot, std::nullopt);
+      entries_.erase(entry);
+    }
+  }
+}
+
+Status SlotPool::extend(std::uint64_t size, bool over_budget) {
+  const auto lock = lock_out_preparer();
+  Entry& entry = **current_;
+  if (size <= entry.size) return {};
+  if (!over_budget) make_room(size - entry.size);
+  const std::uint64_t most =
+      over_budget ? size + direct_alignment : entry.size + memory_.room(used(), size - entry.size);
+  if (most < size) memory_.warn_if_short(size);
+  while (entry.size < size) {
+    PERDURE_TRY(memory_.grow_a_step(*entry.slot.file, size, most));
+    entry.size = entry.slot.file->size();
+  }
+  return {};
+}
+
+Status SlotPool::publish(const ShardId& shard) {
+  const auto lock = lock_out_preparer();
+  Entry& entry = **current_;
+  Status published = memory_.publish(entry.slot, shard);
+  current_is_lost_ = !published.ok();
+  if (current_is_lost_) return published;
+  entry.shard = shard;
+  entry.borrowers = 1;
+  current_.reset();
+  should_prepare_ = entries_.size() < options_.depth || store_.address().staging_is_kept;
+  if (should_prepare_) changed_.notify_all();
+  return {};
+}
+
+void SlotPool::give_back() {
+  const auto lock = lock_out_preparer();
+  if (!current_) return;
+  if (std::exchange(current_is_lost_, false)) {
+    // What took this slot's name has most likely taken those of the other spares too.
+    entries_.remove_if([&](const Entry& entry) {
+      if (!entry.shard) memory_.remove(entry.slot, std::nullopt);
+      return !entry.shard;
+    });
+  }
+  current_.reset();
+  changed_.notify_all();
+}
+
+std::shared_ptr<SlotFile> SlotPool::borrow(std::uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  for (Entry& entry : entries_) {
+    if (!entry.shard || entry.shard->write.sequence != sequence) continue;
+    ++entry.borrowers;
+    return entry.slot.file;
+  }
+  return nullptr;
+}
+
+void SlotPool::unborrow(std::uint64_t sequence, bool on_lower_tier) {
+  const auto lock = lock_out_preparer();
+  for (Entry& entry : entries_) {
+    if (!entry.shard || entry.shard->write.sequence != sequence) continue;
+    --entry.borrowers;
+    entry.on_lower_tier |= on_lower_tier;
+  }
+  trim();
+}
+
+void SlotPool::decide(const ShardId& shard, bool complete) {
+  const auto lock = lock_out_preparer();
+  for (Entry& entry : entries_) {
+    if (!entry.shard || entry.shard->series != shard.series) continue;
+    if (entry.shard->write == shard.write) entry.complete = complete;
+    entry.superseded |= complete && entry.shard->write < shard.write;
+  }
+  trim();
+}
+
+void SlotPool::discard(const Series& series) {
+  const auto lock = lock_out_preparer();
+  for (Entry& entry : entries_) {
+    if (entry.shard && entry.shard->series == series) entry.complete = false;
+  }
+  trim();
+}
+
+/// Applies retention: failed writes, replaced ones and those past `keep` become spares.
+void SlotPool::trim() {
+  std::map<Series, std::set<std::uint64_t>> newer_versions;
+  std::vector<Entries::iterator> unwanted;
+  for (auto entry = entries_.end(); entry != entries_.begin();) {
+    if (!(--entry)->shard) continue;
+    std::set<std::uint64_t>& newer = newer_versions[entry->shard->series];
+    const bool replaced = newer.contains(entry->shard->write.version);
+    const bool surplus = options_.keep != 0 && newer.size() >= options_.keep;
+    if (entry->complete == true) newer.insert(entry->shard->write.version);
+    if (entry->borrowers == 0 && (entry->complete == false || replaced || surplus)) {
+      unwanted.push_back(entry);
+    }
+  }
+  for (const auto entry : unwanted) {
+    entry->complete = false;
+    recycle(entry);
+  }
+  for (auto next = entries_.begin(); next != entries_.end() && entries_.size() > most_slots;) {
+    const auto entry = next++;
+    if (entry->complete != true || entry->borrowers > 0) continue;
+    if (store_.address().staging_is_kept) {
+      entries_.erase(entry);
+    } else if (standing_of(*entry) == SlotStanding::expendable) {
+      memory_.remove(entry->slot, entry->shard);
+      entries_.erase(entry);
+    }
+  }
+}
+
+/// Two spares are made ready at the start, and after that one for as long as staging is filling.
+SlotPool::Entries::iterator SlotPool::next_to_prepare() {
+  const auto spares = static_cast<std::size_t>(std::count_if(
+      entries_.begin(), entries_.end(), [](const Entry& entry) { return !entry.shard; }));
+  const auto small = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return !entry.shard && entry.size < expected_;
+  });
+  if (small != entries_.end()) return small;
+  const std::size_t wanted = spares == entries_.size() ? 2 : 1;
+  if (spares >= wanted || entries_.size() >= options_.depth) return entries_.end();
+  // The first slot is worth having at any size, but a second only if a checkpoint fits in it.
+  const std::uint64_t room = memory_.room(used(), expected_);
+  if (room < expected_) memory_.warn_if_short(used() + expected_);
+  if (room == 0 || (room < expected_ && !entries_.empty())) return entries_.end();
+  Result<OwnedSlot> slot = memory_.create();
+  return slot.ok() ? entries_.insert(entries_.end(), {*std::move(slot)}) : entries_.end();
+}
+
+void SlotPool::prepare_until_stopped() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] {
+      return stopping_ || (should_prepare_ && !current_ && waiting_for_preparer_ == 0);
+    });
+    if (stopping_) return;
+    const Status prepared = without_exceptions([&]() -> Status {
+      const auto entry = next_to_prepare();
+      if (entry == entries_.end()) return Error{ErrorKind::not_found};
+      const std::uint64_t goal = expected_;
+      const std::uint64_t most = entry->size + memory_.room(used(), goal - entry->size);
+      preparing_ = true;
+      lock.unlock();
+      Status grown = memory_.grow_a_step(*entry->slot.file, goal, most);
+      lock.lock();
+      entry->size = entry->slot.file->size();
+      return grown;
+    });
+    if (!lock.owns_lock()) lock.lock();
+    preparing_ = false;
+    should_prepare_ = prepared.ok();
+    changed_.notify_all();
+  }
+}
+
+}  // namespace perdure

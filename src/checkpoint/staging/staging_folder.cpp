@@ -1,0 +1,151 @@
+// Makes, finds and clears staging folders.
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/listing.hpp"
+#include "storage/store/prune.hpp"
+#include "storage/store/slot_file.hpp"
+
+namespace perdure {
+namespace {
+
+std::vector<TierEntry> entries_of(Tier& tier, const std::string& folder) {
+  return tier.list(folder).value_or({});
+}
+
+bool is_ours(const std::string& folder) {
+  struct stat status {};
+  return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == ::geteuid();
+}
+
+struct FoundSlot {
+  std::string key;
+  SlotFile::State state;
+  std::optional<ProcessId> maker;  ///< Set for a spare.
+};
+
+/// Also lists, deepest first, the folders that it went through.
+std::vector<FoundSlot> find_slots(Tier& tier, std::vector<std::string>& folders) {
+  std::vector<FoundSlot> slots;
+  const auto add = [&](std::string key, std::optional<ProcessId> maker) {
+    const auto state = SlotFile::probe(tier.locate(key));
+    if (state.ok()) slots.push_back({std::move(key), *state, maker});
+  };
+  for (const TierEntry& entry : entries_of(tier, "")) {
+    if (const auto maker = parse_transient(entry.name, spare_suffix)) add(entry.name, maker);
+  }
+  for (const Series& series : list_all_series(tier).value_or({})) {
+    const SeriesListing listing = list_writes(tier, series).value_or({});
+    for (const auto& [write, listed] : listing.writes) {
+      for (const std::uint32_t rank : list_shards(tier, series, write).value_or({})) {
+        add(shard_key({series, write, rank}, ShardFile::slot), std::nullopt);
+      }
+      folders.push_back(write_folder(series, write));
+    }
+    folders.push_back(series_folder(series));
+    if (series.owner) folders.push_back(owner_folder(series.owner));
+  }
+  return slots;
+}
+
+void reclaim_routed_files(Tier& tier) {
+  const std::string folder(routed_folder);
+  const std::vector<TierEntry> entries = entries_of(tier, folder);
+  for (const TierEntry& entry : entries) {
+    const auto maker = parse_transient(entry.name, routed_suffix);
+    if (!maker || is_running(*maker).value_or(true)) continue;
+    std::error_code ignored;
+    std::filesystem::remove_all(tier.locate(folder + '/' + entry.name), ignored);
+  }
+  (void)tier.remove_folder(folder);
+}
+
+/// The link and the logged errors only explain what else is there.
+void remove_if_nothing_is_left(Tier& tier) {
+  const std::vector<TierEntry> entries = entries_of(tier, "");
+  if (std::any_of(entries.begin(), entries.end(), [](const TierEntry& entry) {
+        return entry.name != store_link && entry.name != events_folder;
+      })) {
+    return;
+  }
+  const std::string logs(events_folder);
+  for (const TierEntry& entry : entries_of(tier, logs)) {
+    if (parse_event_log(entry.name)) (void)tier.remove(logs + '/' + entry.name);
+  }
+  (void)tier.remove_folder(logs);
+  (void)tier.remove(std::string(store_link));
+  (void)tier.remove_folder("");
+}
+
+}  // namespace
+
+Status make_staging_folder(const Store& store) {
+  const StoreAddress& address = store.address();
+  const std::string& path = address.staging;
+  if (address.staging_is_kept) return make_directories(real_file_system(), path);
+  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
+    return system_failure("create", path, errno);
+  }
+  struct stat status {};
+  // If it has gone again, another process has just cleared it, and the caller's next step retries.
+  if (!is_ours(path) && ::lstat(path.c_str(), &status) == 0 && !is_ours(path)) {
+    return Error{ErrorKind::denied, fmt::format("{} is not a folder of this user", path), path};
+  }
+  const std::string& target = address.persistent.empty() ? address.scratch : address.persistent;
+  [[maybe_unused]] const int linked =
+      ::symlink(target.c_str(), fmt::format("{}/{}", path, store_link).c_str());
+  return {};
+}
+
+std::uint64_t reclaim_staging(const Store& store) {
+  for (const Role role : store.roles()) {
+    if (role != Role::persistent || !store.has(Role::scratch))
+      reclaim_routed_files(store.tier(role));
+  }
+  if (!store.has(Role::staging)) return 0;
+  const bool kept = store.address().staging_is_kept;
+  if (!kept && !is_ours(store.address().staging)) return 0;
+
+  Tier& tier = store.tier(Role::staging);
+  std::vector<std::string> folders;
+  std::uint64_t freed = 0;
+  for (const FoundSlot& slot : find_slots(tier, folders)) {
+    // A spare is empty until its maker has locked it.
+    const bool wanted = slot.maker ? slot.state.size == 0 && is_running(*slot.maker).value_or(true)
+                                   : kept || !slot.state.flushed || slot.state.flushing;
+    if (!wanted && !slot.state.owned && tier.remove(slot.key).ok()) freed += slot.state.size;
+  }
+  for (const std::string& folder : folders) (void)tier.remove_folder(folder);
+  if (!kept) remove_if_nothing_is_left(tier);
+  return freed;
+}
+
+std::vector<StagingFolder> list_staging_folders(const std::string& staging_dir) {
+  std::vector<StagingFolder> found;
+  for (const DirectoryEntry& entry : real_file_system().list(staging_dir).value_or({})) {
+    StagingFolder folder{staging_dir + '/' + entry.name};
+    if (!is_private_folder_of(entry.name, ::geteuid()) || !is_ours(folder.path)) continue;
+    std::error_code no_link;
+    folder.store =
+        std::filesystem::read_symlink(std::filesystem::path(folder.path) / store_link, no_link);
+    // A named scratch may be this very directory, and its folders have no link.
+    if (no_link) continue;
+    const Store store({.staging = folder.path});
+    std::vector<std::string> unused;
+    for (const FoundSlot& slot : find_slots(store.tier(Role::staging), unused)) {
+      folder.bytes += slot.state.size;
+      folder.in_use |= slot.state.owned || slot.state.flushing;
+    }
+    found.push_back(std::move(folder));
+  }
+  return found;
+}
+
+}  // namespace perdure
