@@ -1,0 +1,100 @@
+#include "command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace perdure::cli {
+namespace {
+
+std::string overview(std::span<const Verb> verbs) {
+  std::string text =
+      "Looks after the checkpoints of jobs that use Perdure.\n"
+      "Usage: perdure COMMAND [ARGUMENTS]\n\nCommands:\n";
+  for (const Verb& verb : verbs) text += fmt::format("  {:<8}{}\n", verb.name, verb.summary);
+  return text +
+         "\nRun `perdure COMMAND --help` for its arguments, or `perdure demo` to see it work.\n"
+         "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it.\n";
+}
+
+Result<const Verb*> find_verb(std::span<const Verb> verbs, std::string_view word) {
+  const auto found = std::ranges::find(verbs, word, &Verb::name);
+  if (found != verbs.end()) return &*found;
+  if (word.starts_with('-')) {
+    return make_error(ErrorKind::invalid_argument,
+                      "a command must come before {}; see `perdure --help`", in_quotes(word));
+  }
+  std::vector<std::string_view> names;
+  for (const Verb& verb : verbs) names.push_back(verb.name);
+  return make_error(ErrorKind::invalid_argument,
+                    "there is no command {}; the nearest is {}, and `perdure --help` lists all",
+                    in_quotes(word), nearest_word(word, names));
+}
+
+CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
+  const std::string name(parameter.name);
+  const std::string help(parameter.help);
+  if (parameter.arity == Arity::flag) return app.add_flag(name, help)->disable_flag_override();
+  CLI::Option* option = app.add_option(name, CLI::callback_t{}, help);
+  option->type_name(std::string(parameter.placeholder));
+  if (parameter.arity == Arity::required) option->required();
+  if (parameter.arity == Arity::repeated) option->take_all();
+  return option;
+}
+
+Result<Exit> run_verb(const Verb& verb, std::span<const std::string> words) {
+  Arguments::Values values;
+  if (verb.passes_arguments_on) {
+    values[std::string(verb.parameters.front().name)].assign(words.begin(), words.end());
+    return verb.run(Arguments(std::move(values)));
+  }
+
+  CLI::App app(std::string(verb.summary) + '.', fmt::format("perdure {}", verb.name));
+  app.set_help_flag("-h,--help", "Print this help");
+  app.get_formatter()->column_width(24);
+  app.get_formatter()->label("Positionals", "Arguments");
+  app.get_formatter()->label("REQUIRED", "(required)");
+  std::map<std::string, const CLI::Option*> options;
+  for (const Parameter& parameter : verb.parameters) {
+    options.emplace(parameter.name, declare(app, parameter));
+  }
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.help());
+    return Exit::success;
+  } catch (const CLI::ParseError& error) {
+    return make_error(ErrorKind::invalid_argument, "{}; see `perdure {} --help`", error.what(),
+                      verb.name);
+  }
+  for (const auto& [name, option] : options) {
+    if (option->count() > 0) values[name] = option->results();
+  }
+  return verb.run(Arguments(std::move(values)));
+}
+
+}  // namespace
+
+Result<Exit> run_command(std::span<const Verb> verbs, std::span<const std::string> words) {
+  if (words.empty()) {
+    fmt::print(stderr, "{}", overview(verbs));
+    return Exit::failure;
+  }
+  if (words[0] == "--version") {
+    fmt::print("perdure {}\n", PERDURE_VERSION_TEXT);
+    return Exit::success;
+  }
+  if (words[0] == "help" && words.size() > 1) {
+    PERDURE_ASSIGN(const Verb* verb, find_verb(verbs, words[1]));
+    return run_verb(*verb, std::vector<std::string>{"--help"});
+  }
+  if (words[0] == "help" || words[0] == "--help" || words[0] == "-h") {
+    fmt::print("{}", overview(verbs));
+    return Exit::success;
+  }
+  PERDURE_ASSIGN(const Verb* verb, find_verb(verbs, words[0]));
+  return run_verb(*verb, words.subspan(1));
+}
+
+}  // namespace perdure::cli

@@ -1,0 +1,124 @@
+#include "demo/heat_run.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <deque>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "system/child_process.hpp"
+#include "system/interruption.hpp"
+#include "system/process_tree.hpp"
+
+namespace perdure::cli {
+namespace {
+
+constexpr Duration between_looks = std::chrono::milliseconds(10);
+constexpr Duration longest_silence = std::chrono::minutes(2);
+constexpr std::size_t lines_quoted = 20;
+
+/// The user's own settings, and what would make the launcher spread over a scheduler's nodes.
+constexpr std::array<std::string_view, 6> hidden_prefixes{"PERDURE_", "VELOC_", "SLURM_",
+                                                          "PBS_",     "LSB_",   "PE_HOSTFILE="};
+
+/// MPI is steered by variables, since each implementation refuses the others' flags.
+std::vector<std::string> environment_for(const HeatJob& job, const Workspace& workspace) {
+  std::vector<std::string> variables{
+      "PERDURE_PERSISTENT=" + job.store, "PERDURE_STAGING_DIR=" + workspace.shared_memory(),
+      "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+      "OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+      "OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none",
+      "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_odls_base_sigkill_timeout=0",
+      // Shared memory alone, in a way that containers allow, and with its files where we delete
+      // them.
+      "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
+      "OMPI_MCA_btl_vader_single_copy_mechanism=none",
+      "OMPI_MCA_btl_vader_backing_directory=" + workspace.shared_memory(),
+      "TMPDIR=" + workspace.folder()};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    const std::string_view name = variable.substr(0, variable.find('=') + 1);
+    const auto hides = [&](std::string_view prefix) { return variable.starts_with(prefix); };
+    const auto sets = [&](const std::string& ours) { return ours.starts_with(name); };
+    if (std::ranges::none_of(hidden_prefixes, hides) && std::ranges::none_of(variables, sets)) {
+      variables.emplace_back(variable);
+    }
+  }
+  return variables;
+}
+
+std::vector<std::string> command_for(const HeatJob& job) {
+  std::vector<std::string> command{job.launcher, "-n", std::to_string(job.ranks), job.solver};
+  command.insert(command.end(), {"--size", std::to_string(job.size)});
+  command.insert(command.end(), {"--steps", std::to_string(job.steps)});
+  command.insert(command.end(), {"--every", std::to_string(job.every)});
+  if (!job.output.empty()) command.insert(command.end(), {"--output", job.output});
+  return command;
+}
+
+void take_in(std::string_view line, HeatOutcome& outcome) {
+  const std::vector<std::string_view> words = split(trimmed(line), ' ');
+  if (line.starts_with("resumed at step ")) {
+    outcome.resumed_at = whole_number<std::uint64_t>(words.back());
+  } else if (line.starts_with("checkpoint at step ")) {
+    outcome.last_checkpoint = whole_number<std::uint64_t>(words.back()).value_or(0);
+  } else if (line.starts_with("finished step ") && words.size() >= 7) {
+    outcome.checksum = words[4];
+    outcome.seconds = std::strtod(std::string(words[6]).c_str(), nullptr);
+  }
+}
+
+/// Only the ranks: the daemon is to outlive them, and the launcher to clean up after them.
+std::vector<int> kill_ranks(pid_t launcher, const std::string& solver) {
+  std::vector<int> ranks = descendants_of(launcher);
+  std::erase_if(ranks, [&](pid_t process) { return !runs_program(process, solver); });
+  for (const pid_t rank : ranks) ::kill(rank, SIGKILL);
+  return ranks;
+}
+
+Error job_failure(const HeatJob& job, std::string_view how, const std::deque<std::string>& lines) {
+  Error error = make_error(ErrorKind::io, "the solver, run by {}, {}", job.launcher, how);
+  if (!lines.empty()) error.message += "; its last output was:";
+  for (const std::string& line : lines) error.message += "\n  " + line;
+  return error;
+}
+
+}  // namespace
+
+Result<HeatOutcome> run_heat(const HeatJob& job, const Workspace& workspace) {
+  PERDURE_ASSIGN(ChildProcess launcher,
+                 ChildProcess::start(command_for(job), environment_for(job, workspace)));
+  HeatOutcome outcome;
+  std::deque<std::string> last_lines;
+  Instant last_heard = real_clock().now();
+  std::optional<Instant> kill_time;
+  while (!launcher.outcome()) {
+    if (was_interrupted()) return Error{ErrorKind::io, "interrupted"};
+    for (std::string& line : launcher.read_lines(between_looks)) {
+      take_in(line, outcome);
+      last_heard = real_clock().now();
+      last_lines.push_back(std::move(line));
+      if (last_lines.size() > lines_quoted) last_lines.pop_front();
+    }
+    const Instant now = real_clock().now();
+    if (!kill_time && job.kill_after_step && outcome.last_checkpoint >= *job.kill_after_step) {
+      kill_time = now + job.kill_delay;
+    }
+    if (kill_time && now >= *kill_time && outcome.killed.empty() && !launcher.outcome()) {
+      outcome.killed = kill_ranks(launcher.pid(), job.solver);
+    }
+    if (now - last_heard > longest_silence) {
+      return job_failure(job, "said nothing for " + format_duration(longest_silence), last_lines);
+    }
+  }
+  const int status = launcher.outcome().value_or(0);
+  if (!outcome.killed.empty() || (status == 0 && !outcome.checksum.empty())) return outcome;
+  return job_failure(job, fmt::format("ended with status {} before it had finished", status),
+                     last_lines);
+}
+
+}  // namespace perdure::cli

@@ -1,0 +1,124 @@
+#include "doctor/diagnosis.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "checkpoint/engine/daemon_launch.hpp"
+#include "kernels/copy.hpp"
+#include "output/phrases.hpp"
+#include "system/programs.hpp"
+
+namespace perdure::cli {
+namespace {
+
+/// Where a container's default shared memory, 64 MiB, gets a warning.
+constexpr std::uint64_t little_space = 256 * mib;
+
+Level level_of(Role role, const VolumeFacts& volume) {
+  if (role == Role::staging || volume.in_memory) return Level::staged;
+  return role == Role::scratch ? Level::local : Level::durable;
+}
+
+void add_tier(Diagnosis& diagnosis, Role role, const std::string& path) {
+  if (path.empty()) return;
+  FolderProbe probe = probe_folder(path);
+  diagnosis.tiers.push_back({role, path, level_of(role, probe.volume), std::move(probe)});
+}
+
+void judge_tier(Diagnosis& diagnosis, const TierDiagnosis& tier) {
+  const FolderProbe& probe = tier.probe;
+  const std::string_view name = name_of(tier.role);
+  const std::string_view key = tier.role == Role::staging ? "staging_dir" : name;
+  if (tier.role == Role::staging && (probe.failure || !probe.exists)) {
+    diagnosis.warnings.push_back(fmt::format(
+        "staging: {}; checkpoints will block for longer, so set staging_dir to a folder in RAM",
+        probe.failure ? probe.failure->message : tier.path + " does not exist"));
+  } else if (probe.failure) {
+    diagnosis.problems.push_back(
+        fmt::format("{} tier: {}; put that right, or set {} to another folder", name,
+                    probe.failure->message, key));
+  } else if (probe.volume.free_bytes < little_space) {
+    diagnosis.warnings.push_back(
+        fmt::format("{} has only {} free; make room, or set {} to another folder", tier.path,
+                    format_size(probe.volume.free_bytes), key));
+  }
+  if (tier.role == Role::staging && !probe.failure && !probe.volume.in_memory) {
+    diagnosis.warnings.push_back(fmt::format(
+        "staging_dir {} is not in RAM, so checkpoints will block for longer", tier.path));
+  }
+  if (&tier == &diagnosis.tiers.back() && probe.volume.in_memory) {
+    diagnosis.warnings.push_back(fmt::format(
+        "{} is in RAM, so no checkpoint will survive a reboot; set persistent to a folder on disk",
+        tier.path));
+  }
+}
+
+void add_tiers(Diagnosis& diagnosis, const Settings& settings) {
+  add_tier(diagnosis, Role::staging, settings.staging_dir);
+  add_tier(diagnosis, Role::scratch, settings.scratch);
+  add_tier(diagnosis, Role::persistent, settings.persistent);
+  const bool scratch_is_staging = std::ranges::any_of(diagnosis.tiers, [](const auto& tier) {
+    return tier.role == Role::scratch && tier.probe.volume.in_memory;
+  });
+  if (scratch_is_staging) {
+    std::erase_if(diagnosis.tiers, [](const auto& tier) { return tier.role == Role::staging; });
+  }
+  for (const TierDiagnosis& tier : diagnosis.tiers) judge_tier(diagnosis, tier);
+
+  // That there is no store yet is no problem: the first job makes it.
+  const auto address = locate_store(settings, {}, IfMissing::fail);
+  if (!address.ok() && !address.is(ErrorKind::not_found) && diagnosis.problems.empty()) {
+    diagnosis.problems.push_back(address.error().message);
+  }
+}
+
+void add_daemon(Diagnosis& diagnosis, const Settings& settings) {
+  const Result<std::string> daemon = find_daemon_program(settings);
+  if (daemon.ok()) {
+    diagnosis.daemon = *daemon;
+  } else if (settings.mode == Mode::async) {
+    diagnosis.warnings.push_back(fmt::format(
+        "without perdured, a flush stops if its job is killed: {}", daemon.error().message));
+  }
+}
+
+std::string advise(const StagingFolder& folder, const Settings& settings) {
+  if (folder.in_use) return "a running job is using it";
+  Settings of_its_store{.persistent = folder.store, .staging_dir = settings.staging_dir};
+  const auto address = locate_store(of_its_store, {}, IfMissing::fail);
+  if (address.ok() && address->staging == folder.path) {
+    const bool is_default = settings.staging_dir == Settings().staging_dir;
+    return fmt::format(
+        "`perdure flush {}{}` saves what it holds, and frees it", shell_word(folder.store),
+        is_default ? "" : " --set " + shell_word("staging_dir=" + settings.staging_dir));
+  }
+  return fmt::format(
+      "its store is no longer at {}: if that has moved, run `perdure flush` on it; if it was "
+      "deleted, `rm -r {}`",
+      folder.store.empty() ? "a known place" : folder.store, shell_word(folder.path));
+}
+
+}  // namespace
+
+Diagnosis diagnose(const SettingsSources& sources) {
+  Diagnosis diagnosis{
+      .simd = simd_target_name(), .memory = memory_facts(), .mpi_launcher = find_mpi_launcher()};
+  Settings settings;
+  if (const auto loaded = load_settings(sources); loaded.ok()) {
+    settings = loaded->settings;
+    diagnosis.settings = loaded->origins;
+    diagnosis.warnings = loaded->warnings;
+    add_tiers(diagnosis, settings);
+  } else {
+    diagnosis.problems.push_back(loaded.error().message);
+  }
+  diagnosis.kernel = probe_kernel(nearest_existing(
+      diagnosis.tiers.empty() ? settings.staging_dir : diagnosis.tiers.front().path));
+  add_daemon(diagnosis, settings);
+  for (const StagingFolder& folder : list_staging_folders(settings.staging_dir)) {
+    diagnosis.leftovers.push_back({folder, advise(folder, settings)});
+  }
+  return diagnosis;
+}
+
+}  // namespace perdure::cli

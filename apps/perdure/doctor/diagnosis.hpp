@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/host.hpp"
+#include "base/settings.hpp"
+#include "checkpoint/staging/leftovers.hpp"
+#include "doctor/folder_probe.hpp"
+#include "doctor/kernel_probe.hpp"
+
+namespace perdure::cli {
+
+struct TierDiagnosis {
+  Role role = Role::persistent;
+  std::string path;
+  Level level = Level::none;
+  FolderProbe probe;
+};
+
+struct Leftover {
+  StagingFolder folder;
+  std::string advice;
+};
+
+struct Diagnosis {
+  std::vector<SettingOrigin> settings;  ///< Empty if they don't load.
+  std::vector<TierDiagnosis> tiers;
+  std::vector<KernelFeature> kernel;
+  std::string_view simd;
+  MemoryFacts memory;
+  std::optional<std::string> daemon;
+  std::optional<std::string> mpi_launcher;
+  std::vector<Leftover> leftovers;
+  std::vector<std::string> warnings;
+  std::vector<std::string> problems;  ///< Each would stop checkpoints.
+};
+
+/// Looks at this node as a job with these settings would find it, and leaves it as it was.
+Diagnosis diagnose(const SettingsSources& sources);
+
+}  // namespace perdure::cli

@@ -1,0 +1,131 @@
+#include "doctor/diagnosis_report.hpp"
+
+#include "base/units.hpp"
+#include "output/json.hpp"
+#include "output/phrases.hpp"
+#include "output/table.hpp"
+
+namespace perdure::cli {
+namespace {
+
+constexpr std::string_view indent = "  ";
+
+std::string format_speed(double bytes_per_s) {
+  return format_size(static_cast<std::uint64_t>(bytes_per_s)) + "/s";
+}
+
+void print_settings(const std::vector<SettingOrigin>& settings) {
+  Table table({{"KEY"}, {"VALUE"}, {"FROM"}});
+  for (const auto& [key, value, origin] : settings) table.add({key, value, origin});
+  fmt::print("Settings\n");
+  table.print(indent);
+}
+
+void print_tiers(const std::vector<TierDiagnosis>& tiers) {
+  Table table({{"TIER"},
+               {"LEVEL"},
+               {"TYPE"},
+               {"FREE", Align::right},
+               {"WRITE", Align::right},
+               {"READ", Align::right},
+               {"O_DIRECT"},
+               {"PATH"}});
+  for (const auto& [role, path, level, probe] : tiers) {
+    const auto& speeds = probe.speeds;
+    const char* const direct_io = !speeds || probe.volume.in_memory ? "-"
+                                  : speeds->direct_io               ? "yes"
+                                                                    : "no";
+    table.add({std::string(name_of(role)), std::string(name_of(level)), probe.file_system,
+               format_size(probe.volume.free_bytes),
+               speeds ? format_speed(speeds->write_bytes_per_s) : "-",
+               speeds ? format_speed(speeds->read_bytes_per_s) : "-", direct_io,
+               probe.exists ? path : path + " (not made yet)"});
+  }
+  fmt::print("\nTiers\n");
+  table.print(indent);
+}
+
+void print_machine(const Diagnosis& diagnosis) {
+  Table table({{}, {}});
+  for (const auto& [name, works, detail] : diagnosis.kernel) {
+    table.add({std::string(name), (works ? "yes: " : "no: ") + detail});
+  }
+  table.add({"SIMD", std::string(diagnosis.simd)});
+  table.add({"memory",
+             fmt::format("{} free of a limit of {}", format_size(diagnosis.memory.headroom_bytes),
+                         format_size(diagnosis.memory.limit_bytes))});
+  table.add({"perdured", diagnosis.daemon.value_or("not found")});
+  table.add({"MPI launcher", diagnosis.mpi_launcher.value_or("not found; only MPI jobs need one")});
+  fmt::print("{}Machine\n", diagnosis.tiers.empty() ? "" : "\n");
+  table.print(indent);
+}
+
+void print_list(std::string_view title, const std::vector<std::string>& lines) {
+  if (!lines.empty()) fmt::print("\n{}\n", title);
+  for (const std::string& line : lines) fmt::print("{}{}\n", indent, printable(line));
+}
+
+Json tier_json(const TierDiagnosis& tier) {
+  const auto& speeds = tier.probe.speeds;
+  return Json::Object{{"tier", name_of(tier.role)},
+                      {"path", tier.path},
+                      {"exists", tier.probe.exists},
+                      {"level", name_of(tier.level)},
+                      {"file_system", tier.probe.file_system},
+                      {"free_bytes", tier.probe.volume.free_bytes},
+                      {"write_bytes_per_second", speeds ? Json(speeds->write_bytes_per_s) : Json()},
+                      {"read_bytes_per_second", speeds ? Json(speeds->read_bytes_per_s) : Json()},
+                      {"direct_io", speeds ? Json(speeds->direct_io) : Json()}};
+}
+
+Json setting_json(const SettingOrigin& setting) {
+  return Json::Object{{"key", setting.key}, {"value", setting.value}, {"origin", setting.origin}};
+}
+
+Json feature_json(const KernelFeature& feature) {
+  return Json::Object{{"name", feature.name}, {"works", feature.works}, {"detail", feature.detail}};
+}
+
+Json leftover_json(const Leftover& leftover) {
+  return Json::Object{{"path", leftover.folder.path},
+                      {"store", leftover.folder.store},
+                      {"bytes", leftover.folder.bytes},
+                      {"in_use", leftover.folder.in_use},
+                      {"advice", leftover.advice}};
+}
+
+}  // namespace
+
+void print_diagnosis(const Diagnosis& diagnosis) {
+  if (!diagnosis.settings.empty()) print_settings(diagnosis.settings);
+  if (!diagnosis.tiers.empty()) print_tiers(diagnosis.tiers);
+  print_machine(diagnosis);
+  std::vector<std::string> leftovers;
+  leftovers.reserve(diagnosis.leftovers.size());
+  for (const auto& [folder, advice] : diagnosis.leftovers) {
+    leftovers.push_back(fmt::format("{} ({}): {}", folder.path, format_size(folder.bytes), advice));
+  }
+  print_list("Staging folders", leftovers);
+  print_list("Warnings", diagnosis.warnings);
+  print_list("Problems", diagnosis.problems);
+  fmt::print("\n{}\n", diagnosis.problems.empty() ? "Checkpoints will work here."
+                                                  : counted(diagnosis.problems.size(), "problem") +
+                                                        " would stop checkpoints.");
+}
+
+void print_diagnosis_as_json(const Diagnosis& diagnosis) {
+  print_json({{"ok", diagnosis.problems.empty()},
+              {"problems", json_array(diagnosis.problems)},
+              {"warnings", json_array(diagnosis.warnings)},
+              {"settings", json_array(diagnosis.settings, setting_json)},
+              {"tiers", json_array(diagnosis.tiers, tier_json)},
+              {"kernel", json_array(diagnosis.kernel, feature_json)},
+              {"simd", diagnosis.simd},
+              {"memory_limit_bytes", diagnosis.memory.limit_bytes},
+              {"memory_headroom_bytes", diagnosis.memory.headroom_bytes},
+              {"daemon", diagnosis.daemon},
+              {"mpi_launcher", diagnosis.mpi_launcher},
+              {"staging_folders", json_array(diagnosis.leftovers, leftover_json)}});
+}
+
+}  // namespace perdure::cli

@@ -1,0 +1,64 @@
+#include "output/version_list.hpp"
+
+#include "base/units.hpp"
+#include "output/phrases.hpp"
+#include "output/table.hpp"
+#include "version_arguments.hpp"
+
+namespace perdure::cli {
+namespace {
+
+/// A sum that lacks some shards is marked as a lower bound.
+std::string size_cell(const ListedVersion& version, std::uint64_t bytes) {
+  if (version.summary.shards == 0) return "?";
+  return (version.summary.shards < version.entry.write.ranks ? "> " : "") + format_size(bytes);
+}
+
+}  // namespace
+
+std::vector<std::string> level_names(const CatalogueEntry& entry) {
+  std::vector<std::string> names;
+  names.reserve(entry.levels.size());
+  for (const Level level : entry.levels) names.emplace_back(perdure::name_of(level));
+  return names;
+}
+
+Json::Object to_json(const ListedVersion& version) {
+  const auto& [entry, summary] = version;
+  const auto& written = summary.written;
+  return write_fields(entry.series, entry.write,
+                      {{"ranks", entry.write.ranks},
+                       {"bytes", summary.bytes},
+                       {"stored_bytes", summary.stored_bytes},
+                       {"levels", json_array(level_names(entry))},
+                       {"state", name_of(entry.state)},
+                       {"pinned", entry.pinned},
+                       {"readable_shards", summary.shards},
+                       {"written", written ? Json(format_time(*written)) : Json()},
+                       {"age_seconds", written ? Json(to_seconds(age_of(*written))) : Json()}});
+}
+
+void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
+                    std::string_view indent) {
+  Table table({{"NAME"},
+               {"VERSION", Align::right},
+               {"RANKS", Align::right},
+               {"SIZE", Align::right},
+               {"STORED", Align::right},
+               {"LEVELS"},
+               {"AGE", Align::right},
+               {"PINNED"},
+               {with_state ? "STATE" : ""}});
+  for (const ListedVersion& version : versions) {
+    const auto& [entry, summary] = version;
+    table.add({to_string(entry.series), std::to_string(entry.write.version),
+               std::to_string(entry.write.ranks), size_cell(version, summary.bytes),
+               size_cell(version, summary.stored_bytes),
+               entry.levels.empty() ? "-" : joined(level_names(entry), ","),
+               summary.written ? format_age(*summary.written) : "?", entry.pinned ? "yes" : "-",
+               std::string(with_state ? name_of(entry.state) : "")});
+  }
+  table.print(indent);
+}
+
+}  // namespace perdure::cli

@@ -1,0 +1,70 @@
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "flush/drain.hpp"
+#include "output/phrases.hpp"
+#include "output/progress_bar.hpp"
+#include "verbs/verbs.hpp"
+#include "version_arguments.hpp"
+
+namespace perdure::cli {
+namespace {
+
+void print_text(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
+  for (const auto& [transfer, moved] : outcome.transfers) {
+    const std::string state =
+        moved.complete
+            ? fmt::format("that makes it {}", perdure::name_of(opened.store.level(transfer.target)))
+            : fmt::format("the rest of its {} are not there",
+                          counted(transfer.write.ranks, "shard"));
+    fmt::print("{} {} of {} to the {} tier; {}\n", dry_run ? "would flush" : "flushed",
+               describe_ranks(moved.ranks), label(transfer.series, transfer.write),
+               opened.tier_name(transfer.target), state);
+  }
+  if (outcome.transfers.empty() && outcome.failures.empty()) fmt::print("nothing to flush\n");
+  if (outcome.freed_bytes > 0) {
+    fmt::print("freed {} of staging memory\n", format_size(outcome.freed_bytes));
+  }
+  if (outcome.staging_bytes == 0 || opened.store.address().staging_is_kept) return;
+  fmt::print("{} {} in {}{}\n", format_size(outcome.staging_bytes), dry_run ? "is" : "stays",
+             opened.store.address().staging,
+             dry_run ? "" : ", for a running job or for versions that are not yet safe");
+}
+
+void print_as_json(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
+  const auto to_json = [&](const auto& entry) {
+    const auto& [transfer, moved] = entry;
+    return write_fields(transfer.series, transfer.write,
+                        {{"tier", opened.tier_name(transfer.target)},
+                         {"ranks", json_array(moved.ranks)},
+                         {"complete", moved.complete}});
+  };
+  print_json({{"dry_run", dry_run},
+              {"flushed", json_array(outcome.transfers, to_json)},
+              {"freed_bytes", outcome.freed_bytes},
+              {"staging_bytes", outcome.staging_bytes},
+              {"errors", json_array(outcome.failures, [](const Error& e) { return e.message; })}});
+}
+
+Result<DrainOutcome> drain_with_progress(const OpenedStore& opened) {
+  ProgressBar progress("flushing");
+  return drain(opened.store, opened.settings.timeout, [&](double done) { progress.show(done); });
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
+  const bool dry_run = arguments.has(dry_run_flag);
+  PERDURE_ASSIGN(const DrainOutcome outcome,
+                 dry_run ? plan_drain(opened.store) : drain_with_progress(opened));
+  (arguments.has(json_flag) ? print_as_json : print_text)(opened, outcome, dry_run);
+  for (const Error& failure : outcome.failures) log_error(failure.message);
+  return outcome.failures.empty() ? Exit::success : Exit::failure;
+}
+
+}  // namespace
+
+Verb flush_verb() {
+  return {"flush", "Save what dead jobs left on this node, and free their memory",
+          with_store({dry_run_flag}), run};
+}
+
+}  // namespace perdure::cli

@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "output/progress_bar.hpp"
+#include "output/removal_report.hpp"
+#include "storage/store/manual_prune.hpp"
+#include "verbs/verbs.hpp"
+#include "version_arguments.hpp"
+
+namespace perdure::cli {
+namespace {
+
+constexpr Parameter keep_option{"--keep", Arity::required,
+                                "How many versions of each series to keep; at least 1", "N"};
+
+Result<ManualPrune> plan(const OpenedStore& opened, const Series& series, std::uint32_t keep) {
+  ProgressBar progress("checking the newest version");
+  return plan_manual_prune(opened.store, opened.lowest(), series, keep,
+                           [&](double fraction) { progress.show(fraction); });
+}
+
+Result<Exit> prune_series(const OpenedStore& opened, const Series& series, std::uint32_t keep,
+                          bool dry_run, RemovalReport& report) {
+  PERDURE_ASSIGN(const ManualPrune planned, plan(opened, series, keep));
+  PERDURE_ASSIGN(const std::vector<WriteId> removed,
+                 dry_run ? planned.removal.doomed : carry_out(opened.store, planned));
+  report.add(planned.removal, removed);
+  for (const WriteId& write : planned.unsound) {
+    report.add_kept(series, write, "damaged",
+                    fmt::format("it does not verify, and so is not counted; see {}",
+                                opened.suggest("verify", label(series, write))));
+  }
+  if (planned.anchor || planned.unsound.empty()) return Exit::success;
+  warn(fmt::format("no version of {} verifies on the {} tier, so none was removed",
+                   to_string(series), opened.tier_name(opened.lowest())));
+  return Exit::negative;
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  PERDURE_ASSIGN(const auto keep, arguments.number(keep_option, 1));
+  PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
+  PERDURE_ASSIGN(const std::vector<Series> chosen, chosen_series(opened, arguments));
+  RemovalReport report(opened, arguments);
+  Exit worst = Exit::success;
+  for (const Series& series : chosen) {
+    const Result<Exit> pruned =
+        prune_series(opened, series, keep.value_or(0), arguments.has(dry_run_flag), report);
+    if (!pruned.ok()) log_error(pruned.error().within("cannot prune " + to_string(series)).message);
+    worst = std::max(worst, pruned.value_or(Exit::failure));
+  }
+  if (worst != Exit::failure || arguments.has(json_flag)) report.finish();
+  return worst;
+}
+
+}  // namespace
+
+Verb prune_verb() {
+  return {"prune", "Delete all but the newest versions",
+          with_store({series_filter, keep_option, dry_run_flag}), run};
+}
+
+}  // namespace perdure::cli

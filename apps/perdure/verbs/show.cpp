@@ -1,0 +1,120 @@
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "output/phrases.hpp"
+#include "output/region_list.hpp"
+#include "output/table.hpp"
+#include "output/version_list.hpp"
+#include "storage/store/shard_reader.hpp"
+#include "verbs/verbs.hpp"
+#include "version_arguments.hpp"
+
+namespace perdure::cli {
+namespace {
+
+constexpr Parameter rank_option{"--rank", Arity::optional, "Only this rank's regions", "N"};
+constexpr Parameter all_flag{"--all", Arity::flag, "List every region, however many there are"};
+
+constexpr std::size_t regions_shown_unasked = 40;
+
+struct RegionList {
+  std::vector<ListedRegion> shown;
+  std::uint64_t omitted = 0;
+};
+
+/// Passes over shards that can't be read, which the summary reports.
+RegionList list_regions(const Store& store, const ListedVersion& version,
+                        std::optional<std::uint32_t> only_rank, std::size_t most) {
+  const CatalogueEntry& entry = version.entry;
+  RegionList list;
+  std::uint64_t total = version.summary.regions;
+  const std::uint32_t end = only_rank ? *only_rank + 1 : entry.write.ranks;
+  for (std::uint32_t rank = only_rank.value_or(0); rank < end && list.shown.size() < most; ++rank) {
+    const auto reader = ShardReader::open(store, {entry.series, entry.write, rank});
+    if (only_rank) total = reader.ok() ? (*reader)->manifest().regions.size() : 0;
+    if (!reader.ok()) continue;
+    for (const StoredRegion& region : (*reader)->manifest().regions) {
+      if (list.shown.size() < most) list.shown.push_back({rank, region.info});
+    }
+  }
+  list.omitted = total - std::min<std::uint64_t>(total, list.shown.size());
+  return list;
+}
+
+std::string folder_on(const Store& store, Role role, const CatalogueEntry& entry) {
+  return store.tier(role).locate(write_folder(entry.series, entry.write));
+}
+
+void print_text(const OpenedStore& opened, const ListedVersion& version,
+                const RegionList& regions) {
+  const auto& [entry, summary] = version;
+  Table facts({{}, {}});
+  facts.add({"version", label(entry.series, entry.write) + (entry.pinned ? " (pinned)" : "")});
+  facts.add({"write", to_string(entry.write)});
+  if (summary.written) {
+    facts.add({"written", fmt::format("{} ({} ago)", format_time(*summary.written),
+                                      format_age(*summary.written))});
+  }
+  if (!summary.command.empty()) facts.add({"command", summary.command});
+  facts.add(
+      {"size", fmt::format("{} in {} of {}; {} stored", format_size(summary.bytes),
+                           counted(summary.regions, "region"), counted(summary.shards, "rank"),
+                           format_size(summary.stored_bytes))});
+  facts.add({"levels", joined(level_names(entry))});
+  for (const auto& [role, ranks] : entry.shards) {
+    facts.add(
+        {std::string(opened.tier_name(role)),
+         fmt::format("{} in {}", describe_ranks(ranks), folder_on(opened.store, role, entry))});
+  }
+  facts.print();
+  if (regions.shown.empty()) return;
+  fmt::print("\n");
+  print_regions(regions.shown);
+  if (regions.omitted > 0) {
+    fmt::print("and {} more; --all lists every region, and --rank picks a rank\n", regions.omitted);
+  }
+}
+
+void print_as_json(const OpenedStore& opened, const ListedVersion& version,
+                   const RegionList& regions) {
+  Json::Object fields = to_json(version);
+  fields.emplace_back("command", version.summary.command);
+  fields.emplace_back("tiers", json_array(version.entry.shards, [&](const auto& tier) {
+                        return Json::Object{
+                            {"tier", opened.tier_name(tier.first)},
+                            {"path", folder_on(opened.store, tier.first, version.entry)},
+                            {"ranks", json_array(tier.second)}};
+                      }));
+  fields.emplace_back("regions", json_array(regions.shown, region_json));
+  print_json(fields);
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(version_argument)));
+  PERDURE_ASSIGN(const auto rank, arguments.number(rank_option, 0));
+  PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
+  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name));
+  const std::string version_label = label(entry.series, entry.write);
+  if (rank && *rank >= entry.write.ranks) {
+    return make_error(ErrorKind::invalid_argument, "{} has no rank {}; its ranks are 0 to {}",
+                      version_label, *rank, entry.write.ranks - 1);
+  }
+
+  const ListedVersion version{entry, summarise_write(opened.store, entry)};
+  const bool whole = arguments.has(all_flag) || arguments.has(json_flag);
+  const RegionList regions =
+      list_regions(opened.store, version, rank, whole ? SIZE_MAX : regions_shown_unasked);
+  (arguments.has(json_flag) ? print_as_json : print_text)(opened, version, regions);
+  if (version.summary.failures.empty()) return Exit::success;
+  const Error& failure = version.summary.failures.front();
+  warn(fmt::format("{}; see {}", failure.message, opened.suggest("verify", version_label)));
+  return failure.kind == ErrorKind::damaged ? Exit::negative : Exit::failure;
+}
+
+}  // namespace
+
+Verb show_verb() {
+  return {"show", "Describe one version and its regions",
+          with_store({version_argument, rank_option, all_flag}), run};
+}
+
+}  // namespace perdure::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "verb.hpp"
+
+namespace perdure::cli {
+
+Verb bench_verb();
+Verb demo_verb();
+Verb doctor_verb();
+Verb flush_verb();
+Verb ls_verb();
+Verb pin_verb();
+Verb prune_verb();
+Verb rm_verb();
+Verb show_verb();
+Verb status_verb();
+Verb unpin_verb();
+Verb verify_verb();
+
+}  // namespace perdure::cli

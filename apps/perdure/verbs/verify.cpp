@@ -1,0 +1,106 @@
+#include "output/progress_bar.hpp"
+#include "output/verify_report.hpp"
+#include "verbs/verbs.hpp"
+#include "version_arguments.hpp"
+
+namespace perdure::cli {
+namespace {
+
+constexpr Parameter only_version{"NAME[@VERSION]", Arity::optional,
+                                 "Only this version; without a number, the newest"};
+constexpr Parameter repair_flag{"--repair", Arity::flag,
+                                "Rewrite damaged and missing files from sound copies"};
+
+using Catalogue = std::vector<CatalogueEntry>;
+
+Result<Catalogue> whole_store(const Store& store, VerifyReport& report) {
+  PERDURE_ASSIGN(const std::vector<Series> all, list_series(store));
+  Catalogue chosen;
+  for (const Series& series : all) {
+    const auto entries = read_catalogue(store, series);
+    if (entries.ok()) {
+      chosen.insert(chosen.end(), entries->begin(), entries->end());
+    } else {
+      report.add_failure(entries.error());
+    }
+  }
+  return chosen;
+}
+
+/// Unlike a restart, this doesn't pass over a broken version in finding the newest.
+Result<Catalogue> one_version(const OpenedStore& opened, std::string_view text) {
+  PERDURE_ASSIGN(const VersionName name, parse_version_name(text));
+  PERDURE_ASSIGN(Catalogue entries, read_catalogue(opened.store, name.series));
+  std::erase_if(entries, [&](const CatalogueEntry& entry) {
+    return entry.state == WriteState::incomplete ||
+           (name.version && entry.write.version != *name.version);
+  });
+  if (entries.empty()) {
+    PERDURE_ASSIGN(const CatalogueEntry completed_since, find_complete(opened, name));
+    return Catalogue{completed_since};
+  }
+  return name.version ? entries : Catalogue{entries.back()};
+}
+
+void verify_identity(const Store& store, const Arguments& arguments, VerifyReport& report) {
+  Tier& root = store.tier(store.roles().back());
+  const Status checked = check_identity(root, /*repair=*/false);
+  if (checked.ok()) return;
+  std::optional<Status> repaired;
+  if (arguments.has(repair_flag)) {
+    repaired = arguments.has(dry_run_flag)
+                   ? Status{}
+                   : check_identity(root, /*repair=*/true, !store.has(Role::persistent));
+  }
+  report.add_bad_identity(checked.error(), repaired);
+}
+
+Result<CheckedWrite> check(const Store& store, const CatalogueEntry& entry,
+                           const Arguments& arguments, const VerifyOptions& options) {
+  PERDURE_ASSIGN(const Verdict found, verify_write(store, entry, options));
+  CheckedWrite checked{.entry = entry, .found = found, .now = found};
+  if (!arguments.has(repair_flag)) return checked;
+  const bool dry_run = arguments.has(dry_run_flag);
+  for (const RepairStep& step : plan_repair(found)) {
+    checked.repairs.push_back(
+        {step, dry_run ? Status{} : repair(store, entry.series, entry.write, step)});
+  }
+  if (!dry_run && !checked.repairs.empty()) {
+    PERDURE_ASSIGN(checked.now, verify_write(store, entry, options));
+  }
+  return checked;
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
+  VerifyReport report(opened, arguments.has(json_flag), arguments.has(dry_run_flag));
+  PERDURE_ASSIGN(const Catalogue chosen, arguments.has(only_version)
+                                             ? one_version(opened, arguments.text(only_version))
+                                             : whole_store(opened.store, report));
+  verify_identity(opened.store, arguments, report);
+  ProgressBar progress("verifying");
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    if (chosen[index].state == WriteState::incomplete) {
+      report.add_incomplete(chosen[index]);
+      continue;
+    }
+    const auto show = [&](double part) { progress.show(share_of(index, chosen.size(), part)); };
+    const auto checked = check(opened.store, chosen[index], arguments, {.on_progress = show});
+    progress.erase();
+    if (!checked.ok()) {
+      report.add_failure(checked.error());
+    } else if (checked->found.present) {
+      report.add(*checked);
+    }
+  }
+  return report.finish();
+}
+
+}  // namespace
+
+Verb verify_verb() {
+  return {"verify", "Check every stored byte, and repair from sound copies",
+          with_store({only_version, repair_flag, dry_run_flag}), run};
+}
+
+}  // namespace perdure::cli

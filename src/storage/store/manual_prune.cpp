@@ -1,0 +1,87 @@
+#include "storage/store/manual_prune.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "storage/store/prune.hpp"
+
+namespace perdure {
+namespace {
+
+using Catalogue = std::vector<CatalogueEntry>;
+
+/// The anchor and the newest complete versions before it, on whichever tiers they are.
+std::set<WriteId> newest_versions(const Catalogue& catalogue, const PruneRequest& request) {
+  std::set<WriteId> writes;
+  std::set<std::uint64_t> versions;
+  for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
+    if (entry->write > request.anchor || entry->levels.empty()) continue;
+    if (versions.size() == request.keep) break;
+    if (versions.insert(entry->write.version).second) writes.insert(entry->write);
+  }
+  return writes;
+}
+
+Result<RemovalPlan> plan_around(const Store& store, const Catalogue& catalogue,
+                                PruneRequest request) {
+  PERDURE_ASSIGN(const Protections protections, find_protections(store, request.series));
+  const std::set<WriteId> wanted = newest_versions(catalogue, request);
+  request.in_use = [&](const WriteId& write) {
+    return wanted.contains(write) || protections.contains(write);
+  };
+  RemovalPlan plan{.series = request.series, .lowest = request.role};
+  PERDURE_ASSIGN(plan.doomed, plan_prune(store, request));
+  for (const auto& [write, why] : protections) {
+    if (write < request.anchor && !wanted.contains(write)) plan.spared.emplace(write, why);
+  }
+  return plan;
+}
+
+/// A damaged record doesn't keep a version from restoring.
+Result<bool> restores_from(const Store& store, Role role, const CatalogueEntry& entry,
+                           const OnProgress& on_progress) {
+  PERDURE_ASSIGN(const Verdict verdict, verify_write(store, entry, {role, on_progress}));
+  return verdict.is_restorable();
+}
+
+}  // namespace
+
+Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Series& series,
+                                      std::uint32_t keep, const OnProgress& on_progress) {
+  if (keep == 0) return Error{ErrorKind::invalid_argument, "a prune must keep at least 1 version"};
+  PERDURE_ASSIGN(const Catalogue catalogue, read_catalogue(store, series));
+  ManualPrune plan{.removal = {.series = series, .lowest = role}};
+  for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
+    if (!entry->is_whole_on(role)) continue;
+    PERDURE_ASSIGN(RemovalPlan removal,
+                   plan_around(store, catalogue, {role, series, entry->write, keep}));
+    if (!removal.doomed.empty() || !plan.unsound.empty()) {
+      PERDURE_ASSIGN(const bool restores, restores_from(store, role, *entry, on_progress));
+      if (!restores) {
+        plan.unsound.push_back(entry->write);
+        continue;
+      }
+    }
+    plan.anchor = entry->write;
+    plan.removal = std::move(removal);
+    break;
+  }
+  return plan;
+}
+
+Result<std::vector<WriteId>> carry_out(const Store& store, const ManualPrune& plan) {
+  if (!plan.anchor || plan.removal.doomed.empty()) return std::vector<WriteId>();
+  const Role role = plan.removal.lowest;
+  const Series& series = plan.removal.series;
+  const Status committed = commit_write(store, role, series, *plan.anchor);
+  if (committed.is(ErrorKind::no_space)) {
+    // A full tier must still be prunable. Recovery needs no record, only the shards' names.
+    PERDURE_TRY(store.tier(role).settle(write_folder(series, *plan.anchor)));
+    PERDURE_TRY(store.tier(role).settle(series_folder(series)));
+  } else if (!committed.ok()) {
+    return store.on_tier(role, committed.error());
+  }
+  return carry_out(store, plan.removal);
+}
+
+}  // namespace perdure

@@ -1,0 +1,117 @@
+#include "storage/store/removal.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "storage/store/holds.hpp"
+#include "storage/store/listing.hpp"
+#include "storage/store/prune.hpp"
+#include "storage/store/slot_file.hpp"
+
+namespace perdure {
+namespace {
+
+void protect(Protections& protections, const WriteId& write, Protection why) {
+  Protection& known = protections.try_emplace(write, why).first->second;
+  known = std::min(known, why);
+}
+
+void add_hold(Protections& protections, const SeriesListing& listing, const HoldName& hold) {
+  for (auto next = listing.writes.rbegin(); next != listing.writes.rend(); ++next) {
+    const auto& [write, listed] = *next;
+    if (write.attempt != hold.attempt) continue;
+    if (hold.sequence) {
+      if (write.sequence == *hold.sequence) protect(protections, write, Protection::being_read);
+    } else {
+      protect(protections, write, Protection::running_job);
+      if (listed.committed) return;
+    }
+  }
+}
+
+Result<bool> has_live_slot(Tier& staging, const Series& series, const WriteId& write) {
+  PERDURE_ASSIGN(const auto ranks, list_shards(staging, series, write));
+  return std::ranges::any_of(ranks, [&](std::uint32_t rank) {
+    const std::string key = shard_key({series, write, rank}, ShardFile::slot);
+    const SlotFile::State slot = SlotFile::probe(staging.locate(key)).value_or({});
+    return slot.owned || slot.flushing;
+  });
+}
+
+/// Also deletes what dead processes left in the folder, which would keep it from going.
+Status remove_series_if_empty(const Store& store, Role role, const Series& series) {
+  Tier& tier = store.tier(role);
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+  const auto in_force = [&](const HoldName& hold) {
+    return is_in_force(hold, store.clock().wall());
+  };
+  if (!listing.writes.empty() || std::ranges::any_of(listing.holds, in_force)) return {};
+  for (const HoldName& hold : listing.holds) PERDURE_TRY(tier.remove(hold_key(series, hold)));
+  for (const auto& [write, key] : listing.unfinished) PERDURE_TRY(tier.remove(key));
+  for (const auto& [hold, key] : listing.unfinished_holds) {
+    if (!in_force(hold)) PERDURE_TRY(tier.remove(key));
+  }
+  PERDURE_TRY(tier.remove_folder(series_folder(series)));
+  return series.owner ? tier.remove_folder(owner_folder(series.owner)) : Status{};
+}
+
+}  // namespace
+
+Result<Protections> find_protections(const Store& store, const Series& series) {
+  Protections protections;
+  for (const Role role : store.roles()) {
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
+    for (const HoldName& hold : listing.holds) {
+      if (is_in_force(hold, store.clock().wall())) add_hold(protections, listing, hold);
+    }
+    for (const auto& [write, listed] : listing.writes) {
+      if (listed.pinned) protect(protections, write, Protection::pinned);
+      if (role != Role::staging) continue;
+      PERDURE_ASSIGN(const bool live, has_live_slot(store.tier(role), series, write));
+      if (live) protect(protections, write, Protection::running_job);
+    }
+  }
+  return protections;
+}
+
+Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
+                                 std::optional<std::uint64_t> version) {
+  // Not the catalogue, which leaves out half-deleted writes and those that have only part files.
+  std::set<WriteId> writes;
+  for (const Role role : store.roles()) {
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
+    for (const auto& [write, listed] : listing.writes) {
+      if (!version || write.version == *version) writes.insert(write);
+    }
+  }
+  PERDURE_ASSIGN(const Protections protections, find_protections(store, series));
+  RemovalPlan plan{series};
+  for (const WriteId& write : writes) {
+    if (const auto found = protections.find(write); found != protections.end()) {
+      plan.spared.insert(*found);
+    } else {
+      plan.doomed.push_back(write);
+    }
+  }
+  return plan;
+}
+
+Result<std::vector<WriteId>> carry_out(const Store& store, const RemovalPlan& plan) {
+  // Fastest tier first: if this is cut short, nothing is left that a flush would bring back.
+  std::vector<WriteId> going = plan.doomed;
+  for (const Role role : store.roles()) {
+    if (role > plan.lowest) break;
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), plan.series));
+    std::vector<WriteId> here = going;
+    std::erase_if(here, [&](const WriteId& write) { return !listing.writes.contains(write); });
+    const auto removed = remove_writes(store, role, plan.series, here);
+    if (!removed.ok()) return store.on_tier(role, removed.error());
+    std::erase_if(going, [&](const WriteId& write) {
+      return listing.writes.contains(write) && !std::ranges::binary_search(*removed, write);
+    });
+    PERDURE_TRY(remove_series_if_empty(store, role, plan.series));
+  }
+  return going;
+}
+
+}  // namespace perdure

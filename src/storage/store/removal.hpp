@@ -1,0 +1,42 @@
+#pragma once
+
+// Deletion that a person asks for, from every tier that this node sees.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "storage/format/names.hpp"
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// Why a write can't be deleted. Where several apply, the first of these is given.
+enum class Protection : std::uint8_t {
+  pinned,
+  being_read,
+  running_job,  ///< It would restart from this write, is still flushing it, or owns its slot.
+};
+
+using Protections = std::map<WriteId, Protection>;
+
+/// The writes of a series that are protected on any tier.
+Result<Protections> find_protections(const Store& store, const Series& series);
+
+struct RemovalPlan {
+  Series series;
+  std::vector<WriteId> doomed;     ///< Oldest first.
+  Protections spared;              ///< Those that would go too, if they weren't protected.
+  Role lowest = Role::persistent;  ///< Tiers below this one are left alone.
+};
+
+/// Every write of that version, complete or not, or of the whole series. Changes nothing.
+Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
+                                 std::optional<std::uint64_t> version);
+
+/// Returns the writes that it deleted. One that was pinned or held since the plan was made stays.
+/// If none of the series is left, its folders go too.
+Result<std::vector<WriteId>> carry_out(const Store& store, const RemovalPlan& plan);
+
+}  // namespace perdure
