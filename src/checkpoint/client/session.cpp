@@ -205,8 +205,10 @@ void Session::expect(std::uint64_t bytes, std::size_t regions) {
   state_->pool->expect(slot_size_for(bytes, regions));
 }
 
-Status Session::begin(const std::string& name, std::uint64_t version) {
-  return state_->flow->begin(series(name), version, 0);
+Status Session::begin(const std::string& name, std::uint64_t version, std::uint64_t likely_bytes,
+                      std::size_t likely_regions) {
+  const std::uint64_t size = likely_regions == 0 ? 0 : slot_size_for(likely_bytes, likely_regions);
+  return state_->flow->begin(series(name), version, size);
 }
 
 Status Session::add(std::span<const RegionData> regions) { return state_->flow->add(regions); }
@@ -263,7 +265,13 @@ Status Session::wait_here() {
   return tracker.take_failure_for_wait(/*collective=*/false);
 }
 
-bool Session::is_idle() { return !state_->flow->is_copying() && state_->tracker->tasks() == 0; }
+void Session::forget_reported_failures() { state_->tracker->forget_reported_failures(); }
+
+bool Session::is_idle() {
+  if (state_->flow->is_copying()) return false;
+  (void)state_->tracker->collect(SIZE_MAX);  // The next wait meets the same failure.
+  return state_->tracker->tasks() == 0;
+}
 
 Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   const Membership& member = state_->member;

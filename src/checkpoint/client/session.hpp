@@ -65,8 +65,10 @@ class Session {
   /// Prepares staging, in the background, for checkpoints of this size. Cheap to call often.
   void expect(std::uint64_t bytes, std::size_t regions);
 
-  /// Starts a checkpoint. If that fails, the checkpoint is over.
-  Status begin(const std::string& name, std::uint64_t version);
+  /// Starts a checkpoint. If that fails, the checkpoint is over. Its likely size, where that is
+  /// known, helps to choose the staging slot.
+  Status begin(const std::string& name, std::uint64_t version, std::uint64_t likely_bytes = 0,
+               std::size_t likely_regions = 0);
   /// Copies regions, whose buffers are free again on return. A name added twice keeps the later
   /// bytes. After a failure, commit fails too.
   Status add(std::span<const RegionData> regions);
@@ -98,7 +100,10 @@ class Session {
   /// Waits for this rank's flushes, and returns and clears its failures. If a WhenDecided is
   /// outstanding, also waits for that, and so for the other ranks to take that checkpoint.
   Status wait_here();
-  /// Whether this rank has no flush in progress.
+  /// Makes the next wait pass over the failures that checkpoints have reported, but no later ones.
+  void forget_reported_failures();
+  /// Whether this rank has no flush in progress. It also takes in what other ranks have said, so
+  /// that a WhenDecided runs while the application polls.
   bool is_idle();
 
   /// Collective; see find_version. The version stays held until done_reading, the next find, or

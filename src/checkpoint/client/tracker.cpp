@@ -313,6 +313,11 @@ std::optional<Error> Tracker::take_failure_for_checkpoint() {
   return std::exchange(for_checkpoint_, std::nullopt);
 }
 
+void Tracker::forget_reported_failures() {
+  const std::lock_guard lock(mutex_);
+  for_wait_ = for_checkpoint_;
+}
+
 Status Tracker::take_failure_for_wait(bool collective) {
   const std::lock_guard lock(mutex_);
   Status failure;

@@ -72,6 +72,8 @@ class Tracker {
   std::optional<Error> take_failure_for_checkpoint();
   /// The first that no wait has. `collective` adds a checkpoint that only this rank failed to take.
   Status take_failure_for_wait(bool collective);
+  /// Leaves for the next wait only what no checkpoint has reported.
+  void forget_reported_failures();
 
  private:
   struct Round {
