@@ -1,0 +1,79 @@
+#include "veloc/version_finder.hpp"
+
+#include <array>
+#include <climits>
+
+#include "kernels/hash.hpp"
+
+namespace perdure::drop_in {
+namespace {
+
+Status check_request(const RestartRequest& request) {
+  PERDURE_TRY(check_series_name(request.name));
+  if (request.version >= 0) return {};
+  return make_error(ErrorKind::invalid_argument, "version {} of {} is negative", request.version,
+                    request.name);
+}
+
+}  // namespace
+
+Result<int> VersionFinder::offer(const RestartRequest& request) {
+  forget_offer();
+  PERDURE_TRY(agree_on(request));
+  offered_as_ = request;
+  if (request.version == 0) offered_as_.version = INT_MAX;
+  PERDURE_ASSIGN(offered_, find(offered_as_, VersionQuery::Pick::highest));
+  if (!offered_) return no_version;
+  offered_as_.version = static_cast<int>(offered_->manifest().shard.write.version);
+  return offered_as_.version;
+}
+
+Result<std::unique_ptr<ShardReader>> VersionFinder::open(const RestartRequest& request) {
+  PERDURE_ASSIGN(const bool is_on_offer, agree_on(request));
+  if (is_on_offer) return std::move(offered_);
+  forget_offer();
+  PERDURE_ASSIGN(auto reader, find(request, VersionQuery::Pick::exactly));
+  if (reader) return reader;
+  return make_error(ErrorKind::not_found, "there is no complete version {} of {}", request.version,
+                    request.name);
+}
+
+Result<bool> VersionFinder::agree_on(const RestartRequest& request) {
+  Group& group = session_.group();
+  PERDURE_TRY(group.agree(check_request(request)));
+
+  // The least of the keys and the least of their complements match only if all keys are equal.
+  const std::uint64_t key =
+      hash_bytes(bytes_of(request.name)).low + static_cast<std::uint64_t>(request.version);
+  std::array<std::uint64_t, 3> least{key, ~key, offered_ && offered_as_ == request ? 1U : 0U};
+  PERDURE_TRY(group.reduce(least, Reduce::minimum));
+  if (least[0] == ~least[1]) return least[2] == 1;
+  return make_error(ErrorKind::invalid_argument,
+                    "all ranks must ask for the same checkpoint, but only some ask for version {} "
+                    "of {}",
+                    request.version, request.name);
+}
+
+Result<std::unique_ptr<ShardReader>> VersionFinder::find(const RestartRequest& request,
+                                                         VersionQuery::Pick pick) {
+  VersionQuery query{session_.series(request.name), pick,
+                     static_cast<std::uint64_t>(request.version)};
+  if (request.target_rank < 0) return session_.find(query);
+
+  // VeloC numbers ranks and independent processes alike, so the target may be either.
+  const auto target = static_cast<std::uint32_t>(request.target_rank);
+  const bool is_independent = query.series.owner.has_value();
+  if (is_independent) {
+    query.series.owner = target;
+    PERDURE_ASSIGN(auto reader, session_.find(query));
+    if (reader) return reader;
+    query.series.owner.reset();
+  }
+  query.source_rank = target;
+  auto shard = session_.find(query);
+  // An independent process asked for an id first, so a job without that rank only means "none".
+  if (shard.is(ErrorKind::mismatch) && is_independent) return nullptr;
+  return shard;
+}
+
+}  // namespace perdure::drop_in
