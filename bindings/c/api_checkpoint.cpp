@@ -1,0 +1,83 @@
+// The C functions that take checkpoints and wait for them.
+
+#include "base/log.hpp"
+#include "c/checkpointer.hpp"
+
+using namespace perdure;
+
+namespace {
+
+static_assert(static_cast<int>(Level::durable) == PERDURE_LEVEL_DURABLE);
+
+Result<perdure_status> status_of_taken(const Result<Taken>& taken) {
+  PERDURE_TRY(taken);
+  const std::optional<Error>& failure = taken->earlier_failure;
+  if (!failure.has_value()) return PERDURE_OK;
+  // Many programs look only for errors, and would run on with nothing being saved.
+  warn("an earlier checkpoint failed: " + failure->message);
+  set_last_error(failure->message);
+  return PERDURE_EARLIER_FAILURE;
+}
+
+}  // namespace
+
+perdure_status perdure_checkpoint(perdure_checkpointer* checkpointer, int64_t version) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return status_of_taken(series.checkpoint(version));
+  });
+}
+
+perdure_status perdure_begin(perdure_checkpointer* checkpointer, int64_t version) {
+  return with_series(checkpointer, [&](SeriesHandle& series) { return series.begin(version); });
+}
+
+perdure_status perdure_add(perdure_checkpointer* checkpointer, const char* name) {
+  return with_series(checkpointer, [&](SeriesHandle& series) { return series.add(name); });
+}
+
+perdure_status perdure_add_all(perdure_checkpointer* checkpointer) {
+  return with_series(checkpointer, [](SeriesHandle& series) { return series.add_all(); });
+}
+
+perdure_status perdure_add_buffer(perdure_checkpointer* checkpointer, const char* name,
+                                  const void* data, size_t size, const perdure_layout* layout) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return series.add_buffer(name, data, size, layout);
+  });
+}
+
+perdure_status perdure_commit(perdure_checkpointer* checkpointer) {
+  return with_series(checkpointer,
+                     [](SeriesHandle& series) { return status_of_taken(series.commit()); });
+}
+
+perdure_status perdure_abort(perdure_checkpointer* checkpointer) {
+  return with_series(checkpointer, [](SeriesHandle& series) { return series.session().abort(); });
+}
+
+perdure_status perdure_start(perdure_checkpointer* checkpointer, int64_t version) {
+  return with_series(checkpointer, [&](SeriesHandle& series) { return series.start(version); });
+}
+
+perdure_status perdure_fence(perdure_checkpointer* checkpointer) {
+  return with_series(
+      checkpointer, [](SeriesHandle& series) { return status_of_taken(series.session().fence()); });
+}
+
+perdure_status perdure_due(perdure_checkpointer* checkpointer, int* due) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    // The other ranks count on this call, whatever its arguments.
+    PERDURE_ASSIGN(const bool is_due, series.session().due());
+    PERDURE_TRY(require(due, "the place for the answer"));
+    *due = is_due ? 1 : 0;
+    return {};
+  });
+}
+
+perdure_status perdure_wait(perdure_checkpointer* checkpointer, perdure_level* level) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    PERDURE_ASSIGN(const Level reached, series.session().wait());
+    if (level != nullptr) *level = static_cast<perdure_level>(reached);
+    return {};
+  });
+}

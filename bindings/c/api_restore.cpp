@@ -1,0 +1,88 @@
+// The C functions that select, inspect and restore a version.
+
+#include <cstring>
+
+#include "c/checkpointer.hpp"
+#include "c/layout.hpp"
+
+using namespace perdure;
+
+namespace {
+
+Result<perdure_status> status_of_found(const Found& found, std::int64_t* number) {
+  PERDURE_TRY(found);
+  const std::optional<std::int64_t>& version = *found;
+  if (!version.has_value()) return PERDURE_NO_CHECKPOINT;
+  if (number != nullptr) *number = *version;
+  return PERDURE_OK;
+}
+
+/// The fields that a newer header adds are set to zero.
+Status describe_into(perdure_stored* stored, const StoredRegion& region) {
+  PERDURE_TRY(require(stored, "the perdure_stored"));
+  const std::size_t size = stored->struct_size;
+  PERDURE_TRY(check_struct_size(size, sizeof(perdure_stored), "the perdure_stored"));
+  std::memset(stored, 0, size);
+  *stored = to_stored(*region.info);
+  stored->struct_size = size;
+  return {};
+}
+
+}  // namespace
+
+perdure_status perdure_restore(perdure_checkpointer* checkpointer, int64_t version,
+                               int64_t* restored) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return status_of_found(series.restore(version), restored);
+  });
+}
+
+perdure_status perdure_restore_only(perdure_checkpointer* checkpointer, int64_t version,
+                                    const char* const* names, size_t count, int64_t* restored) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return status_of_found(series.restore_only(version, names, count), restored);
+  });
+}
+
+perdure_status perdure_select(perdure_checkpointer* checkpointer, int64_t version,
+                              int64_t* selected) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return status_of_found(series.selection().select(version), selected);
+  });
+}
+
+perdure_status perdure_stored_count(perdure_checkpointer* checkpointer, size_t* count) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    PERDURE_TRY(require(count, "the place for the count"));
+    PERDURE_ASSIGN(const Manifest* manifest, series.selection().manifest());
+    *count = manifest->regions.size();
+    return {};
+  });
+}
+
+perdure_status perdure_stored_at(perdure_checkpointer* checkpointer, size_t index,
+                                 perdure_stored* stored) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    PERDURE_ASSIGN(const Manifest* manifest, series.selection().manifest());
+    if (index >= manifest->regions.size()) {
+      return make_error(ErrorKind::invalid_argument, "index {} is past the {} stored regions",
+                        index, manifest->regions.size());
+    }
+    return describe_into(stored, manifest->regions[index]);
+  });
+}
+
+perdure_status perdure_stored_find(perdure_checkpointer* checkpointer, const char* name,
+                                   perdure_stored* stored) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    PERDURE_ASSIGN(const StoredRegion* region, series.selection().find(name));
+    return describe_into(stored, *region);
+  });
+}
+
+perdure_status perdure_read(perdure_checkpointer* checkpointer, const char* name, void* buffer,
+                            size_t capacity) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return series.selection().read(name, buffer, capacity);
+  });
+}

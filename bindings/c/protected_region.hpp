@@ -1,0 +1,41 @@
+#pragma once
+
+#include <perdure/region.h>
+
+#include <memory>
+#include <vector>
+
+#include "c/boundary.hpp"
+#include "checkpoint/client/session.hpp"
+
+namespace perdure {
+
+/// Part of the application's state.
+class ProtectedRegion {
+ public:
+  virtual ~ProtectedRegion() = default;
+
+  /// As of the last time that it was looked at.
+  virtual const RegionInfo& info() const = 0;
+  /// Its bytes now. An array whose shape hasn't changed allocates nothing.
+  virtual Result<RegionData> capture() = 0;
+
+  // A restore takes each of these steps for all regions before the next. The first changes nothing.
+
+  virtual Status check_fits(const RegionInfo& stored) = 0;
+  virtual Status resize(const RegionInfo& /*stored*/) { return {}; }
+  virtual Status add_target(const StoredRegion& /*stored*/,
+                            std::vector<ShardReader::Target>& /*targets*/) {
+    return {};
+  }
+  virtual Status deserialize(ShardReader& /*reader*/, const StoredRegion& /*stored*/) { return {}; }
+};
+
+using NewRegion = Result<std::unique_ptr<ProtectedRegion>>;
+
+NewRegion make_fixed_array(const char* name, void* data, std::size_t size,
+                           const perdure_layout* layout);
+NewRegion make_located_array(const char* name, Owned<perdure_locator> locator);
+NewRegion make_serialized(const char* name, Owned<perdure_serializer> serializer);
+
+}  // namespace perdure

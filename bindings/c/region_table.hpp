@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "c/protected_region.hpp"
+
+namespace perdure {
+
+/// The protected regions, by name and in the order of protection.
+class RegionTable {
+ public:
+  /// A region whose name is taken replaces the old one, in its place.
+  void put(std::unique_ptr<ProtectedRegion> region);
+  Status remove(const char* name);
+
+  Result<ProtectedRegion*> find(const char* name) const;
+  std::vector<ProtectedRegion*> all() const;
+  /// Each once, in the order of protection.
+  Result<std::vector<ProtectedRegion*>> named(std::span<const char* const> names) const;
+
+  Result<std::vector<RegionData>> capture_all();
+
+  std::size_t count() const { return entries_.size(); }
+  /// The sum of the sizes that regions had at their put, capture_all or recount.
+  std::uint64_t bytes() const { return bytes_; }
+  void recount();
+
+ private:
+  struct Entry {
+    std::unique_ptr<ProtectedRegion> region;
+    std::uint64_t counted_bytes = 0;
+  };
+
+  void recount(Entry& entry);
+
+  std::list<Entry> entries_;
+  std::unordered_map<std::string, std::list<Entry>::iterator> by_name_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace perdure

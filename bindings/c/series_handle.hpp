@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "c/region_table.hpp"
+#include "c/selection.hpp"
+
+namespace perdure {
+
+/// A session with one series, and the regions that go into it. perdure.h has the contracts.
+class SeriesHandle {
+ public:
+  SeriesHandle(std::unique_ptr<Session> session, std::string name);
+
+  Status protect(NewRegion region);
+  Status unprotect(const char* name);
+
+  Result<Taken> checkpoint(std::int64_t version);
+  Status start(std::int64_t version);
+  Status begin(std::int64_t version);
+  Status add(const char* name);
+  Status add_all();
+  Status add_buffer(const char* name, const void* data, std::size_t size,
+                    const perdure_layout* layout);
+  Result<Taken> commit();
+
+  Found restore(std::int64_t request);
+  Found restore_only(std::int64_t request, const char* const* names, std::size_t count);
+  Status close();
+
+  Session& session() { return *session_; }
+  Selection& selection() { return selection_; }
+
+ private:
+  using Captured = Result<std::vector<RegionData>>;
+
+  /// Does what can fail before the session hears of a checkpoint, and counts it there if it does.
+  Captured prepare(std::int64_t version, const std::function<Captured()>& capture);
+  Status add_captured(const std::function<Captured()>& capture);
+  void expect();
+
+  std::string name_;
+  RegionTable regions_;  ///< Released after the session, which may still be copying them.
+  std::unique_ptr<Session> session_;
+  Selection selection_;
+  Status adds_;  ///< The first add of the open checkpoint that failed before the session saw it.
+};
+
+}  // namespace perdure

@@ -1,0 +1,182 @@
+/* Perdure's C API: checkpoint and restart at memory speed.
+ *
+ * A checkpointer writes and reads one series, from one thread at a time. Every rank makes the
+ * calls marked "collective" in the same order; they wait for the other ranks, and give all of them
+ * the same status. Every rank also takes the same checkpoints, but none waits for another to do so.
+ *
+ * A pointer to a result may be NULL only where it is called optional. */
+#ifndef PERDURE_PERDURE_H
+#define PERDURE_PERDURE_H
+
+#include <perdure/group.h>
+#include <perdure/region.h>
+#include <perdure/status.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library's release, such as "0.1.0". */
+PERDURE_API const char* perdure_version(void);
+
+/* ---- Options ---- */
+
+/* What to open with, beyond the environment. Values are checked by the open. */
+typedef struct perdure_options perdure_options;
+
+PERDURE_API perdure_status perdure_options_create(perdure_options** options);
+/* Accepts NULL. A checkpointer doesn't need the options that it was opened with. */
+PERDURE_API void perdure_options_destroy(perdure_options* options);
+/* A setting, as the file would give it. It overrides the environment and the file. */
+PERDURE_API perdure_status perdure_options_set(perdure_options* options, const char* key,
+                                               const char* value);
+/* The settings file, in place of the one that PERDURE_CONFIG names. */
+PERDURE_API perdure_status perdure_options_set_file(perdure_options* options, const char* path);
+/* Independent processes that use one name in one store each give an id of their own. */
+PERDURE_API perdure_status perdure_options_set_owner(perdure_options* options, uint32_t owner);
+
+/* ---- Opening and closing ---- */
+
+typedef struct perdure_checkpointer perdure_checkpointer;
+
+/* Opens the series `name`, of 1 to 127 letters, digits, '_', '.' and '-', for one process.
+ * `options` may be NULL. On failure, `*checkpointer` is NULL. */
+PERDURE_API perdure_status perdure_open(const char* name, const perdure_options* options,
+                                        perdure_checkpointer** checkpointer);
+/* Collective. The same for the ranks of `group`, which it takes over even if it fails. For MPI,
+ * see perdure_mpi.h. */
+PERDURE_API perdure_status perdure_open_group(const char* name, const perdure_group* group,
+                                              const perdure_options* options,
+                                              perdure_checkpointer** checkpointer);
+/* Collective. Does what perdure_wait does, and frees the checkpointer even if that fails. A
+ * checkpoint that was begun and not committed is dropped, with a warning. */
+PERDURE_API perdure_status perdure_close(perdure_checkpointer* checkpointer);
+/* In place of perdure_close, for destructors and error paths: waits for this rank's flushes, logs
+ * a failure and frees the checkpointer, without waiting for other ranks. Accepts NULL. */
+PERDURE_API void perdure_release(perdure_checkpointer* checkpointer);
+
+/* ---- Protecting ----
+ *
+ * A region's name is any text of 1 to 4096 bytes. Protecting a name again replaces the region; if
+ * that fails, the old one stays. Ranks may protect different regions. Staging is prepared in the
+ * background from this moment, so protect early. */
+
+/* Protects `size` bytes, which is what `layout` must add up to. Without a layout they are plain
+ * bytes. `data` may be NULL if `size` is 0. */
+PERDURE_API perdure_status perdure_protect(perdure_checkpointer* checkpointer, const char* name,
+                                           void* data, size_t size, const perdure_layout* layout);
+/* The same for `count` elements in one dimension. */
+PERDURE_API perdure_status perdure_protect_array(perdure_checkpointer* checkpointer,
+                                                 const char* name, void* data, perdure_type type,
+                                                 size_t count);
+/* Protects a region that is located now, and again at each checkpoint and restore. The locator's
+ * context is taken over even if this fails. */
+PERDURE_API perdure_status perdure_protect_located(perdure_checkpointer* checkpointer,
+                                                   const char* name,
+                                                   const perdure_locator* locator);
+/* The serializer's context is taken over even if this fails. */
+PERDURE_API perdure_status perdure_protect_serialized(perdure_checkpointer* checkpointer,
+                                                      const char* name,
+                                                      const perdure_serializer* serializer);
+PERDURE_API perdure_status perdure_unprotect(perdure_checkpointer* checkpointer, const char* name);
+
+/* ---- Checkpointing ----
+ *
+ * A version is any number from 0 up; the one written last is the newest. A checkpoint that fails
+ * or is aborted on one rank still counts there, so carry on with the next: that version is never
+ * offered to any rank. Only a call out of order doesn't count. */
+
+/* Copies every protected region, and returns while the copy is flushed. May return
+ * PERDURE_EARLIER_FAILURE. */
+PERDURE_API perdure_status perdure_checkpoint(perdure_checkpointer* checkpointer, int64_t version);
+
+/* Starts a checkpoint that is put together region by region, and ended by perdure_commit or
+ * perdure_abort. If this fails, it has already ended.
+ *
+ * Each add copies at once. A name added twice keeps the later bytes. After an add has failed, the
+ * commit fails too. */
+PERDURE_API perdure_status perdure_begin(perdure_checkpointer* checkpointer, int64_t version);
+/* Adds one protected region. */
+PERDURE_API perdure_status perdure_add(perdure_checkpointer* checkpointer, const char* name);
+PERDURE_API perdure_status perdure_add_all(perdure_checkpointer* checkpointer);
+/* Adds a buffer that isn't protected, described as for perdure_protect. */
+PERDURE_API perdure_status perdure_add_buffer(perdure_checkpointer* checkpointer, const char* name,
+                                              const void* data, size_t size,
+                                              const perdure_layout* layout);
+/* May return PERDURE_EARLIER_FAILURE. */
+PERDURE_API perdure_status perdure_commit(perdure_checkpointer* checkpointer);
+PERDURE_API perdure_status perdure_abort(perdure_checkpointer* checkpointer);
+
+/* The first phase of a two-phase checkpoint: runs the callbacks, and returns while the regions are
+ * copied in the background. Until perdure_fence, they may be read, but not written or freed. */
+PERDURE_API perdure_status perdure_start(perdure_checkpointer* checkpointer, int64_t version);
+/* Waits for that copy, if there is one. May return PERDURE_EARLIER_FAILURE. */
+PERDURE_API perdure_status perdure_fence(perdure_checkpointer* checkpointer);
+
+/* Collective. Sets `*due` to 1 if the `interval` setting calls for a checkpoint, and else to 0.
+ * The answer was agreed at the previous call, so it is cheap enough for every step. */
+PERDURE_API perdure_status perdure_due(perdure_checkpointer* checkpointer, int* due);
+
+/* How safe a version is. */
+typedef int32_t perdure_level;
+enum {
+  PERDURE_LEVEL_NONE = 0,      /* Nothing has been written. */
+  PERDURE_LEVEL_STAGED = 1,    /* It survives the process. */
+  PERDURE_LEVEL_LOCAL = 2,     /* It survives a reboot. */
+  PERDURE_LEVEL_REDUNDANT = 3, /* It survives the loss of the configured number of nodes. */
+  PERDURE_LEVEL_DURABLE = 4    /* It survives the loss of all nodes. */
+};
+
+/* Collective. Waits until the newest version has reached the best level configured, and gives that
+ * in the optional `level`. Fails with any rank's failure since the previous wait. */
+PERDURE_API perdure_status perdure_wait(perdure_checkpointer* checkpointer, perdure_level* level);
+
+/* ---- Restoring ----
+ *
+ * All ranks ask for the same version. A damaged newest version gives way, with a warning, to the
+ * newest that every rank can read. A store in which none can be read is an error, and never
+ * PERDURE_NO_CHECKPOINT. */
+
+/* In place of a version's number. */
+enum {
+  PERDURE_NEWEST = -1,
+  PERDURE_SELECTED = -2 /* The selected version if there is one, and else the newest. */
+};
+
+/* Collective. Fills every protected region from `version`, gives its number in the optional
+ * `restored`, and ends the selection. Or returns PERDURE_NO_CHECKPOINT.
+ *
+ * Each region must be stored with the same type, shape, global shape and offset; stored regions
+ * that aren't protected are ignored. No rank's buffers are touched until that holds on all ranks,
+ * and every byte has been checked. Arrays are filled first, and then deserializers run in the order
+ * of protection. If a callback or the storage fails at that stage, the state is partly restored. */
+PERDURE_API perdure_status perdure_restore(perdure_checkpointer* checkpointer, int64_t version,
+                                           int64_t* restored);
+/* Collective. The same for `count` protected regions, which may differ from rank to rank. The
+ * version is left selected, so that the rest can follow from the same one. */
+PERDURE_API perdure_status perdure_restore_only(perdure_checkpointer* checkpointer, int64_t version,
+                                                const char* const* names, size_t count,
+                                                int64_t* restored);
+
+/* Collective. Finds and checks `version`, and gives its number in the optional `selected`. Or
+ * returns PERDURE_NO_CHECKPOINT. The calls below then look at this rank's shard of it, and a
+ * restore doesn't search again. It stays selected, and safe from pruning, until another is asked
+ * for, perdure_restore succeeds or a checkpoint starts. */
+PERDURE_API perdure_status perdure_select(perdure_checkpointer* checkpointer, int64_t version,
+                                          int64_t* selected);
+PERDURE_API perdure_status perdure_stored_count(perdure_checkpointer* checkpointer, size_t* count);
+/* `stored` starts from PERDURE_STORED_INIT. */
+PERDURE_API perdure_status perdure_stored_at(perdure_checkpointer* checkpointer, size_t index,
+                                             perdure_stored* stored);
+/* PERDURE_ERROR_NOT_FOUND if there is no such region. */
+PERDURE_API perdure_status perdure_stored_find(perdure_checkpointer* checkpointer, const char* name,
+                                               perdure_stored* stored);
+/* Copies a stored region of any kind to the start of a buffer of `capacity` bytes. */
+PERDURE_API perdure_status perdure_read(perdure_checkpointer* checkpointer, const char* name,
+                                        void* buffer, size_t capacity);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
