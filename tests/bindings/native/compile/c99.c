@@ -1,0 +1,11 @@
+#ifdef WITH_MPI
+#include <perdure/perdure_mpi.h>
+#else
+#include <perdure/perdure.h>
+#endif
+
+const perdure_group group = PERDURE_GROUP_INIT;
+const perdure_layout layout = PERDURE_LAYOUT_INIT;
+const perdure_locator locator = PERDURE_LOCATOR_INIT;
+const perdure_serializer serializer = PERDURE_SERIALIZER_INIT;
+const perdure_stored stored = PERDURE_STORED_INIT;

@@ -1,0 +1,40 @@
+# Checks that the heat solver's result depends neither on the rank count nor on a restart.
+
+file(REMOVE_RECURSE ${FOLDER})
+file(MAKE_DIRECTORY ${FOLDER}/staging)
+set(ENV{PERDURE_STAGING_DIR} ${FOLDER}/staging)
+
+# Sets `output` to what the solver printed, without the time.
+function(run_heat store ranks)
+  set(ENV{PERDURE_PERSISTENT} ${FOLDER}/${store})
+  execute_process(COMMAND ${MPIEXEC} ${RANKS_FLAG} ${ranks} ${HEAT} ${ARGN}
+                  OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE " seconds [0-9.]+" "" printed "${printed}")
+  set(output "${printed}" PARENT_SCOPE)
+endfunction()
+
+function(expect_same actual expected)
+  if(NOT actual STREQUAL expected)
+    message(FATAL_ERROR "expected:\n${expected}\nbut got:\n${actual}")
+  endif()
+endfunction()
+
+run_heat(plain 1 --size 50 --steps 30 --every 0 --output ${FOLDER}/plain.raw)
+set(finished "${output}")
+string(REGEX REPLACE "checksum [0-9a-f]+" "checksum HEX" form "${finished}")
+expect_same("${form}" "finished step 30 checksum HEX\n")
+
+run_heat(resumed 3 --size 50 --steps 25 --every 10 --two-phase)
+run_heat(resumed 3 --size 50 --steps 30 --every 10 --output ${FOLDER}/resumed.raw)
+expect_same("${output}" "resumed at step 20\ncheckpoint at step 30\n${finished}")
+file(SHA256 ${FOLDER}/plain.raw plain_grid)
+file(SHA256 ${FOLDER}/resumed.raw resumed_grid)
+expect_same(${resumed_grid} ${plain_grid})
+
+# More ranks than rows.
+run_heat(tiny 1 --size 2 --steps 3 --every 0)
+set(finished "${output}")
+run_heat(tiny 3 --size 2 --steps 3 --every 3)
+expect_same("${output}" "checkpoint at step 3\n${finished}")
+
+file(REMOVE_RECURSE ${FOLDER})
