@@ -21,7 +21,9 @@ using namespace ::bitsery;
 template <class T>
 std::function<void(std::ostream&)> serializer(T& object) {
   return [target = &object](std::ostream& stream) {
-    ::bitsery::quickSerialization(::bitsery::OutputBufferedStreamAdapter(stream), *target);
+    ::bitsery::Serializer<::bitsery::OutputBufferedStreamAdapter> output(stream);
+    output.object(*target);
+    output.adapter().flush();
   };
 }
 
