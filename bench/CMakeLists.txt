@@ -1,0 +1,30 @@
+if(NOT TARGET veloc_client)
+  message(STATUS "perdure-bench is left out: it needs MPI")
+  return()
+endif()
+
+add_executable(perdure_bench_veloc veloc_bench.cpp)
+target_link_libraries(perdure_bench_veloc PRIVATE veloc::client ${CMAKE_DL_LIBS})
+# With these tags, LD_LIBRARY_PATH can put another libveloc-client.so in place of ours.
+target_link_options(perdure_bench_veloc PRIVATE LINKER:--enable-new-dtags)
+set_target_properties(perdure_bench_veloc PROPERTIES OUTPUT_NAME perdure-bench-veloc)
+
+# The driver starts and ends programs as `perdure demo` does.
+set(cli ${PROJECT_SOURCE_DIR}/apps/perdure)
+add_executable(perdure_bench
+               cases.cpp launcher.cpp libraries.cpp main.cpp memory_use.cpp native_cases.cpp
+               report.cpp trial.cpp
+               ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
+               ${cli}/system/programs.cpp)
+target_include_directories(perdure_bench PRIVATE ${cli})
+target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+target_link_libraries(perdure_bench PRIVATE perdure::perdure perdure_base CLI11::CLI11
+                      nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_target_properties(perdure_bench PROPERTIES OUTPUT_NAME perdure-bench)
+
+add_dependencies(perdure_bench perdure_bench_veloc)
+foreach(program perdured perdure_heat)
+  if(TARGET ${program})
+    add_dependencies(perdure_bench ${program})
+  endif()
+endforeach()
