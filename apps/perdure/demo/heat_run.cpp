@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "demo/rank_memory.hpp"
 #include "system/child_process.hpp"
 #include "system/interruption.hpp"
 #include "system/process_tree.hpp"
@@ -18,6 +19,8 @@ namespace perdure::cli {
 namespace {
 
 constexpr Duration between_looks = std::chrono::milliseconds(10);
+/// An interruption may end the ranks at any time, so their memory is noted all along.
+constexpr Duration between_surveys = std::chrono::milliseconds(200);
 constexpr Duration longest_silence = std::chrono::minutes(2);
 constexpr std::size_t lines_quoted = 20;
 
@@ -72,11 +75,10 @@ void take_in(std::string_view line, HeatOutcome& outcome) {
   }
 }
 
-/// Only the ranks: the daemon is to outlive them, and the launcher to clean up after them.
-std::vector<int> kill_ranks(pid_t launcher, const std::string& solver) {
-  std::vector<int> ranks = descendants_of(launcher);
+/// Not the daemon, which is to outlive them, nor the launcher, which is to clean up after them.
+std::vector<pid_t> find_ranks(pid_t launcher, const std::string& solver) {
+  std::vector<pid_t> ranks = descendants_of(launcher);
   std::erase_if(ranks, [&](pid_t process) { return !runs_program(process, solver); });
-  for (const pid_t rank : ranks) ::kill(rank, SIGKILL);
   return ranks;
 }
 
@@ -90,11 +92,13 @@ Error job_failure(const HeatJob& job, std::string_view how, const std::deque<std
 }  // namespace
 
 Result<HeatOutcome> run_heat(const HeatJob& job, const Workspace& workspace) {
+  RankMemory memory;
   PERDURE_ASSIGN(ChildProcess launcher,
                  ChildProcess::start(command_for(job), environment_for(job, workspace)));
   HeatOutcome outcome;
   std::deque<std::string> last_lines;
   Instant last_heard = real_clock().now();
+  Instant next_survey = last_heard;
   std::optional<Instant> kill_time;
   while (!launcher.outcome()) {
     if (was_interrupted()) return Error{ErrorKind::io, "interrupted"};
@@ -108,8 +112,15 @@ Result<HeatOutcome> run_heat(const HeatJob& job, const Workspace& workspace) {
     if (!kill_time && job.kill_after_step && outcome.last_checkpoint >= *job.kill_after_step) {
       kill_time = now + job.kill_delay;
     }
-    if (kill_time && now >= *kill_time && outcome.killed.empty() && !launcher.outcome()) {
-      outcome.killed = kill_ranks(launcher.pid(), job.solver);
+    const bool kill_now = kill_time && now >= *kill_time && outcome.killed.empty();
+    if ((kill_now || now >= next_survey) && !launcher.outcome()) {
+      next_survey = now + between_surveys;
+      const std::vector<pid_t> ranks = find_ranks(launcher.pid(), job.solver);
+      memory.note(ranks);
+      if (kill_now) {
+        for (const pid_t rank : ranks) ::kill(rank, SIGKILL);
+        outcome.killed = ranks;
+      }
     }
     if (now - last_heard > longest_silence) {
       return job_failure(job, "said nothing for " + format_duration(longest_silence), last_lines);

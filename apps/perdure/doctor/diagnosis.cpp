@@ -42,7 +42,7 @@ void judge_tier(Diagnosis& diagnosis, const TierDiagnosis& tier) {
         fmt::format("{} has only {} free; make room, or set {} to another folder", tier.path,
                     format_size(probe.volume.free_bytes), key));
   }
-  if (tier.role == Role::staging && !probe.failure && !probe.volume.in_memory) {
+  if (tier.role == Role::staging && probe.exists && !probe.failure && !probe.volume.in_memory) {
     diagnosis.warnings.push_back(fmt::format(
         "staging_dir {} is not in RAM, so checkpoints will block for longer", tier.path));
   }
