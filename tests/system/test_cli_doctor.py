@@ -1,0 +1,53 @@
+"""doctor."""
+
+import shutil
+
+from cli_support import site_fixture, snapshot  # noqa: F401
+
+
+def test_doctor_measures_the_tiers_and_leaves_nothing_behind(site):
+    report = site.json("doctor", site.store / "deep", "--scratch", site.scratch)
+    levels = {tier["tier"]: tier["level"] for tier in report["tiers"]}
+    assert levels == {"staging": "staged", "scratch": "local", "persistent": "durable"}
+    for tier in report["tiers"]:
+        assert tier["write_bytes_per_second"] > 0
+        assert tier["read_bytes_per_second"] > 0
+    assert "io_uring" in [feature["name"] for feature in report["kernel"]]
+    assert "Checkpoints will work here" in site.perdure("doctor").stdout
+    assert snapshot(site.disk) == snapshot(site.memory) == {}
+
+
+def test_doctor_says_where_each_setting_came_from(site):
+    (site.disk / "run.ini").write_text("mtbf = 2h\nmax_version = 3\n")
+    report = site.json("doctor", "run.ini", "--set", "timeout=5s", variables={"VELOC_MODE": "sync"})
+    settings = {row["key"]: (row["value"], row["origin"]) for row in report["settings"]}
+    assert settings["mtbf"] == ("2h", "run.ini:1")
+    assert settings["mode"] == ("sync", "VELOC_MODE")
+    assert settings["timeout"] == ("5s", "the command line")
+    assert settings["max_versions"] == ("0", "default")
+    assert any("max_versions" in warning for warning in report["warnings"])
+
+
+def test_doctor_fails_on_what_would_stop_checkpoints(site):
+    (problem,) = site.json("doctor", expect=1, variables={"PERDURE_MODE": "fast"})["problems"]
+    assert "PERDURE_MODE" in problem
+    (site.disk / "file").touch()
+    (problem,) = site.json("doctor", "file/store", expect=1)["problems"]
+    assert "not a directory" in problem
+
+
+def test_doctor_only_warns_of_a_store_in_memory_or_a_missing_daemon(site):
+    warnings = site.json("doctor", site.memory / "store", "--set", "daemon=/absent")["warnings"]
+    assert any("survive a reboot" in warning for warning in warnings)
+    assert any("/absent" in warning for warning in warnings)
+
+
+def test_doctor_advises_on_staging_that_jobs_left(site):
+    with site.running_job(1):
+        assert site.json("doctor")["staging_folders"][0]["in_use"]
+    site.strand(2)
+    (folder,) = site.json("doctor")["staging_folders"]
+    assert f"perdure flush '{site.store}'" in folder["advice"]
+    shutil.rmtree(site.store)
+    (folder,) = site.json("doctor")["staging_folders"]
+    assert f"rm -r {folder['path']}" in folder["advice"]
