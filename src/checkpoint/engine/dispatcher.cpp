@@ -20,7 +20,8 @@ constexpr int beats_per_timeout = 8;
 Dispatcher::Dispatcher(std::shared_ptr<const Store> store, const Settings& settings,
                        Listener listener)
     : store_(std::move(store)),
-      daemon_timeout_(settings.daemon_timeout),
+      // A wait that ran out first would fail a flush that a thread can still do.
+      daemon_timeout_(std::min(settings.daemon_timeout, settings.timeout / 2)),
       listener_(std::move(listener)),
       engine_(settings.mode == Mode::sync ? 0 : settings.max_parallelism) {}
 
@@ -31,7 +32,7 @@ Dispatcher::~Dispatcher() {
 }
 
 Status Dispatcher::use_daemon(Descriptor socket, protocol::Join join, bool warns) {
-  join.heartbeat = std::min(daemon_timeout_, join.timeout) / beats_per_timeout;
+  join.heartbeat = daemon_timeout_ / beats_per_timeout;
   PERDURE_TRY(send_packet(socket, protocol::encode(join)));
   const std::lock_guard lock(mutex_);
   socket_ = std::move(socket);
