@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -40,10 +41,15 @@ std::string umask_line() {
   return line;
 }
 
+/// A daemon inherits whatever decides how files are written, so ranks that differ there don't
+/// share one.
 std::string socket_name(const std::string& job) {
+  rlimit file_size{};
+  ::getrlimit(RLIMIT_FSIZE, &file_size);
   std::error_code ignored;
-  const std::string key = fmt::format("{} {} {} {}", job, ::getegid(), umask_line(),
-                                      fs::read_symlink("/proc/self/ns/mnt", ignored).string());
+  const std::string key =
+      fmt::format("{} {} {} {} {}", job, ::getegid(), umask_line(), file_size.rlim_cur,
+                  fs::read_symlink("/proc/self/ns/mnt", ignored).string());
   return fmt::format("perdured-{}-{:016x}", ::geteuid(), hash_bytes(bytes_of(key)).low);
 }
 
