@@ -1,0 +1,48 @@
+"""Fixtures for tests of whole processes. PERDURE_TEST_BUILD names the build folder."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("job", "mounts", "node", "processes")
+
+from mounts import Mounts  # noqa: E402
+from node import BIN, SCRIPTED_JOB, Node  # noqa: E402
+
+
+@contextlib.contextmanager
+def new_node():
+    assert (BIN / "perdured").exists(), f"nothing is built in {BIN}; set PERDURE_TEST_BUILD"
+    if not (BIN / "perdure-heat").exists():
+        pytest.skip("built without MPI")
+    assert SCRIPTED_JOB.exists(), "build with -DPERDURE_BUILD_TESTS=ON"
+    with contextlib.ExitStack() as cleanup:
+        # /tmp may be in RAM, where no version is durable.
+        disk, memory = (
+            Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="test-", dir=parent)))
+            for parent in ("/var/tmp", "/dev/shm")
+        )
+        node = Node(disk.resolve(), memory.resolve(), cleanup)
+        try:
+            yield node
+        finally:
+            node.end_processes()
+
+
+@pytest.fixture(name="node")
+def node_fixture():
+    with new_node() as node:
+        yield node
+
+
+@pytest.fixture(name="module_node", scope="module")
+def module_node_fixture():
+    with new_node() as node:
+        yield node
+
+
+@pytest.fixture(name="mounts")
+def mounts_fixture(node):
+    return Mounts(node)

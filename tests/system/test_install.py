@@ -1,0 +1,108 @@
+"""Programs built against an installation, which has been moved since it was made."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from job import Restored
+from node import BUILD, NOBODY, PROGRAMS
+
+SOURCE = Path(__file__).resolve().parents[2]
+
+
+def install_as_nobody(node, folder):
+    """False if only root can read the build or the sources."""
+    become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    needed = [BUILD / "cmake_install.cmake", SOURCE / "LICENSE"]
+    if node.spawn([*become, "head", "-qc0", *needed], stderr=subprocess.DEVNULL).wait() != 0:
+        return False
+    # CMake lists what it installed in the build folder, which is not this user's.
+    manifest = BUILD / "install_manifest.txt"
+    manifest.touch()
+    node.disk.chmod(0o755)
+    folder.mkdir()
+    for path in (manifest, folder):
+        os.chown(path, NOBODY, NOBODY)
+    try:
+        node.run(*become, "cmake", "--install", BUILD, "--prefix", folder)
+    finally:
+        manifest.unlink()
+    return True
+
+
+@pytest.fixture(name="prefix", scope="module")
+def prefix_fixture(module_node):
+    first = module_node.disk / "first"
+    if os.geteuid() != 0 or not install_as_nobody(module_node, first):
+        module_node.run("cmake", "--install", BUILD, "--prefix", first)
+    return first.rename(module_node.disk / "prefix")
+
+
+def build_with_cmake(node, prefix, uses):
+    options = [f"-DUSES={uses}", f"-DCMAKE_PREFIX_PATH={prefix}"]
+    node.run("cmake", "-S", PROGRAMS.parent / "consumer", "-B", "build", *options)
+    node.run("cmake", "--build", "build")
+    return node.disk / "build" / "consumer"
+
+
+def build_with_pkg_config(node, prefix, uses):
+    package, *compile_it = {
+        "c": ("perdure", "cc", "-std=c99", SOURCE / "examples" / "serial.c"),
+        "mpi": ("perdure-mpi", "c++", "-std=c++17", PROGRAMS / "scripted_job.cpp"),
+        "veloc": ("veloc", "cc", "-std=c99", PROGRAMS / "veloc_job.c"),
+    }[uses]
+    (folder,) = prefix.rglob("pkgconfig")
+    flags = node.run("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=folder).stdout
+    node.run(*compile_it, "-o", "consumer", *shlex.split(flags))
+    return node.disk / "consumer"
+
+
+def assert_runs_installed_daemon(node, prefix):
+    assert Path(f"/proc/{node.daemon()}/exe").readlink() == prefix / "bin" / "perdured"
+
+
+with_each_tool = pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config])
+
+
+@with_each_tool
+def test_a_c_program_resumes_with_no_warning(node, prefix, build):
+    program = build(node, prefix, "c")
+    first, second = node.run(program, 2), node.run(program, 2)
+    assert second.stdout == f"resumed at round 2\n{first.stdout}"
+    assert first.stderr + second.stderr == ""
+
+
+@with_each_tool
+def test_a_cxx_program_with_mpi_uses_the_installed_daemon(node, prefix, build):
+    program = build(node, prefix, "mpi")
+    job = node.open(2, program=program)
+    assert_runs_installed_daemon(node, prefix)
+    job.checkpoint(1)
+    job.close_silently()
+    assert node.restore(ranks=2, program=program) == Restored(1)
+
+
+@with_each_tool
+def test_a_veloc_program_uses_the_installed_daemon(node, prefix, build):
+    program = build(node, prefix, "veloc")
+    job = node.spawn([program], **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE))
+    assert job.stdout.readline() == "0\n"
+    assert_runs_installed_daemon(node, prefix)
+    assert job.communicate() == ("", "")
+    assert node.run(program).stdout == "1\n"
+
+
+def test_the_installed_programs_work_together(node, prefix):
+    solver = node.run("mpiexec", "-n", 2, prefix / "bin/perdure-heat", "--steps", 4, "--every", 4)
+    assert solver.stderr == ""
+    assert "heat" in node.run(prefix / "bin/perdure", "ls", node.store).stdout
+    assert "perdured" in node.run(prefix / "bin/veloc-backend", "--help").stdout
+
+
+def test_no_installed_package_file_names_the_build_or_the_sources(prefix):
+    files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
+    assert files
+    for folder in (BUILD, SOURCE):
+        assert [file for file in files if f"{folder}/" in file.read_text()] == []
