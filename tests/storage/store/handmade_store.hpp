@@ -26,7 +26,8 @@ class HandmadeStore : public testing::Test {
     for (const Role role : all_roles)
       std::filesystem::create_directory(store.tier(role).locate(""));
   }
-  ~HandmadeStore() override { std::filesystem::remove_all(root); }
+
+  void TearDown() override { std::filesystem::remove_all(root); }
 
   /// Throws, and so fails the test, on an error.
   template <class T>
