@@ -10,6 +10,13 @@ std::uint64_t SeriesListing::highest_generation() const {
   return highest;
 }
 
+std::optional<WriteId> SeriesListing::newest_committed() const {
+  for (auto entry = writes.rbegin(); entry != writes.rend(); ++entry) {
+    if (entry->second.committed && !entry->second.marked) return entry->first;
+  }
+  return std::nullopt;
+}
+
 Result<std::vector<Series>> list_series(Tier& tier, std::optional<std::uint32_t> owner) {
   PERDURE_ASSIGN(const auto entries, tier.list(owner_folder(owner)));
   std::vector<Series> found;
@@ -52,6 +59,8 @@ Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
       listing.unfinished_holds.emplace_back(*unfinished_hold, folder + '/' + entry.name);
     }
   }
+  // A pruner that finds a pin takes its mark back, unless it dies first.
+  for (auto& [write, listed] : listing.writes) listed.marked &= !listed.pinned;
   return listing;
 }
 

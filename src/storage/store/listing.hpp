@@ -15,7 +15,7 @@ namespace perdure {
 
 struct WriteListing {
   bool committed = false;
-  bool marked = false;
+  bool marked = false;  ///< Never for a write that is pinned.
   bool pinned = false;
 };
 
@@ -28,7 +28,12 @@ struct SeriesListing {
   std::vector<std::pair<HoldName, std::string>> unfinished_holds;
 
   std::uint64_t highest_generation() const;
+  /// The newest write that has a commit record and isn't being deleted.
+  std::optional<WriteId> newest_committed() const;
 };
+
+/// SeriesListing::newest_committed for each series that has been listed.
+using NewestCommitted = std::map<Series, std::optional<WriteId>>;
 
 /// The series of one owner, or with no owner those that have none.
 Result<std::vector<Series>> list_series(Tier& tier, std::optional<std::uint32_t> owner);

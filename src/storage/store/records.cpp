@@ -24,11 +24,12 @@ Status pin_write(const Store& store, const Series& series, const WriteId& write)
     Tier& tier = store.tier(role);
     PERDURE_ASSIGN(const auto ranks, list_shards(tier, series, write));
     if (ranks.empty()) continue;
+    PERDURE_ASSIGN(const bool was_pinned, tier.exists(record_key(series, write, Record::pin)));
     // A pruner marks and then looks for the pin, so one of the two sees the other.
     PERDURE_TRY(put_record(tier, series, write, Record::pin));
     PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));
     PERDURE_ASSIGN(const auto ranks_now, list_shards(tier, series, write));
-    if (marked || ranks_now.empty()) {
+    if ((marked && !was_pinned) || ranks_now.empty()) {
       PERDURE_TRY(tier.remove(record_key(series, write, Record::pin)));
     } else {
       pinned = true;
