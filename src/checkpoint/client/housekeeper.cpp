@@ -54,13 +54,18 @@ void Housekeeper::adopt() {
   if (!member_.leads_node()) return;
   post([this]() -> Status {
     if (member_.rank == 0) events_.remove_old_logs();
+    // The root has a folder for each owner, so they mustn't all list it.
+    if (const Role lowest = store_.roles().back();
+        looks_after(lowest) && member_.owner.value_or(0) == 0) {
+      remove_unfinished_identities(store_.tier(lowest));
+    }
     for (const StagingFolder& folder : list_staging_folders(member_.settings.staging_dir)) {
       if (folder.in_use || folder.bytes == 0 || folder.path == store_.address().staging) continue;
       reclaim_staging(Store({.staging = folder.path}));
     }
     // The shards stay where they are, and this attempt may well succeed where that one didn't.
-    const Status adopted =
-        adopt_leftovers(store_, list_local_series(store_, member_.owner).value_or({}));
+    const Status adopted = adopt_leftovers(
+        store_, list_local_series(store_, member_.owner).value_or({}), member_.persisted);
     if (!adopted.ok()) warn(adopted.error().message + "; an earlier job left it on this node");
     return {};
   });

@@ -7,7 +7,7 @@
 #include "base/log.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "kernels/hash.hpp"
-#include "storage/store/listing.hpp"
+#include "storage/format/encoding.hpp"
 
 namespace perdure {
 namespace {
@@ -35,31 +35,58 @@ Result<StoreAddress> locate_together(Group& group, const Settings& settings,
                     settings.persistent);
 }
 
-Result<std::uint64_t> highest_generation(Tier& tier, const JoinRequest& request) {
+/// What earlier attempts left on one tier.
+struct Past {
+  std::uint64_t highest_generation = 0;
+  NewestCommitted newest;
+};
+
+Result<Past> list_past(Tier& tier, const JoinRequest& request) {
   std::vector<Series> all{{request.only_series, request.owner}};
   if (request.only_series.empty()) {
     PERDURE_ASSIGN(all, list_series(tier, request.owner));
   }
-  std::uint64_t highest = 0;
+  Past past;
   for (const Series& series : all) {
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
-    highest = std::max(highest, listing.highest_generation());
+    past.highest_generation = std::max(past.highest_generation, listing.highest_generation());
+    past.newest[series] = listing.newest_committed();
   }
-  return highest;
+  return past;
 }
 
-Result<Attempt> agree_on_attempt(Group& group, const Membership& member,
-                                 const JoinRequest& request) {
+/// Gives every rank what rank 0 has, so that no node need list the shared tier to adopt leftovers.
+Status share_persisted(Group& group, Membership& member) {
+  Encoder out;
+  for (const auto& [series, write] : member.persisted) {
+    out.text(series.name);
+    out.text(write ? to_string(*write) : "");
+  }
+  Bytes bytes = std::move(out).bytes();
+  PERDURE_TRY(group.share(bytes, 0));
+  for (Decoder in(bytes); in.ok() && !in.finished();) {
+    const Series series{in.text(), member.owner};
+    member.persisted[series] = parse_write(in.text());
+  }
+  return {};
+}
+
+Result<Attempt> agree_on_attempt(Group& group, Membership& member, const JoinRequest& request) {
   const Store& store = *member.store;
   std::uint64_t highest = 0;
   Status listed;
   for (const Role role : store.roles()) {
     if (role == Role::persistent ? group.rank() != 0 : !member.leads_node()) continue;
-    const Result<std::uint64_t> found = highest_generation(store.tier(role), request);
-    if (!found.ok()) listed.also(store.on_tier(role, found.error()));
-    highest = std::max(highest, found.value_or(0));
+    Result<Past> past = list_past(store.tier(role), request);
+    if (!past.ok()) {
+      listed.also(store.on_tier(role, past.error()));
+      continue;
+    }
+    highest = std::max(highest, past->highest_generation);
+    if (role == Role::persistent) member.persisted = std::move(past->newest);
   }
   PERDURE_TRY(group.agree(listed));
+  PERDURE_TRY(share_persisted(group, member));
   std::array<std::uint64_t, 2> values{~highest, group.rank() == 0 ? random_id() : UINT64_MAX};
   PERDURE_TRY(group.reduce(values, Reduce::minimum));
   return Attempt{~values[0] + 1, values[1]};

@@ -6,6 +6,7 @@
 
 #include "checkpoint/client/group.hpp"
 #include "storage/format/names.hpp"
+#include "storage/store/listing.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
@@ -18,7 +19,8 @@ struct Membership {
   std::optional<std::uint32_t> owner;
   std::uint32_t rank = 0;
   std::uint32_t ranks = 1;
-  Neighbours node;  ///< The ranks that have the same staging and scratch.
+  Neighbours node;            ///< The ranks that have the same staging and scratch.
+  NewestCommitted persisted;  ///< What rank 0 found on the persistent tier.
 
   bool leads_node() const { return node.rank == 0; }
   /// How many complete versions a tier keeps; 0 for all.

@@ -50,10 +50,7 @@ Result<std::optional<WriteId>> newest_complete(Tier& target, const Series& serie
   PERDURE_ASSIGN(const bool done, target.exists(record_key(series, newest_here, Record::commit)));
   if (done) return newest_here;
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(target, series));
-  for (auto entry = listing.writes.rbegin(); entry != listing.writes.rend(); ++entry) {
-    if (entry->second.committed && !entry->second.marked) return entry->first;
-  }
-  return std::nullopt;
+  return listing.newest_committed();
 }
 
 struct Survey {
@@ -62,7 +59,8 @@ struct Survey {
   std::optional<WriteId> complete;
 };
 
-Result<Survey> survey(const Store& store, const Series& series) {
+Result<Survey> survey(const Store& store, const Series& series,
+                      const NewestCommitted& persisted = {}) {
   Survey found;
   if (store.flush_targets().empty()) return found;
   const Role target = store.flush_targets().back();
@@ -72,7 +70,11 @@ Result<Survey> survey(const Store& store, const Series& series) {
     if (role < target) PERDURE_TRY(gather_orphans(store, role, series, orphans));
   }
   if (orphans.empty()) return found;
-  PERDURE_ASSIGN(found.complete, newest_complete(tier, series, orphans.rbegin()->first));
+  if (target == Role::persistent && persisted.contains(series)) {
+    found.complete = persisted.at(series);
+  } else {
+    PERDURE_ASSIGN(found.complete, newest_complete(tier, series, orphans.rbegin()->first));
+  }
   for (auto write = orphans.rbegin(); write != orphans.rend(); ++write) {
     if (write->first < found.complete) break;
     for (auto& [rank, orphan] : write->second) {
@@ -129,10 +131,11 @@ Status flush_pending(const Store& store, const PendingFlush& pending) {
   return outcome;
 }
 
-Status adopt_leftovers(const Store& store, const std::vector<Series>& series) {
+Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
+                       const NewestCommitted& persisted) {
   Status outcome;
   for (const Series& one : series) {
-    const Result<Survey> found = survey(store, one);
+    const Result<Survey> found = survey(store, one, persisted);
     outcome.also(status_of(found));
     if (!found.ok()) continue;
     for (const PendingFlush& pending : found->pending) {

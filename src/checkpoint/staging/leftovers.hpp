@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "storage/format/names.hpp"
+#include "storage/store/listing.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
@@ -32,8 +33,10 @@ Status flush_pending(const Store& store, const PendingFlush& pending);
 std::uint64_t reclaim_staging(const Store& store);
 
 /// Flushes what is pending in those series, and frees slots that a version on a lower tier has
-/// superseded. Shards that another process is flushing are left to it.
-Status adopt_leftovers(const Store& store, const std::vector<Series>& series);
+/// superseded. Shards that another process is flushing are left to it. `persisted` is what is
+/// already known of the persistent tier, and spares it a listing.
+Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
+                       const NewestCommitted& persisted = {});
 
 /// Frees the slots of dead jobs, in a private staging folder, that were written before `complete`.
 void drop_superseded_slots(const Store& store, const Series& series, const WriteId& complete);

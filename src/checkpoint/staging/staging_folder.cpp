@@ -57,6 +57,8 @@ std::vector<FoundSlot> find_slots(Tier& tier, std::vector<std::string>& folders)
 
 void reclaim_routed_files(Tier& tier) {
   const std::string folder(routed_folder);
+  // It is rarely there, and every node would otherwise list the shared tier.
+  if (!tier.exists(folder).value_or(false)) return;
   const std::vector<TierEntry> entries = entries_of(tier, folder);
   for (const TierEntry& entry : entries) {
     const auto maker = parse_transient(entry.name, routed_suffix);

@@ -67,7 +67,9 @@ Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing
     if (created.ok()) {
       created = write_identity(tier, {random_id(), is_scratch}, {.only_if_absent = true});
     }
-    if (!created.ok() && !created.is(ErrorKind::exists) && !created.is(ErrorKind::denied) &&
+    // The winner of a race may have cleared our unfinished file away.
+    const bool lost_race = created.is(ErrorKind::exists) || created.is(ErrorKind::not_found);
+    if (!created.ok() && !lost_race && !created.is(ErrorKind::denied) &&
         !created.is(ErrorKind::no_space)) {
       return created.error();  // Its name may be there, but not synced.
     }
@@ -138,6 +140,12 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
     PERDURE_TRY(add_scratch_of_store(address, settings, files, if_missing));
   }
   return address;
+}
+
+void remove_unfinished_identities(Tier& tier) {
+  for (const TierEntry& entry : tier.list("").value_or({})) {
+    if (entry.unfinished_name == identity_key) (void)tier.remove(entry.name);
+  }
 }
 
 Status check_identity(Tier& tier, bool repair, bool is_scratch) {

@@ -37,6 +37,14 @@ Level Store::level(Role role) const {
 }
 
 Error Store::on_tier(Role role, const Error& error) const {
+  // One tier may lie inside another, so the longest root wins.
+  std::size_t longest = 0;
+  for (const Role other : roles_) {
+    const std::string root = tier(other).locate("") + '/';
+    if (root.size() <= longest || !(error.path + '/').starts_with(root)) continue;
+    longest = root.size();
+    role = other;
+  }
   const bool is_named_scratch = role == Role::staging && address_.staging_is_kept;
   return error.within(fmt::format("{} tier", name_of(is_named_scratch ? Role::scratch : role)));
 }

@@ -57,6 +57,9 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
 /// `is_scratch` says that the store has no persistent tier, which the new file then records.
 Status check_identity(Tier& tier, bool repair, bool is_scratch = false);
 
+/// Clears away what processes left that died while creating the store, which must now exist.
+void remove_unfinished_identities(Tier& tier);
+
 /// The kind of file that holds a shard's manifest on that tier.
 constexpr ShardFile shard_file_of(Role role) {
   return role == Role::staging ? ShardFile::slot : ShardFile::pack;
@@ -82,7 +85,8 @@ class Store {
   /// What a complete version on that tier survives.
   Level level(Role role) const;
 
-  /// "the persistent tier: " and the like before the message.
+  /// "persistent tier: " and the like before the message. It names `role`, unless the error's path
+  /// is on another tier, as when a flush can't read its source.
   [[nodiscard]] Error on_tier(Role role, const Error& error) const;
 
  private:
