@@ -164,7 +164,7 @@ std::string shortage_for(const Plan& plan, const Workload& workload, Library lib
   const MemoryFacts facts = memory_facts();
   const bool ours = library == Library::perdure;
   const bool limits = ours && workload.limits;
-  const auto checkpoints = static_cast<std::uint64_t>(workload.warm_up + workload.steady);
+  const auto checkpoints = static_cast<std::uint64_t>(workload.warm_up) + workload.steady;
 
   // Perdure streams what its staging can't hold. VeloC writes a version before it drops one.
   std::uint64_t scratch =
