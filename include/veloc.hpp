@@ -54,8 +54,9 @@ class PERDURE_VELOC_API client_t {
   virtual bool checkpoint_wait() = 0;
   virtual bool checkpoint_finished() = 0;
 
-  /// These three are collective. A `target_rank` that isn't negative names the rank, or the id of
-  /// an independent process, whose data to read in place of one's own.
+  /// A `target_rank` that isn't negative names the rank, or the id of an independent process,
+  /// whose data to read in place of one's own. These three are collective, except for
+  /// restart_test with a `target_rank`.
   virtual int restart_test(const std::string& name, int limit, int target_rank = -1) = 0;
   virtual bool restart(const std::string& name, int version, int target_rank = -1) = 0;
   virtual bool restart_begin(const std::string& name, int version, int target_rank = -1) = 0;

@@ -89,7 +89,8 @@ if(TARGET veloc_client)
   install(DIRECTORY ${headers}/veloc TYPE INCLUDE)
 endif()
 
-foreach(program perdure_cli perdured veloc_backend perdure_heat perdure_bench)
+foreach(program perdure_cli perdured veloc_backend perdure_heat perdure_bench
+                perdure_bench_veloc)
   if(TARGET ${program})
     set_run_path(${program} "$ORIGIN/${bin_to_lib}")
     install(TARGETS ${program})

@@ -106,7 +106,8 @@ Result<bool> Client::checkpoint_finished() {
 }
 
 Result<int> Client::restart_test(const RestartRequest& request) {
-  PERDURE_TRY(session_->group().agree(check_not_writing()));
+  const Status ready = check_not_writing();
+  PERDURE_TRY(request.target_rank < 0 ? session_->group().agree(ready) : ready);
   return finder_.offer(request);
 }
 

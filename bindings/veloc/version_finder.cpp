@@ -19,7 +19,7 @@ Status check_request(const RestartRequest& request) {
 
 Result<int> VersionFinder::offer(const RestartRequest& request) {
   forget_offer();
-  PERDURE_TRY(agree_on(request));
+  PERDURE_TRY(request.target_rank < 0 ? status_of(agree_on(request)) : check_request(request));
   offered_as_ = request;
   if (request.version == 0) offered_as_.version = INT_MAX;
   PERDURE_ASSIGN(offered_, find(offered_as_, VersionQuery::Pick::highest));
@@ -29,7 +29,25 @@ Result<int> VersionFinder::offer(const RestartRequest& request) {
 }
 
 Result<std::unique_ptr<ShardReader>> VersionFinder::open(const RestartRequest& request) {
-  PERDURE_ASSIGN(const bool is_on_offer, agree_on(request));
+  Group& group = session_.group();
+  std::uint64_t none_has_target = request.target_rank < 0 ? 1 : 0;
+  PERDURE_TRY(group.reduce({&none_has_target, 1}, Reduce::minimum));
+  if (none_has_target == 1) {
+    PERDURE_ASSIGN(const bool is_on_offer, agree_on(request));
+    return take_or_find(request, is_on_offer);
+  }
+  RestartRequest own = request;
+  if (own.target_rank < 0) own.target_rank = static_cast<int>(group.rank());
+  auto reader = without_exceptions([&]() -> Result<std::unique_ptr<ShardReader>> {
+    PERDURE_TRY(check_request(own));
+    return take_or_find(own, offered_ && offered_as_ == request);
+  });
+  PERDURE_TRY(group.agree(status_of(reader)));
+  return reader;
+}
+
+Result<std::unique_ptr<ShardReader>> VersionFinder::take_or_find(const RestartRequest& request,
+                                                                 bool is_on_offer) {
   if (is_on_offer) return std::move(offered_);
   forget_offer();
   PERDURE_ASSIGN(auto reader, find(request, VersionQuery::Pick::exactly));

@@ -25,9 +25,10 @@ class VersionFinder {
 
   explicit VersionFinder(Session& session) : session_(session) {}
 
-  /// Collective. The highest version at or below `request.version`, where 0 means no limit.
+  /// The highest version at or below `request.version`, where 0 means no limit. Collective, unless
+  /// the request has a target rank.
   Result<int> offer(const RestartRequest& request);
-  /// Collective. Exactly that version.
+  /// Collective. Exactly that version. Ranks may ask for different ones if any has a target rank.
   Result<std::unique_ptr<ShardReader>> open(const RestartRequest& request);
   /// Call it before the store changes.
   void forget_offer() { offered_.reset(); }
@@ -36,6 +37,8 @@ class VersionFinder {
   /// Collective. Fails everywhere unless all ranks have valid requests for one version. Returns
   /// whether that is, on all of them, the version on offer.
   Result<bool> agree_on(const RestartRequest& request);
+  Result<std::unique_ptr<ShardReader>> take_or_find(const RestartRequest& request,
+                                                    bool is_on_offer);
   Result<std::unique_ptr<ShardReader>> find(const RestartRequest& request, VersionQuery::Pick pick);
 
   Session& session_;

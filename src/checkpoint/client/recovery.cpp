@@ -118,6 +118,7 @@ class Search {
   Result<Evidence> gather_evidence(const WriteId& write) {
     const Series& series = query_.series;
     Evidence mine{.all_present = true};
+    bool recorded_as_shared = false;
     for (const Role role : store_.roles()) {
       const auto listed = listed_.find(role);
       if (listed == listed_.end() && (role != Role::persistent || group_.rank() != 0)) continue;
@@ -131,8 +132,11 @@ class Search {
       // A local record may outlive the last of its shards, which their ranks delete.
       mine.recorded |= recorded && (role == Role::persistent ||
                                     !list_shards(tier, series, write).value_or({0}).empty());
+      recorded_as_shared = recorded && role == Role::persistent;
     }
-    for (std::uint64_t rank = group_.rank(); rank < write.ranks && mine.all_present;
+    // One rank that reads alone can't see the other nodes, and takes its own node's word for them.
+    const bool on_trust = query_.source_rank && mine.recorded && !recorded_as_shared;
+    for (std::uint64_t rank = group_.rank(); rank < write.ranks && mine.all_present && !on_trust;
          rank += group_.size()) {
       const ShardId shard{series, write, static_cast<std::uint32_t>(rank)};
       mine.all_present = is_present(shard);

@@ -10,7 +10,7 @@
 
 namespace perdure {
 
-/// Which version to restore. All ranks ask for the same, apart from `source_rank`.
+/// Which version to restore. All ranks of the group ask for the same.
 struct VersionQuery {
   enum class Pick : std::uint8_t {
     newest,   ///< The last written.

@@ -83,7 +83,7 @@ class Session::State {
       const bool wanted = is_turn && usable.ok() && member.settings.mode == Mode::async;
       usable.also(group->agree(wanted ? without_exceptions([&] { return connect(); }) : Status{}));
     }
-    if (!usable.ok() && member.rank == 0) warn_of_no_daemon(usable.error());
+    if (!usable.ok()) tracker->dispatcher().report_no_daemon(usable.error(), member.rank == 0);
   }
 
   Status drain_housekeeping() {
@@ -277,16 +277,18 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   const Membership& member = state_->member;
   Status ready = state_->flow->implied_fence();
   ready.also(check_series_name(query.series.name));
-  PERDURE_TRY(state_->tracker->synchronize(group()));
-  PERDURE_TRY(group().agree(ready));
+  const std::unique_ptr<Group> alone = query.source_rank ? make_solo_group() : nullptr;
+  Group& searchers = alone ? *alone : group();
+  if (!alone) PERDURE_TRY(state_->tracker->synchronize(searchers));
+  PERDURE_TRY(searchers.agree(ready));
 
   Housekeeper& housekeeper = state_->tracker->housekeeper();
   housekeeper.begin_reading(state_->tracker->writes_announced());
   const std::size_t threads =
       std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
-  PERDURE_ASSIGN(
-      auto reader,
-      find_version({store(), group(), housekeeper.holds(), member.leads_node(), threads}, query));
+  PERDURE_ASSIGN(auto reader, find_version({store(), searchers, housekeeper.holds(),
+                                            alone || member.leads_node(), threads},
+                                           query));
   if (reader && member.rank == 0) {
     if (!query.source_rank) warn_if_from_another_job(reader->manifest());
     Event event = event_about("restore", query.series, reader->manifest().shard.write);

@@ -106,8 +106,9 @@ class Session {
   /// that a WhenDecided runs while the application polls.
   bool is_idle();
 
-  /// Collective; see find_version. The version stays held until done_reading, the next find, or
-  /// a later version's completion. The reader must be destroyed before the session.
+  /// See find_version. Collective, unless the query has a `source_rank`. The version stays held
+  /// until done_reading, the next find, or a later version's completion. The reader must be
+  /// destroyed before the session.
   Result<std::unique_ptr<ShardReader>> find(const VersionQuery& query);
   /// Call it once all ranks are known to have read what they need.
   void done_reading();

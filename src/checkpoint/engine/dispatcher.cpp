@@ -143,11 +143,12 @@ void Dispatcher::take_over(const Error& cause) {
     }
     if (leaving_) return;
   }
-  if (warns_) warn_of_no_daemon(cause);
+  report_no_daemon(cause, warns_);
   for (const std::uint64_t id : unfinished) run_here(id);
 }
 
-void warn_of_no_daemon(const Error& cause) {
+void Dispatcher::report_no_daemon(const Error& cause, bool aloud) {
+  if (reported_.exchange(true) || !aloud) return;
   warn(
       fmt::format("cannot use perdured: {}; checkpoints go on in a thread, and a flush then ends "
                   "with its process",

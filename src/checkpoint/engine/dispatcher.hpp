@@ -39,6 +39,9 @@ class Dispatcher {
   /// Before the first submit. `warns` says whether this rank reports the daemon's loss.
   Status use_daemon(Descriptor socket, protocol::Join join, bool warns);
   bool has_daemon();
+  /// Only the first call counts, so that a job gets one warning about its daemon. A rank passes
+  /// false for `aloud` when another is giving that warning.
+  void report_no_daemon(const Error& cause, bool aloud);
 
   void submit(const ShardId& shard, Role source, std::vector<Role> targets,
               std::shared_ptr<SlotFile> slot);
@@ -70,12 +73,10 @@ class Dispatcher {
   bool has_daemon_ = false;
   bool leaving_ = false;
   bool warns_ = false;
+  std::atomic<bool> reported_ = false;
   std::atomic<std::uint64_t> daemon_progress_ = 0;
   Engine engine_;
   std::jthread link_;
 };
-
-/// The one warning that a job gets about its daemon.
-void warn_of_no_daemon(const Error& cause);
 
 }  // namespace perdure

@@ -196,6 +196,17 @@ TEST_P(Ranks, FewerRanksCanReadTheShardsThatTheyName) {
   });
 }
 
+TEST_P(Ranks, OneRankAloneCanAskAboutATargetAndRanksCanThenReadDifferentVersions) {
+  save({1, 2});
+  relaunch_after([] {});
+  if (rank == 1) {
+    EXPECT_EQ(client->restart_test("heat", 0, 2), 2);
+  }
+  const int version = rank == 1 ? 2 : 1;
+  EXPECT_TRUE(client->restart("heat", version, rank == 1 ? 2 : -1));
+  EXPECT_TRUE(data == contents(version, rank == 1 ? 2 : rank));
+}
+
 TEST_P(Ranks, AnIndependentProcessCanReadTheShardOfARank) {
   save({1});
   EXPECT_DONE(VELOC_Finalize(1));
