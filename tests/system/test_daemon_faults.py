@@ -69,9 +69,10 @@ def test_a_daemon_that_is_not_ours(node, fault, cause):
     assert cause in finish_in_a_thread(node, node.open(2, daemon=fake(node, fault)))
 
 
-@pytest.mark.parametrize("fault", ["mute", "deaf"])
+@pytest.mark.parametrize("fault", ["mute", "deaf", "stalling"])
 def test_a_daemon_that_never_answers(node, fault):
-    job = node.open(2, daemon=fake(node, fault), daemon_timeout="1s")
+    """It greets no rank, or all of them, or only the first."""
+    job = node.open(2, daemon=fake(node, fault), daemon_timeout="2s")
     assert "cannot use perdured" in finish_in_a_thread(node, job)
 
 

@@ -17,7 +17,8 @@ def serve(listener, fault):
     while True:
         connection, _ = listener.accept()
         connections.append(connection)
-        if not connection.recv(1 << 16) or fault == "mute":
+        is_mute = fault == "mute" or (fault == "stalling" and len(connections) > 1)
+        if not connection.recv(1 << 16) or is_mute:
             continue
         connection.send({"newer": greeting(99), "foreign": b"hello"}.get(fault, greeting(1)))
         if fault == "nonsense":
