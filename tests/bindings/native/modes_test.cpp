@@ -118,6 +118,7 @@ TEST_F(StoreTest, ABackgroundFailureIsReturnedByALaterCheckpointAndThrownByWait)
   int step = 0;
   Checkpointer run{"run"};
   run.protect("step", step);
+  run.wait();  // Nothing may be writing to the store while it is replaced.
   std::filesystem::remove_all(folder + "/store");
   std::ofstream(folder + "/store") << "a file in the store's place";
 
