@@ -40,6 +40,8 @@ std::string to_string(const FileCall& call) {
   return fmt::format("{} {}", verb_of(call.kind), call.path);
 }
 
+SimulatedFileSystem::SimulatedFileSystem() : SimulatedFileSystem(Traits{}) {}
+
 void SimulatedFileSystem::inject(const Fault& fault) {
   const std::lock_guard lock(mutex_);
   fault_ = fault;

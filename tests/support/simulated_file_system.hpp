@@ -64,7 +64,7 @@ class SimulatedFileSystem final : public FileSystem {
     bool networked = false;
   };
 
-  SimulatedFileSystem() = default;
+  SimulatedFileSystem();
   explicit SimulatedFileSystem(Traits traits) : traits_(traits) {}
 
   /// Replaces any fault that has yet to strike.

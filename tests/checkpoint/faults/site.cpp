@@ -118,8 +118,9 @@ bool Site::on_all_ranks(Session& session, bool so) {
 }
 
 void Site::run_rank(const Job& job, std::unique_ptr<Group> group, JobReport& report) {
-  const bool keeps_history = group->rank() == 0;
-  const auto opened = Session::open({.settings = LoadedSettings{settings(group->rank())},
+  const std::uint32_t rank = group->rank();
+  const bool keeps_history = rank == 0;
+  const auto opened = Session::open({.settings = LoadedSettings{settings(rank)},
                                      .group = std::move(group),
                                      .environment = environment()});
   if (!note(opened, report.start_errors)) return;
