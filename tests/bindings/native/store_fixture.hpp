@@ -41,7 +41,7 @@ inline auto fails_with(perdure_status status, const std::string& text = "") {
 
 /// Each test gets an empty store.
 class StoreTest : public testing::Test {
- protected:
+ public:
   StoreTest() { use_store(folder, staging, "thread"); }
   ~StoreTest() override {
     std::error_code ignored;
@@ -49,6 +49,7 @@ class StoreTest : public testing::Test {
     std::filesystem::remove_all(staging, ignored);
   }
 
+ protected:
   /// Writes a version of "run" whose only region is `object`, as a job of its own.
   template <class Object, class... OptionalShape>
   static void save(std::int64_t version, const std::string& name, const Object& object,

@@ -28,7 +28,7 @@ std::string make_shared_folder(const std::string& parent) {
 class OnAllRanks : public testing::TestWithParam<const char*> {
  protected:
   OnAllRanks() { use_store(folder, staging, GetParam()); }
-  ~OnAllRanks() override {
+  void TearDown() override {
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank != 0) return;
     std::error_code ignored;

@@ -11,7 +11,7 @@ using testing::ElementsAre;
 
 class MpiCallbacks : public testing::Test {
  protected:
-  ~MpiCallbacks() override { group.release(group.context); }
+  void TearDown() override { group.release(group.context); }
 
   void* start(std::array<std::uint64_t, 2> values, perdure_reduce operation) const {
     void* request = nullptr;
