@@ -4,11 +4,22 @@
 #include "storage/store/listing.hpp"
 
 namespace perdure {
+namespace {
+
+/// A pruner clears away unfinished records, and can't tell those of the dead from one that another
+/// process is writing. It does so once for each prune, so a later try gets through.
+constexpr int most_put_tries = 16;
+
+}  // namespace
 
 Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
   Encoder out;
   out.attributes({});
-  return tier.put(record_key(series, write, kind), seal_envelope(magic::record, out.bytes()));
+  const Bytes content = seal_envelope(magic::record, out.bytes());
+  for (int tries = 1;; ++tries) {
+    Status put = tier.put(record_key(series, write, kind), content);
+    if (!put.is(ErrorKind::not_found) || tries == most_put_tries) return put;
+  }
 }
 
 Status check_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
