@@ -63,6 +63,8 @@ Status require(const void* pointer, std::string_view what) {
   return make_error(ErrorKind::invalid_argument, "{} is null", what);
 }
 
+/// `known` is the struct's size in the first release. When a struct grows, pass that size still,
+/// and read the later fields only from a struct that has them.
 Status check_struct_size(std::size_t given, std::size_t known, std::string_view what) {
   if (given >= known && given <= largest_struct) return {};
   return make_error(ErrorKind::invalid_argument,

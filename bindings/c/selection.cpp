@@ -112,6 +112,7 @@ Status Selection::read(const char* name, void* buffer, std::size_t capacity) {
 }
 
 Result<bool> Selection::find_unless_selected(std::int64_t request, const Status& arguments) {
+  session_.end_two_phase();
   Status mine = check_request(request, session_);
   mine.also(arguments);
   PERDURE_TRY(session_.group().agree(mine));

@@ -12,7 +12,9 @@ Error not_begun(std::string_view what) {
 }  // namespace
 
 Client::Client(std::unique_ptr<Session> session)
-    : originals_(session->group().rank() == 0), session_(std::move(session)), finder_(*session_) {}
+    : originals_(std::make_shared<Originals>(session->group().rank() == 0)),
+      session_(std::move(session)),
+      finder_(*session_) {}
 
 Status Client::protect(const std::string& set, int id, void* memory, std::size_t count,
                        std::size_t element_size) {
@@ -51,7 +53,7 @@ Status Client::observe(int type, veloc::client_t::observer_t observer) {
 
 Status Client::checkpoint(const std::string& name, int version) {
   PERDURE_TRY(check_not_writing());
-  const Status earlier = checkpoint_wait();
+  const Status earlier = session_->wait_here(/*before_checkpoint=*/true);
 
   Status taken = checkpoint_begin(name, version);
   if (taken.ok()) {
@@ -89,7 +91,7 @@ Status Client::checkpoint_end(bool success) {
   checkpoint_.reset();
   if (!success) return session_->abort();
 
-  PERDURE_ASSIGN(const Taken taken, ending.commit(originals_));
+  PERDURE_ASSIGN(const Taken taken, ending.commit(*originals_));
   if (observer_) notification_ = std::bind_front(observer_, ending.name(), ending.version());
   if (!taken.earlier_failure) return {};
   session_->forget_reported_failures();
@@ -102,7 +104,7 @@ Status Client::checkpoint_wait() {
 }
 
 Result<bool> Client::checkpoint_finished() {
-  return !checkpoint_ && session_->is_idle() && originals_.is_idle();
+  return !checkpoint_ && session_->is_idle() && originals_->is_idle();
 }
 
 Result<int> Client::restart_test(const RestartRequest& request) {

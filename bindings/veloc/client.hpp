@@ -53,7 +53,7 @@ class Client {
   void stop_reading();
 
   // In this order, each is destroyed before what it uses.
-  Originals originals_;
+  std::shared_ptr<Originals> originals_;
   std::unique_ptr<Session> session_;
   VersionFinder finder_;
   std::optional<OpenCheckpoint> checkpoint_;

@@ -48,7 +48,8 @@ void sweep_partial_copies(FileSystem& files, const std::string& folder) {
 
 WhenDecided Originals::when_decided(RoutedFiles files) {
   if (files.empty()) return {};
-  return [this, turn = ++turns_, files = std::move(files)](bool complete) mutable {
+  return [this, alive = shared_from_this(), turn = ++turns_,
+          files = std::move(files)](bool complete) mutable {
     // Taken out, so that the routed folders go now, however long the session keeps this function.
     const RoutedFiles decided = std::exchange(files, {});
     Status status =

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -12,8 +13,8 @@
 namespace perdure::drop_in {
 
 /// Copies the routed files of complete versions to the paths that the application gave for them.
-/// It must outlive the session that holds its functions.
-class Originals {
+/// Its functions keep it alive, since a session that is stuck outlives its client.
+class Originals : public std::enable_shared_from_this<Originals> {
  public:
   /// With `sweeps`, it also deletes the partial copies that killed processes left in the folders
   /// that it writes to. That takes a listing, so one rank does it.

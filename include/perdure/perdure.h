@@ -110,7 +110,8 @@ PERDURE_API perdure_status perdure_abort(perdure_checkpointer* checkpointer);
 /* The first phase of a two-phase checkpoint: runs the callbacks, and returns while the regions are
  * copied in the background. Until perdure_fence, they may be read, but not written or freed. */
 PERDURE_API perdure_status perdure_start(perdure_checkpointer* checkpointer, int64_t version);
-/* Waits for that copy, if there is one. May return PERDURE_EARLIER_FAILURE. */
+/* Waits for that copy, if there is one. May return PERDURE_EARLIER_FAILURE. The regions may be
+ * written again even if it fails. Each checkpoint and collective call starts with a fence. */
 PERDURE_API perdure_status perdure_fence(perdure_checkpointer* checkpointer);
 
 /* Collective. Sets `*due` to 1 if the `interval` setting calls for a checkpoint, and else to 0.

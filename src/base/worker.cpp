@@ -28,8 +28,9 @@ void Worker::post(std::function<void()> job) {
 bool Worker::drain(Duration patience) {
   std::unique_lock lock(mutex_);
   while (finished_ != posted_) {
-    const std::size_t before = finished_;
-    if (!changed_.wait_for(lock, patience, [&] { return finished_ != before; })) return false;
+    const std::uint64_t before = progress_;
+    changed_.wait_for(lock, patience, [&] { return finished_ == posted_; });
+    if (progress_ == before) return false;
   }
   return true;
 }
@@ -46,6 +47,7 @@ void Worker::run() {
     job = nullptr;
     lock.lock();
     ++finished_;
+    ++progress_;
     changed_.notify_all();
   }
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -21,7 +23,10 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
 
   void post(std::function<void()> job);
-  /// Waits until no job is left. False if a single job takes longer than `patience`.
+  /// For a long job to show that it is getting somewhere.
+  void note_progress() { ++progress_; }
+  std::uint64_t progress() const { return progress_; }
+  /// Waits until no job is left. False if nothing progresses for `patience`.
   [[nodiscard]] bool drain(Duration patience);
 
  private:
@@ -32,6 +37,7 @@ class Worker {
   std::deque<std::function<void()>> jobs_;
   std::size_t posted_ = 0;
   std::size_t finished_ = 0;
+  std::atomic<std::uint64_t> progress_ = 0;
   bool stopping_ = false;
   std::jthread thread_;
 };

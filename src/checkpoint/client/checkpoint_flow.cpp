@@ -20,6 +20,8 @@ std::uint64_t total_bytes(std::span<const RegionData> regions) {
 
 Error not_writing() { return {ErrorKind::wrong_state, "no checkpoint has been begun"}; }
 
+Status given_up() { return Error{ErrorKind::timeout, "it was given up"}; }
+
 class CopyAnnounced {
  public:
   explicit CopyAnnounced(Dispatcher* dispatcher) : dispatcher_(dispatcher) {
@@ -60,7 +62,7 @@ void CheckpointFlow::step(const std::function<Status()>& action) {
   if (!write_->outcome.ok()) return;
   Clock& clock = member_.store->clock();
   const Instant start = clock.now();
-  const Status outcome = without_exceptions(action);
+  const Status outcome = abandoned_ ? given_up() : without_exceptions(action);
   write_->blocked += clock.now() - start;
   if (outcome.ok()) return;
   write_->writer.reset();
@@ -74,7 +76,17 @@ Status CheckpointFlow::open_write(const Series& series, std::uint64_t version, s
     return make_error(ErrorKind::wrong_state, "{} has been begun, and must be ended first",
                       describe(write_->shard.series, write_->shard.write));
   }
-  PERDURE_TRY(implied_fence());
+  implied_fence();
+  if (is_stuck()) {
+    const Error error = make_error(ErrorKind::timeout,
+                                   "cannot take version {} of {}: the copy of an "
+                                   "earlier version is still held up",
+                                   version, to_string(series));
+    tracker_.begin(series, version);
+    (void)tracker_.announce(group_, error, Duration::zero(), {});
+    return error;
+  }
+  abandoned_ = false;
   write_ = Write{tracker_.begin(series, version)};
   write_->outcome = check_series_name(series.name);
   if (version > max_version) {
@@ -110,8 +122,11 @@ Status CheckpointFlow::take_slot(std::uint64_t size) {
     tracker_.add_failure(waited.error());
   }
   Manifest manifest{write_->shard, member_.store->clock().wall(), attributes_};
-  write_->writer = std::make_unique<ShardWriter>(*member_.store, pool_, std::move(manifest),
-                                                 tracker_.activity());
+  write_->writer =
+      std::make_unique<ShardWriter>(*member_.store, pool_, std::move(manifest), [this] {
+        ++tracker_.activity();
+        return abandoned_ ? given_up() : Status{};
+      });
   return {};
 }
 
@@ -221,35 +236,34 @@ Status CheckpointFlow::start(const Series& series, std::uint64_t version,
   return {};
 }
 
-Status CheckpointFlow::wait_for_copy() {
-  Clock& clock = member_.store->clock();
-  const Instant start = clock.now();
-  const auto is_copied = [&] { return copied_.load(); };
-  // The copier may itself be about to give up on a flush, which takes up to twice as long.
-  if (!tracker_.wait_until(is_copied).ok() && !tracker_.wait_until(is_copied).ok()) {
-    PERDURE_TRY(tracker_.wait_until(is_copied));
-  }
-  in_background_ = false;
-  write_->blocked += clock.now() - start;
-  return {};
-}
-
 Result<Taken> CheckpointFlow::fence() {
   if (!in_background_) return Taken{};
-  PERDURE_TRY(wait_for_copy());
-  return report({});
+  in_background_ = false;
+  Clock& clock = member_.store->clock();
+  const Instant start = clock.now();
+  // The copier may itself be about to give up on a flush, which takes up to two such waits.
+  Status waited = tracker_.wait_until([&] { return copied_.load(); });
+  for (int more = 2; more > 0 && !waited.ok(); --more) {
+    waited = tracker_.wait_until([&] { return copied_.load(); });
+  }
+  if (waited.ok()) {
+    write_->blocked += clock.now() - start;
+    return report({});
+  }
+  // The regions go back to the application, so the copier must not read on when it wakes.
+  abandoned_ = true;
+  const Error error = waited.error().within("cannot take a two-phase checkpoint");
+  (void)tracker_.announce(group_, error, Duration::zero(), {});
+  return error;
 }
 
-Status CheckpointFlow::implied_fence() {
-  if (!in_background_) return {};
-  PERDURE_TRY(wait_for_copy());
-  const Result<Taken> taken = report({});
+void CheckpointFlow::implied_fence() {
+  const Result<Taken> taken = fence();
   if (!taken.ok()) {
     tracker_.add_failure(taken.error());
   } else if (taken->earlier_failure) {
     tracker_.add_failure(*taken->earlier_failure);
   }
-  return {};
 }
 
 }  // namespace perdure

@@ -22,14 +22,17 @@ class CheckpointFlow {
   Status add_file(const std::string& region_name, Attributes attributes, const std::string& path);
   Result<Taken> commit(WhenDecided when_decided);
   Status abort();
-  bool is_writing() const { return !in_background_ && write_.has_value(); }
-  bool has_open_write() const { return in_background_ || write_.has_value(); }
+  bool is_writing() const { return !in_background_ && !abandoned_ && write_.has_value(); }
+
   void skip_failed(const Series& series, std::uint64_t version, const Error& cause);
 
   Status start(const Series& series, std::uint64_t version, std::vector<RegionData> regions);
   Result<Taken> fence();
-  /// A fence that the application didn't ask for. Fails only if the copy is stuck.
-  Status implied_fence();
+  /// A fence that the application didn't ask for. A failure counts as a background failure.
+  void implied_fence();
+  /// The copier is held up in the kernel, and has been given up. No checkpoint can be taken until
+  /// it is back.
+  bool is_stuck() const { return abandoned_ && !copied_; }
   bool is_copying() const { return in_background_ && !copied_; }
 
  private:
@@ -49,7 +52,6 @@ class CheckpointFlow {
   void step(const std::function<Status()>& action);
   Status end_write(WhenDecided when_decided);
   Result<Taken> report(WhenDecided when_decided);
-  Status wait_for_copy();
 
   const Membership& member_;
   Group& group_;
@@ -59,6 +61,7 @@ class CheckpointFlow {
   std::optional<Write> write_;  ///< While in_background_ and not copied_, the copier's.
   bool in_background_ = false;
   std::atomic<bool> copied_ = false;
+  std::atomic<bool> abandoned_ = false;
   std::optional<Worker> copier_;
 };
 

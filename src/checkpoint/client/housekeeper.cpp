@@ -12,6 +12,11 @@ namespace {
 
 /// A tier that keeps everything gets its warning this many versions before it is full.
 constexpr std::uint64_t versions_of_notice = 3;
+/// Some programs put the step in the name, and so write ever more series.
+constexpr std::size_t most_claims = 64;
+constexpr std::size_t most_overdue = 64;
+/// A listing of a series that keeps all is spread over commits, at this many writes for each.
+constexpr std::size_t writes_listed_per_commit = 16;
 
 }  // namespace
 
@@ -64,8 +69,9 @@ void Housekeeper::adopt() {
       reclaim_staging(Store({.staging = folder.path}));
     }
     // The shards stay where they are, and this attempt may well succeed where that one didn't.
-    const Status adopted = adopt_leftovers(
-        store_, list_local_series(store_, member_.owner).value_or({}), member_.persisted);
+    const Status adopted =
+        adopt_leftovers(store_, list_local_series(store_, member_.owner).value_or({}),
+                        member_.persisted, [this] { worker_.note_progress(); });
     if (!adopted.ok()) warn(adopted.error().message + "; an earlier job left it on this node");
     return {};
   });
@@ -102,14 +108,21 @@ void Housekeeper::end_reading_before(std::uint64_t sequence) {
 }
 
 void Housekeeper::claim(const Series& series) {
+  std::optional<Series> dropped;
   {
     const std::lock_guard lock(mutex_);
-    if (!claimed_.insert(series).second) return;
+    if (std::find(claimed_.begin(), claimed_.end(), series) != claimed_.end()) return;
+    claimed_.push_back(series);
+    if (claimed_.size() > most_claims) {
+      dropped = std::move(claimed_.front());
+      claimed_.pop_front();
+    }
   }
   for (const Role role : store_.flush_targets()) {
     if (!looks_after(role)) continue;
-    post([this, role, series]() -> Status {
+    post([this, role, series, dropped]() -> Status {
       holds_.hold_for_writing(role, series, member_.attempt);
+      if (dropped) holds_.release_writer(*dropped);
       return {};
     });
   }
@@ -147,12 +160,25 @@ Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
     drop_superseded_slots(store_, series, writes.back());
     return {};
   }
-  for (const WriteId& write : std::span(writes).first(writes.size() - 1)) {
+  LastPrune& last = last_prunes_[shelf];
+  bool must_prune = false;
+  for (const WriteId& write : writes) {
+    must_prune = must_prune || last.commits_to_skip == 0 || write.version <= last.highest_version;
+    if (must_prune && write == writes.back()) break;
     const Status committed = commit_write(store_, role, series, write);
     if (!committed.is(ErrorKind::not_found)) PERDURE_TRY(committed);
+    must_prune = must_prune || !committed.ok();
+    if (!must_prune) last = {write.version, last.commits_to_skip - 1};
+    worker_.note_progress();
   }
+  return must_prune ? prune_shelf(shelf, writes.back()) : Status{};
+}
+
+Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
+  const auto& [role, series] = shelf;
+  last_prunes_.erase(shelf);
   const PruneRequest request{
-      role, series, writes.back(), member_.versions_kept(role), [this](const WriteId& write) {
+      role, series, anchor, member_.versions_kept(role), [this](const WriteId& write) {
         return write.attempt == member_.attempt && callbacks_.is_unsettled(write);
       }};
   PERDURE_ASSIGN(const std::vector<WriteId> removed, commit_and_prune(store_, request));
@@ -161,7 +187,33 @@ Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
     event.tier = name_of(role);
     if (role != Role::staging) events_.add(std::move(event));
   }
+  if (request.keep != 0) return {};
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(store_.tier(role), series));
+  LastPrune last{0, listing.writes.size() / writes_listed_per_commit};
+  for (const auto& [write, listed] : listing.writes) {
+    if (write <= anchor) last.highest_version = std::max(last.highest_version, write.version);
+  }
+  if (last.commits_to_skip > 0) last_prunes_[shelf] = last;
   return {};
+}
+
+void Housekeeper::look_for(const Series& series, const WriteId& write) {
+  if (!looks_after(Role::persistent)) return;
+  post([this, series, write]() -> Status {
+    std::deque<WriteId>& writes = overdue_[series];
+    writes.push_back(write);
+    if (writes.size() > most_overdue) writes.pop_front();
+    // A pack is synced before it gets its name, so a full set is as good as the ranks' word.
+    for (auto at = writes.end(); at != writes.begin();) {
+      const auto ranks = list_shards(store_.tier(Role::persistent), series, *--at);
+      if (!ranks.ok() || ranks->size() < at->ranks) continue;
+      const WriteId whole = *at;
+      writes.erase(writes.begin(), at + 1);
+      const Status kept = prune_shelf({Role::persistent, series}, whole);
+      return kept.ok() ? kept : store_.on_tier(Role::persistent, kept.error());
+    }
+    return {};
+  });
 }
 
 void Housekeeper::warn_if_filling(Role role, std::uint64_t version_bytes) {

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
-#include <set>
+
 #include <vector>
 
 #include "base/worker.hpp"
@@ -45,13 +46,23 @@ class Housekeeper {
   void claim(const Series& series);
   /// Every rank's shard of a write has reached a tier.
   void completed(Role role, const Series& series, const WriteId& write, std::uint64_t bytes);
+  /// No tally will say when this write is whole on the persistent tier, so rank 0 goes and looks,
+  /// now and each time that another joins it.
+  void look_for(const Series& series, const WriteId& write);
   /// Deletes this rank's shard of a write that will never be complete.
   void abandon(const ShardId& shard);
 
  private:
   using Shelf = std::pair<Role, Series>;
 
+  /// A tier that keeps every version needn't be listed after each, which would cost ever more.
+  struct LastPrune {
+    std::uint64_t highest_version = 0;  ///< A write above it replaces none.
+    std::size_t commits_to_skip = 0;
+  };
+
   bool looks_after(Role role) const;
+  Status prune_shelf(const Shelf& shelf, const WriteId& anchor);
   Status commit_and_prune_shelf(const Shelf& shelf);
   void warn_if_filling(Role role, std::uint64_t version_bytes);
 
@@ -61,12 +72,15 @@ class Housekeeper {
   Holds holds_;
   EventLog events_;
   std::mutex mutex_;
-  std::set<Series> claimed_;
+  std::deque<Series> claimed_;
   /// Completed writes wait here, so that many that come quickly share one prune.
   std::map<Shelf, std::vector<WriteId>> uncommitted_;
   std::optional<std::uint64_t> reading_until_;
   bool reclaimed_ = false;
-  bool warned_of_filling_ = false;  ///< Used by jobs only.
+  // Jobs alone use these.
+  bool warned_of_filling_ = false;
+  std::map<Shelf, LastPrune> last_prunes_;
+  std::map<Series, std::deque<WriteId>> overdue_;
   Worker worker_;
 };
 

@@ -61,8 +61,8 @@ Tally Ledger::tally(bool of_checkpoint) const {
 }
 
 News Ledger::apply(const Tally& all, bool of_checkpoint) {
-  forget_old(all.writes);
   News news;
+  forget_old(all.writes, news);
   if (WriteEntry* entry = of_checkpoint ? find(all.writes - 1) : nullptr) {
     entry->complete = all.is_in_step() && (all.fields[Tally::taken] & 1) != 0;
     if (*entry->complete) newest_complete_[entry->shard.series] = all.writes - 1;
@@ -96,13 +96,17 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
 }
 
 /// Drops what no tally will mention again, unless a wait may still have to flush it.
-void Ledger::forget_old(std::uint64_t writes) {
+void Ledger::forget_old(std::uint64_t writes, News& news) {
   for (auto at = entries_.begin(); at != entries_.end() && at->first + window < writes;) {
     WriteEntry& entry = at->second;
     const auto newest = newest_complete_.find(entry.shard.series);
     const bool is_unsafe_newest = newest != newest_complete_.end() && newest->second == at->first &&
-                                  !entry.has_reached(Role::persistent);
-    entry.settled = true;
+                                  !entry.has_reached(lowest_);
+    if (!std::exchange(entry.out_of_window, true) && entry.complete == true && entry.wanted &&
+        !entry.complete_on[static_cast<std::size_t>(Role::persistent)]) {
+      news.overdue.push_back(entry.shard);
+    }
+    entry.settled = entry.tasks == 0;
     at = entry.tasks > 0 || is_unsafe_newest ? std::next(at) : entries_.erase(at);
   }
 }

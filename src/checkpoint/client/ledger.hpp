@@ -56,6 +56,7 @@ struct WriteEntry {
   std::array<bool, all_roles.size()> complete_on{};
   bool settled = false;  ///< No rank will touch its files again, unless asked to by a wait.
   bool abandoned = false;
+  bool out_of_window = false;
 
   bool has_reached(Role role) const { return reached[static_cast<std::size_t>(role)]; }
 };
@@ -73,6 +74,8 @@ struct News {
   };
 
   std::optional<Decision> decided;
+  /// Still on their way to the persistent tier when they grew too old for tallies to cover.
+  std::vector<ShardId> overdue;
   std::vector<Completion> completed;
   std::vector<WriteEntry*> wanted_by_others;  ///< To be flushed to the persistent tier after all.
   std::vector<const WriteEntry*> abandoned;   ///< Never to be complete; their files can go.
@@ -82,6 +85,9 @@ struct News {
 class Ledger {
  public:
   static constexpr std::uint64_t window = 64;
+
+  /// `lowest` is the tier that a wait gets the newest versions to.
+  explicit Ledger(Role lowest) : lowest_(lowest) {}
 
   /// Starts the next write, giving it its sequence number.
   WriteEntry& add(ShardId shard, Instant now);
@@ -101,7 +107,9 @@ class Ledger {
   News apply(const Tally& all, bool of_checkpoint);
 
  private:
-  void forget_old(std::uint64_t writes);
+  void forget_old(std::uint64_t writes, News& news);
+
+  Role lowest_;
 
   std::map<std::uint64_t, WriteEntry> entries_;
   std::map<Series, std::uint64_t> newest_complete_;

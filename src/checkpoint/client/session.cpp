@@ -25,7 +25,7 @@ constexpr std::size_t most_restore_threads = 4;
 StagingOptions staging_options(const Membership& member) {
   StagingOptions options{member.settings.staging_size, member.node.size,
                          member.versions_kept(Role::staging)};
-  options.warns = member.leads_node();
+  options.rank_on_node = member.node.rank;
   options.depth = options.keep == 0 ? SIZE_MAX : std::max<std::size_t>(options.keep, 2);
   // A slot that has been flushed when its checkpoint returns is free for the next.
   if (member.settings.mode == Mode::sync && !member.store->address().staging_is_kept) {
@@ -102,16 +102,17 @@ class Session::State {
 
   /// Collective. Fails only if the ranks can't talk; what they agreed on is in `agreed`.
   Status settle(bool drain, Status& agreed) {
-    Status mine = flow->implied_fence();
+    flow->implied_fence();
+    Status mine;
     PERDURE_TRY(tracker->synchronize(*group));
     if (!drain && tracker->dispatcher().has_daemon()) {
       tracker->flush_latest();
-    } else if (mine.ok()) {
+    } else {
       mine = flush_here();
     }
     PERDURE_TRY(tracker->synchronize(*group));
     if (mine.ok()) mine = drain_housekeeping();
-    stuck = !mine.ok();
+    stuck = !mine.ok() || flow->is_stuck();
     mine.also(tracker->take_failure_for_wait(/*collective=*/true));
     agreed = group->agree(mine);
     return {};
@@ -119,12 +120,12 @@ class Session::State {
 
   /// The same with no other rank.
   Status settle_alone() {
-    Status mine = flow->implied_fence();
-    if (mine.ok()) mine = flush_here();
+    flow->implied_fence();
+    Status mine = flush_here();
     (void)tracker->collect(SIZE_MAX);
     tracker->give_up_decisions();
     if (mine.ok()) mine = drain_housekeeping();
-    stuck = !mine.ok();
+    stuck = !mine.ok() || flow->is_stuck();
     mine.also(tracker->take_failure_for_wait(/*collective=*/false));
     return mine;
   }
@@ -244,9 +245,12 @@ Status Session::start(const std::string& name, std::uint64_t version,
 
 Result<Taken> Session::fence() { return state_->flow->fence(); }
 
+void Session::end_two_phase() { state_->flow->implied_fence(); }
+
 Result<bool> Session::due() {
+  end_two_phase();
   PERDURE_ASSIGN(const bool agreed, state_->tracker->due(group()));
-  return agreed && !state_->flow->has_open_write();
+  return agreed && !is_writing();
 }
 
 Result<Level> Session::wait() {
@@ -256,12 +260,15 @@ Result<Level> Session::wait() {
   return state_->tracker->best_level();
 }
 
-Status Session::wait_here() {
+Status Session::wait_here(bool before_checkpoint) {
   Tracker& tracker = *state_->tracker;
-  PERDURE_TRY(state_->flow->implied_fence());
+  end_two_phase();
   PERDURE_TRY(tracker.drain());
   PERDURE_TRY(tracker.collect(tracker.awaits_decision() ? 0 : SIZE_MAX));
-  PERDURE_TRY(state_->drain_housekeeping());
+  // Among several ranks, news of earlier writes has only just come, and acting on it can be slow.
+  if (tracker.is_acting_on_decision() || (!before_checkpoint && state_->member.ranks == 1)) {
+    PERDURE_TRY(state_->drain_housekeeping());
+  }
   return tracker.take_failure_for_wait(/*collective=*/false);
 }
 
@@ -275,12 +282,11 @@ bool Session::is_idle() {
 
 Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   const Membership& member = state_->member;
-  Status ready = state_->flow->implied_fence();
-  ready.also(check_series_name(query.series.name));
+  end_two_phase();
   const std::unique_ptr<Group> alone = query.source_rank ? make_solo_group() : nullptr;
   Group& searchers = alone ? *alone : group();
   if (!alone) PERDURE_TRY(state_->tracker->synchronize(searchers));
-  PERDURE_TRY(searchers.agree(ready));
+  PERDURE_TRY(searchers.agree(check_series_name(query.series.name)));
 
   Housekeeper& housekeeper = state_->tracker->housekeeper();
   housekeeper.begin_reading(state_->tracker->writes_announced());
@@ -306,7 +312,7 @@ void Session::done_reading() {
 Status Session::discard_local(const std::string& name) {
   PERDURE_TRY(check_series_name(name));
   const Series doomed = series(name);
-  PERDURE_TRY(state_->flow->implied_fence());
+  end_two_phase();
   PERDURE_TRY(state_->tracker->drain());
   state_->tracker->forget(doomed);
   PERDURE_TRY(state_->drain_housekeeping());

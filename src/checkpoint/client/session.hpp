@@ -85,11 +85,15 @@ class Session {
   void skip_failed(const std::string& name, std::uint64_t version, const Error& cause);
 
   /// The first phase of a checkpoint: returns at once, and copies in the background. The regions
-  /// must not change until fence. Any call that needs the checkpoint done implies a fence, and a
+  /// must not change until fence. Every collective call, and each checkpoint, implies a fence. A
   /// failure then counts as a background failure.
   Status start(const std::string& name, std::uint64_t version, std::vector<RegionData> regions);
-  /// Waits for that copy. Succeeds at once if there is none.
+  /// Waits for that copy. Succeeds at once if there is none. After a failure too, the regions are
+  /// the caller's again.
   Result<Taken> fence();
+  /// An implied fence. It must come before any use of group() for a collective call, since the
+  /// ranks may not all have fenced.
+  void end_two_phase();
 
   /// Collective. Whether it is time for a checkpoint, as agreed at the previous call.
   Result<bool> due();
@@ -99,7 +103,8 @@ class Session {
   Result<Level> wait();
   /// Waits for this rank's flushes, and returns and clears its failures. If a WhenDecided is
   /// outstanding, also waits for that, and so for the other ranks to take that checkpoint.
-  Status wait_here();
+  /// A process on its own also waits for pruning, unless a checkpoint is to follow.
+  Status wait_here(bool before_checkpoint = false);
   /// Makes the next wait pass over the failures that checkpoints have reported, but no later ones.
   void forget_reported_failures();
   /// Whether this rank has no flush in progress. It also takes in what other ranks have said, so

@@ -20,10 +20,10 @@ std::uint64_t slot_size_for(std::uint64_t bytes, std::size_t regions) {
 }
 
 ShardWriter::ShardWriter(const Store& store, SlotPool& pool, Manifest manifest,
-                         std::atomic<std::uint64_t>& activity)
+                         std::function<Status()> carry_on)
     : store_(store),
       pool_(pool),
-      activity_(activity),
+      carry_on_(std::move(carry_on)),
       manifest_(std::move(manifest)),
       slot_(pool.current()),
       shortage_(Error{ErrorKind::no_space, "staging has no room for it"}) {}
@@ -78,7 +78,6 @@ Status ShardWriter::add(std::span<const RegionData> regions) {
       rest = rest.subspan(length);
     }
   }
-  activity_.fetch_add(1, std::memory_order_relaxed);
   return {};
 }
 
@@ -127,15 +126,16 @@ Status ShardWriter::open_spill() {
 }
 
 Status ShardWriter::spill(ByteView chunk) {
+  // The tier may stall for good, and the application's memory must not be read after that.
+  spilled_chunk_.assign(chunk.begin(), chunk.end());
   if (!spill_) PERDURE_TRY(open_spill());
-  const Hash hash = hash_bytes(chunk);
-  const Result<std::uint64_t> offset = spill_->add(chunk, /*stable=*/false);
+  const Hash hash = hash_bytes(spilled_chunk_);
+  const Result<std::uint64_t> offset = spill_->add(spilled_chunk_, /*stable=*/false);
   if (!offset.ok()) return store_.on_tier(spill_role_, offset.error());
   const auto length = static_cast<std::uint32_t>(chunk.size());
   manifest_.chunks.push_back({slot_ ? 1U : 0U, *offset, length, length, Codec::raw, hash, hash});
   left_in_batch_ -= length;
-  activity_.fetch_add(1, std::memory_order_relaxed);
-  return {};
+  return carry_on_();
 }
 
 void ShardWriter::drop_replaced_regions() {
@@ -184,7 +184,7 @@ Result<WrittenShard> ShardWriter::write_without_staging() {
   const auto source = ShardCopy::from_memory(store_, std::move(manifest_), slot_->memory());
   Error failure = store_.on_tier(Role::staging, shortage_.error());
   for (const Role role : store_.flush_targets()) {
-    const Status copied = copy_shard(store_, *source, role, [this] { ++activity_; });
+    const Status copied = copy_shard(store_, *source, role, [this] { (void)carry_on_(); });
     if (copied.ok()) return WrittenShard{role, nullptr, bytes};
     failure = store_.on_tier(role, copied.error());
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,9 +25,9 @@ struct WrittenShard {
 /// the caller's thread, so the shard is as safe on return as one that did fit.
 class ShardWriter {
  public:
-  /// `activity` is raised as bytes are written.
+  /// `carry_on` is called between slow steps, and may stop the writing with an error.
   ShardWriter(const Store& store, SlotPool& pool, Manifest manifest,
-              std::atomic<std::uint64_t>& activity);
+              std::function<Status()> carry_on);
   /// Gives the slot back unless it was published.
   ~ShardWriter() { pool_.give_back(); }
   ShardWriter(const ShardWriter&) = delete;
@@ -50,7 +50,7 @@ class ShardWriter {
 
   const Store& store_;
   SlotPool& pool_;
-  std::atomic<std::uint64_t>& activity_;
+  std::function<Status()> carry_on_;
   Manifest manifest_;
   std::size_t batches_ = 0;
   std::shared_ptr<SlotFile> slot_;
@@ -59,6 +59,7 @@ class ShardWriter {
   std::uint64_t total_bytes_ = 0;
   std::uint64_t left_in_batch_ = 0;
   Status shortage_;  ///< Why the slot isn't larger.
+  Bytes spilled_chunk_;
   std::optional<PackWriter> spill_;
   Role spill_role_ = Role::persistent;
 };

@@ -19,6 +19,7 @@ Tracker::Tracker(const Membership& member, SlotPool& pool)
     : member_(member),
       store_(*member.store),
       pool_(pool),
+      ledger_(store_.flush_targets().empty() ? Role::staging : store_.flush_targets().back()),
       last_checkpoint_(store_.clock().now()),
       housekeeper_(member, {[this](const Error& error) { add_failure(error); },
                             [this](const WriteId& write) {
@@ -47,6 +48,13 @@ bool Tracker::wants_persistent(const WriteEntry& entry) const {
 Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   housekeeper_.claim(shard.series);
   const std::lock_guard lock(mutex_);
+  if (shard.write.sequence < ledger_.announced()) {
+    // A fence gave up on it, and has told the other ranks so.
+    if (written.slot) pool_.unborrow(shard.write.sequence, /*on_lower_tier=*/false);
+    pool_.decide(shard, /*complete=*/false);
+    housekeeper_.abandon(shard);
+    return {};
+  }
   WriteEntry& entry = *ledger_.find(shard.write.sequence);
   entry.taken = true;
   entry.bytes = written.bytes;
@@ -215,6 +223,7 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
     housekeeper_.log(std::move(event));
     housekeeper_.completed(role, shard.series, shard.write, entry->bytes);
   }
+  for (const ShardId& shard : news.overdue) housekeeper_.look_for(shard.series, shard.write);
   for (const WriteEntry* entry : news.abandoned) housekeeper_.abandon(entry->shard);
   for (WriteEntry* entry : news.wanted_by_others) {
     if (!store_.flush_targets().empty()) flush_late(*entry);
@@ -239,7 +248,12 @@ void Tracker::on_decision(const News::Decision& decision) {
     failed_here_.insert_or_assign(shard.series, left.outcome.error());
   }
   if (left.when_decided) {
+    ++decisions_queued_;
     housekeeper_.post([call = std::move(left.when_decided), complete] { return call(complete); });
+    housekeeper_.post([this]() -> Status {
+      --decisions_queued_;
+      return {};
+    });
   }
 }
 

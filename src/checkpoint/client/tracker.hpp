@@ -43,6 +43,7 @@ class Tracker {
   Status collect(std::size_t still_out);
   bool awaits_others();
   bool awaits_decision();
+  bool is_acting_on_decision() const { return decisions_queued_ > 0; }
   Result<bool> due(Group& group);
   /// Collective. On return every write is decided, and all that any rank knew is known.
   Status synchronize(Group& group);
@@ -100,6 +101,7 @@ class Tracker {
   const Store& store_;
   SlotPool& pool_;
   std::atomic<std::uint64_t> activity_ = 0;
+  std::atomic<int> decisions_queued_ = 0;
 
   /// Recursive, because in `sync` mode the engine and the housekeeper call back at once.
   std::recursive_mutex mutex_;

@@ -106,7 +106,7 @@ class Daemon {
     }
     if (!client.tasks.empty() && client.outbox.empty() &&
         now() - client.last_told >= client.join.heartbeat) {
-      tell(client, protocol::Heartbeat{engine_.progress()});
+      tell(client, protocol::Heartbeat{engine_.progress_of(client.join.attempt, client.join.rank)});
     }
     while (!client.outbox.empty() &&
            !send_packet(client.socket, client.outbox.front()).is(ErrorKind::busy)) {
@@ -219,8 +219,9 @@ class Daemon {
   /// Flushes what the rank never handed over, and frees what is then safe. Failures are logged.
   void clear_up_after(Client& client) {
     client.needs_clearing_up = false;
-    do_chore([store = client.store, owner = client.join.owner] {
-      (void)adopt_leftovers(*store, list_local_series(*store, owner).value_or({}));
+    do_chore([this, store = client.store, owner = client.join.owner] {
+      (void)adopt_leftovers(*store, list_local_series(*store, owner).value_or({}), {},
+                            [this] { chores_.note_progress(); });
       reclaim_staging(*store);
     });
   }
@@ -257,7 +258,7 @@ class Daemon {
 
   /// While a rank is connected, it is the rank that gives up on a flush.
   bool is_stuck() {
-    const std::uint64_t progress = engine_.progress();
+    const std::uint64_t progress = engine_.progress() + chores_.progress();
     if (std::exchange(progress_, progress) != progress || !has_work() ||
         (is_connected() && !stopping_)) {
       last_progress_ = now();

@@ -143,7 +143,7 @@ Result<Descriptor> reach_daemon(const Settings& settings, const StoreAddress& st
   std::string name = job_socket_name();
   Result<Descriptor> socket = greet(name, settings.daemon_timeout);
   if (socket.is(ErrorKind::not_found) && scheduler_job_id().empty()) {
-    name = socket_name(fmt::format("store {}", store.id));
+    name = socket_name(fmt::format("store {} {}", store.id, store.persistent));
     socket = greet(name, settings.daemon_timeout);
   }
   for (int launches = 0; socket.is(ErrorKind::not_found) && launches < most_launches; ++launches) {

@@ -92,8 +92,19 @@ void Engine::end_copy() {
   if (--copies_ == 0) copy_ended_.notify_all();
 }
 
-void Engine::between_chunks() {
-  progress_.fetch_add(1, std::memory_order_relaxed);
+std::uint64_t Engine::progress_of(const Attempt& attempt, std::uint32_t rank) {
+  const std::lock_guard lock(mutex_);
+  std::optional<std::uint64_t> own;
+  for (Job& job : jobs_) {
+    if (job.running && job.task.shard.write.attempt == attempt && job.task.shard.rank == rank) {
+      own = std::max(own.value_or(0), std::atomic_ref(job.last_progress).load());
+    }
+  }
+  return own.value_or(progress());
+}
+
+void Engine::between_chunks(Job& job) {
+  std::atomic_ref(job.last_progress).store(++progress_);
   if (copies_.load(std::memory_order_relaxed) == 0) return;
   std::unique_lock lock(mutex_);
   const Instant deadline = pause_until_;
@@ -151,16 +162,16 @@ void Engine::run_step(Job& job, FlushTask& task) {
   });
 }
 
-Status Engine::copy(const Job& job) {
+Status Engine::copy(Job& job) {
   const FlushTask& task = job.task;
   const Store& store = *job.store;
-  between_chunks();
+  between_chunks(job);
   PERDURE_ASSIGN(const auto source, task.source == Role::staging
                                         ? ShardCopy::from_slot(store, task.shard, job.slot)
                                         : ShardCopy::open(store, task.source, task.shard));
   Status copied;
   if (!task.targets.empty()) {
-    copied = copy_shard(store, *source, task.targets.front(), [this] { between_chunks(); });
+    copied = copy_shard(store, *source, task.targets.front(), [&] { between_chunks(job); });
   }
   source->finish_hashing();  // A slot that couldn't be flushed needs its hashes all the more.
   return copied;

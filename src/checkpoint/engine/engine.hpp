@@ -40,6 +40,9 @@ class Engine {
   /// Grows as long as work is getting done.
   std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
 
+  /// The same for one rank: its own steps' progress, or everyone's while it waits its turn.
+  std::uint64_t progress_of(const Attempt& attempt, std::uint32_t rank);
+
  private:
   struct Job {
     std::shared_ptr<const Store> store;
@@ -47,13 +50,14 @@ class Engine {
     std::shared_ptr<SlotFile> slot;
     Report report;
     bool running = false;
+    std::uint64_t last_progress = 0;  ///< Accessed atomically while it is running.
   };
 
   std::list<Job>::iterator next_job();
   void work();
   void run_step(Job& job, FlushTask& task);
-  Status copy(const Job& job);
-  void between_chunks();
+  Status copy(Job& job);
+  void between_chunks(Job& job);
 
   std::mutex mutex_;
   std::condition_variable changed_;

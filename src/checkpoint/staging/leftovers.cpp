@@ -111,11 +111,12 @@ Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const
   return std::move(found.pending);
 }
 
-Status flush_pending(const Store& store, const PendingFlush& pending) {
+Status flush_pending(const Store& store, const PendingFlush& pending,
+                     const BetweenChunks& between) {
   const auto source = ShardCopy::open(store, pending.source, pending.shard);
   if (source.is(ErrorKind::not_found)) return {};
   const Status flushed =
-      source.ok() ? copy_shard(store, **source, pending.target) : status_of(source);
+      source.ok() ? copy_shard(store, **source, pending.target, between) : status_of(source);
   const ShardId& shard = pending.shard;
   Event event = event_about(flushed.ok() ? "flush" : "error", shard.series, shard.write);
   event.tier = name_of(pending.target);
@@ -132,14 +133,14 @@ Status flush_pending(const Store& store, const PendingFlush& pending) {
 }
 
 Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
-                       const NewestCommitted& persisted) {
+                       const NewestCommitted& persisted, const BetweenChunks& between) {
   Status outcome;
   for (const Series& one : series) {
     const Result<Survey> found = survey(store, one, persisted);
     outcome.also(status_of(found));
     if (!found.ok()) continue;
     for (const PendingFlush& pending : found->pending) {
-      if (!pending.flushing) outcome.also(flush_pending(store, pending));
+      if (!pending.flushing) outcome.also(flush_pending(store, pending, between));
     }
     for (const ShardId& shard : found->flushed_slots) outcome.also(confirm_flush(store, shard));
     if (found->complete) drop_superseded_slots(store, one, *found->complete);

@@ -8,6 +8,7 @@
 
 #include "storage/format/names.hpp"
 #include "storage/store/listing.hpp"
+#include "storage/store/pack_writer.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
@@ -25,7 +26,8 @@ struct PendingFlush {
 Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const Series& series);
 
 /// Carries one out, hashing the shard if need be. Succeeds if the source has gone meanwhile.
-Status flush_pending(const Store& store, const PendingFlush& pending);
+Status flush_pending(const Store& store, const PendingFlush& pending,
+                     const BetweenChunks& between = {});
 
 /// Frees what dead processes left in a staging folder, and returns how many bytes that was: empty
 /// slots, routed files, and, unless the folder is a kept scratch, slots that are safe on a lower
@@ -36,7 +38,7 @@ std::uint64_t reclaim_staging(const Store& store);
 /// superseded. Shards that another process is flushing are left to it. `persisted` is what is
 /// already known of the persistent tier, and spares it a listing.
 Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
-                       const NewestCommitted& persisted = {});
+                       const NewestCommitted& persisted = {}, const BetweenChunks& between = {});
 
 /// Frees the slots of dead jobs, in a private staging folder, that were written before `complete`.
 void drop_superseded_slots(const Store& store, const Series& series, const WriteId& complete);

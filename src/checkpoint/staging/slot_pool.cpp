@@ -57,7 +57,7 @@ std::unique_lock<std::mutex> SlotPool::lock_out_preparer() {
 }
 
 std::uint64_t SlotPool::used() const {
-  std::uint64_t total = 0;
+  std::uint64_t total = kept_.bytes();
   for (const Entry& entry : entries_) total += entry.size;
   return total;
 }
@@ -92,6 +92,12 @@ Action SlotPool::foresee(const Series& series, std::uint64_t size, Patience pati
 
 Action SlotPool::acquire(const Series& series, std::uint64_t size, Patience patience) {
   const auto lock = lock_out_preparer();
+  if (keeps_all()) {
+    memory_.inherit(kept_.inherit(store_, series, options_.rank_on_node, options_.ranks_on_node));
+    const bool has_spare = std::any_of(entries_.begin(), entries_.end(),
+                                       [](const Entry& entry) { return !entry.shard; });
+    if (!has_spare) evict_kept_slots(size == 0 ? expected_ : size);
+  }
   // Each turn but the last lets go of a slot.
   while (true) {
     const SlotChoice choice = choose(series, size, patience);
@@ -112,13 +118,29 @@ Action SlotPool::acquire(const Series& series, std::uint64_t size, Patience pati
   }
 }
 
+bool SlotPool::keeps_all() const { return options_.keep == 0 && store_.address().staging_is_kept; }
+
+void SlotPool::warn_of_eviction() {
+  if (!keeps_all() || options_.rank_on_node != 0 || std::exchange(warned_of_eviction_, true))
+    return;
+  warn(fmt::format("scratch {} is full, so older versions give way to newer ones",
+                   store_.address().staging));
+}
+
+void SlotPool::evict_kept_slots(std::uint64_t wanted) {
+  // Nothing gives way to a checkpoint that wouldn't fit even then.
+  if (memory_.room(used() - kept_.bytes(), wanted) < wanted) return;
+  while (memory_.room(used(), wanted) < wanted) {
+    const std::optional<ShardId> oldest = kept_.take_oldest();
+    if (!oldest) return;
+    warn_of_eviction();
+    memory_.remove({}, oldest);
+  }
+}
+
 /// On failure the entry is gone.
 bool SlotPool::recycle(Entries::iterator entry) {
-  if (options_.keep == 0 && store_.flush_targets().empty() && entry->complete == true &&
-      options_.warns && !std::exchange(warned_of_eviction_, true)) {
-    warn(fmt::format("scratch {} is full, so older versions give way to newer ones",
-                     store_.address().staging));
-  }
+  if (entry->complete == true) warn_of_eviction();
   if (!memory_.recycle(entry->slot, *entry->shard)) {
     entries_.erase(entry);
     return false;
@@ -133,6 +155,7 @@ std::shared_ptr<SlotFile> SlotPool::current() {
 }
 
 void SlotPool::make_room(std::uint64_t wanted) {
+  evict_kept_slots(wanted);
   for (const SlotStanding standing : {SlotStanding::spare, SlotStanding::expendable}) {
     for (auto next = entries_.begin(); next != entries_.end();) {
       const auto entry = next++;
@@ -215,6 +238,7 @@ void SlotPool::decide(const ShardId& shard, bool complete) {
     if (entry.shard->write == shard.write) entry.complete = complete;
     entry.superseded |= complete && entry.shard->write < shard.write;
   }
+  if (complete && keeps_all()) kept_.supersede(shard.series, shard.write);
   trim();
 }
 
@@ -223,6 +247,7 @@ void SlotPool::discard(const Series& series) {
   for (Entry& entry : entries_) {
     if (entry.shard && entry.shard->series == series) entry.complete = false;
   }
+  kept_.forget(series);
   trim();
 }
 
@@ -248,6 +273,7 @@ void SlotPool::trim() {
     const auto entry = next++;
     if (entry->complete != true || entry->borrowers > 0) continue;
     if (store_.address().staging_is_kept) {
+      if (keeps_all()) kept_.add(*entry->shard, entry->size);
       entries_.erase(entry);
     } else if (standing_of(*entry) == SlotStanding::expendable) {
       memory_.remove(entry->slot, entry->shard);
@@ -267,8 +293,9 @@ SlotPool::Entries::iterator SlotPool::next_to_prepare() {
   const std::size_t wanted = spares == entries_.size() ? 2 : 1;
   if (spares >= wanted || entries_.size() >= options_.depth) return entries_.end();
   // The first slot is worth having at any size, but a second only if a checkpoint fits in it.
+  if (spares == 0) evict_kept_slots(expected_);
   const std::uint64_t room = memory_.room(used(), expected_);
-  if (room < expected_) memory_.warn_if_short(used() + expected_);
+  if (room < expected_ && !keeps_all()) memory_.warn_if_short(used() + expected_);
   if (room == 0 || (room < expected_ && !entries_.empty())) return entries_.end();
   Result<OwnedSlot> slot = memory_.create();
   return slot.ok() ? entries_.insert(entries_.end(), {*std::move(slot)}) : entries_.end();

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <thread>
 
+#include "checkpoint/staging/kept_slots.hpp"
 #include "checkpoint/staging/slot_policy.hpp"
 #include "checkpoint/staging/staging_memory.hpp"
 
@@ -74,6 +75,9 @@ class SlotPool {
   std::uint64_t used() const;
   SlotChoice choose(const Series& series, std::uint64_t size, Patience patience);
   bool recycle(Entries::iterator entry);
+  bool keeps_all() const;
+  void warn_of_eviction();
+  void evict_kept_slots(std::uint64_t wanted);
   void make_room(std::uint64_t wanted);
   void trim();
   Entries::iterator next_to_prepare();
@@ -84,6 +88,7 @@ class SlotPool {
   std::mutex mutex_;
   std::condition_variable changed_;
   StagingMemory memory_;
+  KeptSlots kept_;
   Entries entries_;  ///< Published ones are in the order written.
   std::optional<Entries::iterator> current_;
   bool current_is_lost_ = false;

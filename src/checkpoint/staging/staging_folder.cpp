@@ -133,12 +133,11 @@ std::vector<StagingFolder> list_staging_folders(const std::string& staging_dir) 
   std::vector<StagingFolder> found;
   for (const DirectoryEntry& entry : real_file_system().list(staging_dir).value_or({})) {
     StagingFolder folder{staging_dir + '/' + entry.name};
-    if (!is_private_folder_of(entry.name, ::geteuid()) || !is_ours(folder.path)) continue;
+    if (!parse_staging_folder(entry.name, ::geteuid()) || !is_ours(folder.path)) continue;
     std::error_code no_link;
     folder.store =
         std::filesystem::read_symlink(std::filesystem::path(folder.path) / store_link, no_link);
-    // A named scratch may be this very directory, and its folders have no link.
-    if (no_link) continue;
+
     const Store store({.staging = folder.path});
     std::vector<std::string> unused;
     for (const FoundSlot& slot : find_slots(store.tier(Role::staging), unused)) {

@@ -54,7 +54,7 @@ void StagingMemory::warn_if_short(std::uint64_t wanted) {
 }
 
 void StagingMemory::warn_once(const std::string& message) {
-  if (options_.warns && !std::exchange(warned_, true)) warn(message);
+  if (options_.rank_on_node == 0 && !std::exchange(warned_, true)) warn(message);
 }
 
 Result<OwnedSlot> StagingMemory::create() {

@@ -16,7 +16,7 @@ struct StagingOptions {
   std::uint32_t ranks_on_node = 1;            ///< They share it equally.
   std::uint32_t keep = 2;                     ///< Complete versions of a series to hold; 0 for all.
   std::size_t depth = 2;                      ///< Slots to fill before reusing one.
-  bool warns = true;                          ///< This rank speaks for its node.
+  std::uint32_t rank_on_node = 0;             ///< Rank 0 gives the warnings for its node.
 };
 
 /// A slot that this process owns, and the name that it has now.
@@ -36,6 +36,9 @@ class StagingMemory {
   std::uint64_t room(std::uint64_t used, std::uint64_t wanted);
   /// Says, once, if a lack of memory rather than the settings keeps staging below `wanted`.
   void warn_if_short(std::uint64_t wanted);
+
+  /// Memory that is already taken, and that `used` includes from now on.
+  void inherit(std::uint64_t bytes) { budget_ = std::min(budget_ + bytes, configured_); }
 
   Result<OwnedSlot> create();
   /// Grows a slot towards `size` by a bounded step, and no further than `most`.

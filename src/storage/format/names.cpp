@@ -218,14 +218,24 @@ std::optional<Attempt> parse_event_log(std::string_view name) {
   return attempt;
 }
 
-std::string private_folder_name(std::uint32_t user, std::uint64_t key) {
-  return fmt::format("perdure-{}-{:016x}", user, key);
+std::string scratch_folder_name(std::uint32_t user, std::uint64_t place) {
+  return fmt::format("perdure-{}-{:016x}", user, place);
 }
 
-bool is_private_folder_of(std::string_view name, std::uint32_t user) {
+std::string staging_folder_name(std::uint32_t user, std::uint64_t store_id, std::uint64_t place) {
+  return fmt::format("perdure-{}-{:016x}-{:016x}", user, store_id, place);
+}
+
+std::optional<std::uint64_t> parse_staging_folder(std::string_view name, std::uint32_t user) {
   Scanner in(name);
   in.number("perdure-");
-  return private_folder_name(user, in.number("-", 16)) == name;
+  const std::uint64_t store_id = in.number("-", 16);
+  if (staging_folder_name(user, store_id, in.number("-", 16)) != name) return std::nullopt;
+  return store_id;
+}
+
+std::string events_folder_name(std::uint64_t store_id) {
+  return fmt::format("perdure-{:016x}.events", store_id);
 }
 
 }  // namespace perdure

@@ -140,8 +140,19 @@ inline constexpr std::string_view older_log_suffix = ".1";
 std::string event_log_name(const Attempt& attempt, std::uint32_t rank);
 std::optional<Attempt> parse_event_log(std::string_view name);
 
-/// The private staging folder of one user and store, or a job's folder inside a named scratch.
-std::string private_folder_name(std::uint32_t user, std::uint64_t key);
-bool is_private_folder_of(std::string_view name, std::uint32_t user);
+/// A job's folder inside a named scratch. `place` is a hash of its store's path.
+std::string scratch_folder_name(std::uint32_t user, std::uint64_t place);
+
+/// The private staging folder of one user and store. Copies of a store differ in `place`.
+std::string staging_folder_name(std::uint32_t user, std::uint64_t store_id, std::uint64_t place);
+/// The store's id, if it is such a folder of that user.
+std::optional<std::uint64_t> parse_staging_folder(std::string_view name, std::uint32_t user);
+
+/// The folder of a store's event log, under `log_prefix`.
+std::string events_folder_name(std::uint64_t store_id);
+
+/// A file "FEATURE.needs" in a series' folder says that reading or pruning the series takes that
+/// feature. This release knows none, and leaves such a series alone.
+inline constexpr std::string_view needs_suffix = ".needs";
 
 }  // namespace perdure

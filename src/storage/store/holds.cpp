@@ -36,9 +36,17 @@ void Holds::hold_for_writing(Role role, const Series& series, const Attempt& att
   take(role, series, {attempt});
 }
 
-void Holds::release_readers() { release(/*writers_too=*/false); }
+void Holds::release_readers() {
+  release([](const Held& held) { return held.name.sequence.has_value(); });
+}
 
-void Holds::release_all() { release(/*writers_too=*/true); }
+void Holds::release_writer(const Series& series) {
+  release([&](const Held& held) { return !held.name.sequence && held.series == series; });
+}
+
+void Holds::release_all() {
+  release([](const Held&) { return true; });
+}
 
 void Holds::take(Role role, const Series& series, HoldName name) {
   name.holder = this_process();
@@ -66,10 +74,10 @@ bool Holds::write_out(Held& held) {
   return true;
 }
 
-void Holds::release(bool writers_too) {
+void Holds::release(const std::function<bool(const Held&)>& chosen) {
   const std::lock_guard lock(mutex_);
   std::erase_if(held_, [&](const Held& held) {
-    if (!held.name.sequence && !writers_too) return false;
+    if (!chosen(held)) return false;
     // One that can't be removed expires.
     (void)store_.tier(held.role).remove(hold_key(held.series, held.name));
     return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -13,7 +14,8 @@ namespace perdure {
 
 inline constexpr Duration hold_lifetime = std::chrono::minutes(10);
 
-/// Whether a hold still protects anything: it hasn't expired, and its holder isn't known to be dead.
+/// Whether a hold still protects anything: it hasn't expired, and its holder isn't known to be
+/// dead.
 bool is_in_force(const HoldName& hold, WallTime now);
 
 /// The holds of one reader or writer, which a thread renews until they are released. Thread-safe.
@@ -32,6 +34,7 @@ class Holds {
   void hold_for_writing(Role role, const Series& series, const Attempt& attempt);
 
   void release_readers();
+  void release_writer(const Series& series);
   void release_all();
 
  private:
@@ -43,7 +46,7 @@ class Holds {
 
   void take(Role role, const Series& series, HoldName name);
   bool write_out(Held& held);
-  void release(bool writers_too);
+  void release(const std::function<bool(const Held&)>& chosen);
   void renew_until_stopped();
 
   const Store& store_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "storage/format/envelope.hpp"
+
 namespace perdure {
 
 std::uint64_t SeriesListing::highest_generation() const {
@@ -44,6 +46,10 @@ Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
   PERDURE_ASSIGN(const auto entries, tier.list(folder));
   SeriesListing listing;
   for (const TierEntry& entry : entries) {
+    if (std::string_view feature = entry.name; feature.ends_with(needs_suffix)) {
+      feature.remove_suffix(needs_suffix.size());
+      return too_new(tier.locate(folder), fmt::format("the feature \"{}\"", feature));
+    }
     if (const auto write = parse_write(entry.name)) {
       listing.writes.try_emplace(*write);
     } else if (const auto record = parse_record(entry.name)) {

@@ -39,7 +39,8 @@ using NewestCommitted = std::map<Series, std::optional<WriteId>>;
 Result<std::vector<Series>> list_series(Tier& tier, std::optional<std::uint32_t> owner);
 Result<std::vector<Series>> list_all_series(Tier& tier);
 
-/// One listing, whose cost doesn't grow with the number of ranks.
+/// One listing, whose cost doesn't grow with the number of ranks. `unsupported` if the series needs
+/// a newer release.
 Result<SeriesListing> list_writes(Tier& tier, const Series& series);
 
 /// The ranks whose shard of that write is on this tier.

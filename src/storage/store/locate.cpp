@@ -84,6 +84,25 @@ Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing
   return created.ok() ? not_a_store(tier) : created.error();
 }
 
+/// A copy of a store has its id, and must not see its staging. A store that was moved must, so it
+/// takes over a folder of its id whose link no longer leads to another such store.
+std::string find_staging_folder(const std::string& staging_dir, const std::string& root,
+                                std::uint64_t id, FileSystem& files) {
+  std::string own = staging_dir + '/' + staging_folder_name(::geteuid(), id, hash_of_path(root));
+  if (real_file_system().exists(own).value_or(false)) return own;
+  for (const DirectoryEntry& entry : real_file_system().list(staging_dir).value_or({})) {
+    if (parse_staging_folder(entry.name, ::geteuid()) != id) continue;
+    const std::filesystem::path folder = staging_dir + '/' + entry.name;
+    std::error_code failure;
+    const std::string linked = std::filesystem::read_symlink(folder / store_link, failure);
+    if (failure) continue;
+    if (std::filesystem::equivalent(linked, root, failure)) return folder;
+    const Result<Identity> there = read_identity(*make_directory_tier(files, linked));
+    if (there.is(ErrorKind::not_found) || (there.ok() && there->id != id)) return folder;
+  }
+  return own;
+}
+
 /// Puts a named scratch in the address: as staging if it is in RAM.
 Status place_scratch(StoreAddress& address, const std::string& path, Tier& tier) {
   PERDURE_ASSIGN(const VolumeFacts facts, tier.facts());
@@ -97,7 +116,7 @@ Status place_scratch(StoreAddress& address, const std::string& path, Tier& tier)
 Status add_scratch_of_store(StoreAddress& address, const Settings& settings, FileSystem& files,
                             IfMissing if_missing) {
   const std::string path =
-      settings.scratch + '/' + private_folder_name(::geteuid(), hash_of_path(settings.persistent));
+      settings.scratch + '/' + scratch_folder_name(::geteuid(), hash_of_path(settings.persistent));
   const auto tier = make_directory_tier(files, path);
   if (if_missing == IfMissing::create) PERDURE_TRY(tier->create());
   const Status placed = place_scratch(address, path, *tier);
@@ -117,11 +136,10 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
 
   StoreAddress address;
   address.id = identity.id;
-  const std::string private_name = private_folder_name(::geteuid(), identity.id);
-  address.staging = settings.staging_dir + '/' + private_name;
+  address.staging = find_staging_folder(settings.staging_dir, root, identity.id, files);
   address.events = settings.log_prefix.empty()
                        ? tier->locate(std::string(events_folder))
-                       : fmt::format("{}/{}.events", settings.log_prefix, private_name);
+                       : settings.log_prefix + '/' + events_folder_name(identity.id);
   if (if_missing == IfMissing::create && !settings.log_prefix.empty()) {
     PERDURE_TRY(make_directories(files, settings.log_prefix));
   }

@@ -1,6 +1,7 @@
 // How ranks stay in step, and what they keep, with no barrier between them.
 
 #include <latch>
+#include <numeric>
 
 #include "checkpoint/client/interval.hpp"
 #include "checkpoint/client/session_fixture.hpp"
@@ -171,6 +172,64 @@ TEST_F(Ranks, InAScratchThatIsFullKeepTheNewestAndSaySo) {
   size *= 4;
   EXPECT_THAT(outcome_of(save(*open(), 6)), HasSubstr("there is no lower tier"));
   EXPECT_THAT(versions_on(Role::staging), ElementsAre(3, 4, 5));
+}
+
+TEST_F(Ranks, InAScratchThatIsFullGoOnForManyVersionsAndLaunches) {
+  settings.persistent.clear();
+  settings.scratch = sandbox.memory() + "/scratch";
+  settings.staging_size = 16 * mib;
+  for (const std::uint64_t first : {1, 201}) {
+    run_ranks(2, [&](std::unique_ptr<Group> group) {
+      const auto session = open(std::move(group));
+      for (std::uint64_t version = first; version <= (first == 1 ? 200 : 210); ++version) {
+        EXPECT_OK(save(*session, version));
+        EXPECT_OK(session->due());
+      }
+      EXPECT_OK(session->close());
+    });
+    std::uint64_t bytes = 0;
+    for (const std::string& slot : files_below(settings.scratch, ".slot")) {
+      bytes += std::filesystem::file_size(slot);
+    }
+    EXPECT_LE(bytes, 17 * mib);
+    const std::vector<std::uint64_t> kept = versions_on(Role::staging);
+    ASSERT_GT(kept.size(), 70U);
+    EXPECT_EQ(kept.back(), first == 1 ? 200U : 210U);
+    EXPECT_EQ(kept.back() - kept.front() + 1, kept.size());
+    EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("older versions give way")));
+  }
+}
+
+TEST_F(Ranks, MayFenceAtDifferentPoints) {
+  on_ranks(2, [&](Session& session, std::uint32_t rank) {
+    EXPECT_OK(session.start("s", 1, {region_of("u", state(session, 1))}));
+    EXPECT_OK(rank == 0 ? session.fence() : Taken{});
+    EXPECT_OK(session.due());
+    EXPECT_OK(session.fence());
+    EXPECT_OK(session.close());
+  });
+  EXPECT_EQ(relaunch(2), "version 1");
+}
+
+TEST_F(Ranks, ThatKeepAllStillDropAVersionThatIsWrittenAgain) {
+  settings.mode = Mode::sync;
+  size = 10;
+  std::vector<std::uint64_t> versions(40);
+  std::iota(versions.begin(), versions.end(), 1);
+  versions.insert(versions.end(), {39, 41, 7, 42});
+  run_job(versions);
+  EXPECT_THAT(files_below(settings.persistent, ".pack"), SizeIs(42));
+  EXPECT_THAT(files_below(settings.persistent, ".commit"), SizeIs(42));
+}
+
+TEST_F(Ranks, ThatUseANewNameEachTimeHoldOnlyTheLatest) {
+  settings.mode = Mode::sync;
+  const auto session = open();
+  const RegionData region = region_of("u", seeded_bytes(10, 1));
+  for (int step = 0; step < 70; ++step) {
+    ASSERT_OK(session->checkpoint(fmt::format("step{}", step), 0, {&region, 1}));
+  }
+  EXPECT_THAT(files_below(settings.persistent, ".hold"), SizeIs(64));
 }
 
 TEST_F(Ranks, OfTwoLiveJobsDoNotPruneEachOthersNewest) {

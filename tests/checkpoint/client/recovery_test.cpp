@@ -96,6 +96,38 @@ TEST_F(Recovery, RefusesANewerFormatRatherThanFallBack) {
   EXPECT_TRUE(Session::open({LoadedSettings{settings}}).is(ErrorKind::unsupported));
 }
 
+TEST_F(Recovery, LeavesASeriesAloneThatNeedsAnUnknownFeature) {
+  run_job({1, 2});
+  const Store found = store();
+  const WriteId newest = read_catalogue(found, {"s"})->back().write;
+  std::ofstream(settings.persistent + "/s.series/teleport.needs").put('\n');
+  EXPECT_THAT(outcome_of(Session::open({LoadedSettings{settings}})),
+              AllOf(HasSubstr("the feature \"teleport\""), HasSubstr("upgrade Perdure")));
+  EXPECT_TRUE(
+      commit_and_prune(found, {Role::persistent, {"s"}, newest, 1}).is(ErrorKind::unsupported));
+  EXPECT_THAT(files_below(settings.persistent, ".pack"), SizeIs(2));
+}
+
+TEST_F(Recovery, InACopyOfAStoreDoesNotSeeTheOriginalsStaging) {
+  run_job({1});
+  fs::copy(settings.persistent, sandbox.disk() + "/copy", fs::copy_options::recursive);
+  const auto original = open();
+  ASSERT_OK(save(*original, 2));
+  settings.persistent = sandbox.disk() + "/copy";
+  EXPECT_EQ(relaunch(), "version 1");
+  EXPECT_EQ(restore(*original), "version 2");
+}
+
+TEST_F(Recovery, InAStoreThatWasMovedFindsItsStaging) {
+  const auto session = open();
+  fs::rename(settings.persistent, sandbox.disk() + "/moved");
+  ASSERT_OK(save(*session, 1));
+  EXPECT_FALSE(session->close().ok());
+  settings.persistent = sandbox.disk() + "/moved";
+  EXPECT_EQ(relaunch(), "version 1");
+  EXPECT_TRUE(fs::is_empty(sandbox.memory()));
+}
+
 TEST_F(Recovery, GoesOnWithoutASoundIdentityFile) {
   run_job({1});
   flip_bit(settings.persistent + "/perdure.store", 14);

@@ -1,0 +1,61 @@
+#include "checkpoint/staging/kept_slots.hpp"
+
+#include <algorithm>
+
+#include "storage/store/listing.hpp"
+#include "storage/store/slot_file.hpp"
+
+namespace perdure {
+
+std::uint64_t KeptSlots::inherit(const Store& store, const Series& series,
+                                 std::uint32_t rank_on_node, std::uint32_t ranks_on_node) {
+  if (std::exchange(shelves_[series].inherited, true)) return 0;
+  const std::uint64_t before = bytes_;
+  Tier& tier = store.tier(Role::staging);
+  const SeriesListing listing = list_writes(tier, series).value_or({});
+  for (const auto& [write, listed] : listing.writes) {
+    if (listed.pinned || listed.marked) continue;
+    // The earlier job may have had other ranks on this node, so its shards are dealt out in turn.
+    std::uint32_t turn = 0;
+    const auto ranks = list_shards(tier, series, write).value_or({});
+    if (!ranks.empty() && (listed.committed || ranks.size() == write.ranks))
+      supersede(series, write);
+    for (const std::uint32_t rank : ranks) {
+      if (turn++ % ranks_on_node != rank_on_node) continue;
+      const ShardId shard{series, write, rank};
+      const auto slot = SlotFile::probe(tier.locate(shard_key(shard, ShardFile::slot)));
+      if (slot.ok() && !slot->owned) add(shard, slot->size);
+    }
+  }
+  return bytes_ - before;
+}
+
+void KeptSlots::add(const ShardId& shard, std::uint64_t size) {
+  if (shelves_[shard.series].sizes.try_emplace({shard.write, shard.rank}, size).second)
+    bytes_ += size;
+}
+
+void KeptSlots::supersede(const Series& series, const WriteId& complete) {
+  std::optional<WriteId>& newest = shelves_[series].complete;
+  if (newest < complete) newest = complete;
+}
+
+void KeptSlots::forget(const Series& series) {
+  for (const auto& [shard, size] : std::exchange(shelves_[series].sizes, {})) bytes_ -= size;
+}
+
+std::optional<ShardId> KeptSlots::take_oldest() {
+  std::optional<ShardId> oldest;
+  for (const auto& [series, shelf] : shelves_) {
+    if (shelf.sizes.empty()) continue;
+    const auto& [write, rank] = shelf.sizes.begin()->first;
+    if (write < shelf.complete && (!oldest || write < oldest->write))
+      oldest = {series, write, rank};
+  }
+  if (!oldest) return std::nullopt;
+  auto& sizes = shelves_[oldest->series].sizes;
+  bytes_ -= sizes.extract(sizes.begin()).mapped();
+  return oldest;
+}
+
+}  // namespace perdure

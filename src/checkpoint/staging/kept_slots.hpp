@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// A rank's slots in a RAM scratch that keeps every version, once they are plain files that nobody
+/// has open. They count against its budget, and the oldest give way when that runs out.
+class KeptSlots {
+ public:
+  /// Takes on this rank's share of what earlier jobs left of a series. Acts once for each series,
+  /// and returns how many bytes that added.
+  std::uint64_t inherit(const Store& store, const Series& series, std::uint32_t rank_on_node,
+                        std::uint32_t ranks_on_node);
+  void add(const ShardId& shard, std::uint64_t size);
+  void supersede(const Series& series, const WriteId& complete);
+  void forget(const Series& series);
+
+  std::uint64_t bytes() const { return bytes_; }
+  /// Hands over the oldest slot whose version is superseded, for deletion.
+  std::optional<ShardId> take_oldest();
+
+ private:
+  struct Shelf {
+    std::map<std::pair<WriteId, std::uint32_t>, std::uint64_t> sizes;  ///< By write and rank.
+    std::optional<WriteId> complete;
+    bool inherited = false;
+  };
+
+  std::map<Series, Shelf> shelves_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace perdure
