@@ -283,6 +283,8 @@ bool Session::is_idle() {
 Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   const Membership& member = state_->member;
   end_two_phase();
+  SlotPool& pool = *state_->pool;
+  const std::shared_ptr<void> paused = pool.pause_preparing();
   const std::unique_ptr<Group> alone = query.source_rank ? make_solo_group() : nullptr;
   Group& searchers = alone ? *alone : group();
   if (!alone) PERDURE_TRY(state_->tracker->synchronize(searchers));
@@ -295,6 +297,7 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   PERDURE_ASSIGN(auto reader, find_version({store(), searchers, housekeeper.holds(),
                                             alone || member.leads_node(), threads},
                                            query));
+  if (reader) reader->around_reads([&pool] { return pool.pause_preparing(); });
   if (reader && member.rank == 0) {
     if (!query.source_rank) warn_if_from_another_job(reader->manifest());
     Event event = event_about("restore", query.series, reader->manifest().shard.write);

@@ -82,7 +82,8 @@ Result<Survey> survey(const Store& store, const Series& series,
       PERDURE_ASSIGN(const bool flushed, tier.exists(shard_key(orphan.shard, ShardFile::pack)));
       if (!flushed) {
         found.pending.push_back(orphan);
-      } else if (orphan.source == Role::staging && !orphan.flushing) {
+      } else if (orphan.source == Role::staging && !orphan.flushing &&
+                 !store.address().staging_is_kept) {
         found.flushed_slots.push_back(orphan.shard);
       }
     }

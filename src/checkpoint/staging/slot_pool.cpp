@@ -14,6 +14,8 @@ using Action = SlotChoice::Action;
 
 /// Each slot costs a descriptor. Older complete ones are let go, to be plain files in scratch.
 constexpr std::size_t most_slots = 64;
+/// A restore checks and then reads, and preparing shouldn't start in between.
+constexpr Duration gap_in_a_restore = std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -66,6 +68,19 @@ void SlotPool::expect(std::uint64_t size) {
   const std::lock_guard lock(mutex_);
   expected_ = size;
   if (!std::exchange(should_prepare_, true)) changed_.notify_all();
+}
+
+std::shared_ptr<void> SlotPool::pause_preparing() {
+  {
+    const std::lock_guard lock(mutex_);
+    ++pauses_;
+    was_paused_ = true;
+  }
+  return {nullptr, [this](void*) {
+            const std::lock_guard lock(mutex_);
+            --pauses_;
+            changed_.notify_all();
+          }};
 }
 
 SlotChoice SlotPool::choose(const Series& series, std::uint64_t size, Patience patience) {
@@ -305,9 +320,13 @@ void SlotPool::prepare_until_stopped() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] {
-      return stopping_ || (should_prepare_ && !current_ && waiting_for_preparer_ == 0);
+      return stopping_ || (should_prepare_ && !current_ && waiting_for_preparer_ + pauses_ == 0);
     });
     if (stopping_) return;
+    if (std::exchange(was_paused_, false)) {
+      changed_.wait_for(lock, gap_in_a_restore, [&] { return stopping_; });
+      continue;
+    }
     const Status prepared = without_exceptions([&]() -> Status {
       const auto entry = next_to_prepare();
       if (entry == entries_.end()) return Error{ErrorKind::not_found};

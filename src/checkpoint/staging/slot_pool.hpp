@@ -27,6 +27,10 @@ class SlotPool {
   /// The size of the slots to prepare.
   void expect(std::uint64_t size);
 
+  /// While the result lives, and for a moment after, preparing leaves the cores and the memory bus
+  /// to a restore. The pool must outlive it.
+  std::shared_ptr<void> pause_preparing();
+
   struct Patience {
     bool for_flush = true;
     bool for_others = false;
@@ -96,6 +100,8 @@ class SlotPool {
   bool should_prepare_ = false;
   bool preparing_ = false;
   int waiting_for_preparer_ = 0;
+  int pauses_ = 0;
+  bool was_paused_ = false;
   bool warned_of_eviction_ = false;
   bool stopping_ = false;
   std::jthread preparer_;

@@ -12,7 +12,7 @@ namespace perdure {
 namespace {
 
 /// Small enough that a checkpoint which interrupts the preparation doesn't wait long for it.
-constexpr std::uint64_t growth_step = 32 * mib;
+constexpr std::uint64_t growth_step = 16 * mib;
 constexpr std::uint64_t page = 4096;
 
 /// Another process may remove an empty folder just after this one has made it.

@@ -82,6 +82,7 @@ Status ShardReader::read(std::span<const Target> targets) {
     std::size_t chunk;
     std::byte* to;
   };
+  const std::shared_ptr<void> reading = begin_read_ ? begin_read_() : nullptr;
   std::vector<Piece> pieces;
   std::uint64_t total = 0;
   for (const Target& target : targets) {

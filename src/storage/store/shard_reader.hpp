@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -25,6 +26,11 @@ class ShardReader {
   /// Null if there is no such region.
   const StoredRegion* find_region(std::string_view name) const;
 
+  /// Each `read` calls `begin`, and keeps what it returns until it ends.
+  void around_reads(std::function<std::shared_ptr<void>()> begin) {
+    begin_read_ = std::move(begin);
+  }
+
   /// Checks that every chunk can be read.
   Status check();
 
@@ -48,6 +54,7 @@ class ShardReader {
   const Store& store_;
   std::unique_ptr<ShardCopy> first_;
   std::size_t threads_;
+  std::function<std::shared_ptr<void>()> begin_read_;
   std::unordered_map<std::string_view, const StoredRegion*> regions_;
   std::once_flag others_opened_;
   std::vector<std::unique_ptr<ShardCopy>> others_;
