@@ -82,7 +82,13 @@ TEST_F(MetadataLoad, AnotherRanksCallsGrowWithNeitherTheRanksNorTheHistory) {
 TEST_F(MetadataLoad, RankZerosCallsGrowWithNeitherWhileNothingIsPruned) {
   const std::size_t calls = load({.ranks = 2}, 1, 3)[0].calls;
   EXPECT_EQ(load({.ranks = 8}, 1, 3)[0].calls, calls);
-  EXPECT_EQ(load({.ranks = 2}, 40, 3)[0].calls, calls);
+  EXPECT_LE(load({.ranks = 2}, 40, 3)[0].calls, calls);
+}
+
+TEST_F(MetadataLoad, ALongHistoryIsNotListedAfterEachCheckpoint) {
+  constexpr std::size_t checkpoints = 8;
+  const std::size_t listings = load({.ranks = 1}, 1, checkpoints)[0].listings;
+  EXPECT_LE(load({.ranks = 1}, 160, checkpoints)[0].listings, listings - 2 * (checkpoints - 1));
 }
 
 TEST_F(MetadataLoad, ACheckpointCostsAnotherRankAFewCalls) {
