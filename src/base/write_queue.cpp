@@ -5,18 +5,26 @@
 #include <liburing.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 
 namespace perdure {
 namespace {
 
+/// liburing maps its rings with raw system calls. This shows ThreadSanitizer that a ring at the
+/// address of an earlier one comes after it.
+std::atomic<std::uint64_t> ring_changes = 0;
+
 class RingQueue final : public WriteQueue {
  public:
   explicit RingQueue(int descriptor)
-      : descriptor_(descriptor), ready_(io_uring_queue_init(capacity, &ring_, 0) == 0) {}
+      : descriptor_(descriptor), ready_(io_uring_queue_init(capacity, &ring_, 0) == 0) {
+    ++ring_changes;
+  }
   ~RingQueue() override {
     if (!ready_) return;
     while (pending() > 0) finish_oldest();
+    ++ring_changes;
     io_uring_queue_exit(&ring_);
   }
   RingQueue(const RingQueue&) = delete;

@@ -1,6 +1,7 @@
 """How perdured starts, whom it serves, and when it exits."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -191,3 +192,27 @@ def test_a_daemon_outlives_the_process_group_of_its_job(node):
     processes.wait_for_exit(daemon)
     assert node.staged() == []
     assert node.restore() == Restored(1)
+
+
+def test_velocs_threaded_setting_starts_no_daemon(node):
+    job = node.open(mode="async", threaded="true")
+    job.checkpoint(1)
+    assert node.daemons() == []
+    job.close_silently()
+
+
+def test_veloc_bin_says_where_the_daemon_is(node):
+    copy = Path(shutil.copy(PERDURED, node.disk))
+    job = node.open(before=["env", f"VELOC_BIN={node.disk}"])
+    assert Path(f"/proc/{node.daemon()}/exe").resolve() == copy.resolve()
+    job.close_silently()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_max_parallelism_bounds_the_engines_threads(node, threads):
+    job = node.open(3, max_parallelism=threads, scratch=node.disk / "scratch")
+    job.checkpoint(1, 2, 3)
+    job.do("wait")
+    names = [path.read_text() for path in Path(f"/proc/{node.daemon()}/task").glob("*/comm")]
+    assert names.count("perdure-engine\n") == threads
+    job.close_silently()

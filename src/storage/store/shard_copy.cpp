@@ -51,6 +51,10 @@ Result<std::unique_ptr<ShardCopy>> ShardCopy::open(const Store& store, Role role
 Result<std::unique_ptr<ShardCopy>> ShardCopy::from_slot(const Store& store, const ShardId& shard,
                                                         std::shared_ptr<SlotFile> slot) {
   const std::string path = store.tier(Role::staging).locate(shard_key(shard, ShardFile::slot));
+  // Anyone can make a folder in shared memory, also under the name of one that has been cleared.
+  if (!store.address().staging_is_kept && !slot->is_this_users()) {
+    return Error{ErrorKind::denied, fmt::format("{} belongs to another user", path), path};
+  }
   PERDURE_ASSIGN(SlotFile::Contents contents, slot->read_contents(path));
   if (contents.manifest.shard != shard) return wrong_shard(path);
   auto copy = from_memory(store, std::move(contents.manifest), slot->memory());

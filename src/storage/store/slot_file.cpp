@@ -121,6 +121,7 @@ Result<std::shared_ptr<SlotFile>> SlotFile::open(const std::string& path, Use us
   if (opened.st_ino != named.st_ino) return system_failure("open", path, ENOENT);
 
   std::shared_ptr<SlotFile> slot(new SlotFile(std::move(file), path, writable));
+  slot->is_this_users_ = opened.st_uid == ::geteuid();
   slot->size_ = static_cast<std::uint64_t>(opened.st_size);
   PERDURE_TRY(slot->map(round_up(slot->size_ + 1, page)));
   return slot;

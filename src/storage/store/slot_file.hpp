@@ -35,6 +35,7 @@ class SlotFile {
   SlotFile(const SlotFile&) = delete;
   SlotFile& operator=(const SlotFile&) = delete;
 
+  bool is_this_users() const { return is_this_users_; }
   std::uint64_t size() const { return size_; }
   MutableBytes memory() const { return {memory_, size_}; }
 
@@ -79,6 +80,7 @@ class SlotFile {
   Descriptor file_;
   std::string first_path_;
   bool writable_;
+  bool is_this_users_ = true;
   int huge_page_failures_ = 0;
   std::byte* memory_ = nullptr;
   std::uint64_t mapped_ = 0;

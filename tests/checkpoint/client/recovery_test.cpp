@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <fstream>
 
 #include "checkpoint/client/session_fixture.hpp"
@@ -126,6 +128,16 @@ TEST_F(Recovery, InAStoreThatWasMovedFindsItsStaging) {
   settings.persistent = sandbox.disk() + "/moved";
   EXPECT_EQ(relaunch(), "version 1");
   EXPECT_TRUE(fs::is_empty(sandbox.memory()));
+}
+
+TEST_F(Recovery, DoesNotTrustAnotherUsersFileInPrivateStaging) {
+  if (::geteuid() != 0) GTEST_SKIP() << "only root can give a file away";
+  const auto session = open();
+  ASSERT_OK(save(*session, 1));
+  ASSERT_OK(session->wait());
+  ASSERT_EQ(::chown(file_of(sandbox.memory(), 1, ".slot").c_str(), 65534, 65534), 0);
+  EXPECT_EQ(restore(*session), "version 1");
+  EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("belongs to another user")));
 }
 
 TEST_F(Recovery, GoesOnWithoutASoundIdentityFile) {
