@@ -212,7 +212,7 @@ def test_veloc_bin_says_where_the_daemon_is(node):
 def test_max_parallelism_bounds_the_engines_threads(node, threads):
     job = node.open(3, max_parallelism=threads, scratch=node.disk / "scratch")
     job.checkpoint(1, 2, 3)
-    job.do("wait")
+    assert job.ask("wait") == "durable"
     names = [path.read_text() for path in Path(f"/proc/{node.daemon()}/task").glob("*/comm")]
     assert names.count("perdure-engine\n") == threads
     job.close_silently()
