@@ -108,7 +108,7 @@ Status CheckpointFlow::open_write(const Series& series, std::uint64_t version, s
 Status CheckpointFlow::take_slot(std::uint64_t size) {
   const Series& series = write_->shard.series;
   Action action = Action::wait_for_flush;
-  const Status waited = tracker_.wait_until([&] {
+  Status waited = tracker_.wait_until([&] {
     if (tracker_.tasks() >= most_tasks) return false;
     action = pool_.acquire(series, size, {});
     return action != Action::wait_for_flush;
