@@ -7,6 +7,12 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(HWY REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+
+# Optional: without libcurl and OpenSSL, the S3 plug-in is left out.
+find_package(CURL)
+find_package(OpenSSL COMPONENTS Crypto)
 
 # Optional: without liburing, direct writes go through pwrite one at a time.
 pkg_check_modules(URING IMPORTED_TARGET liburing)

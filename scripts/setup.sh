@@ -6,10 +6,11 @@
   build_packages=(
     g++ cmake ninja-build pkgconf
     libcli11-dev libfmt-dev libhwy-dev liburing-dev libxxhash-dev nlohmann-json3-dev
+    libcurl4-openssl-dev liblz4-dev libssl-dev libzstd-dev
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
-    ccache make util-linux
+    ccache make rsync util-linux
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
   )
   lint_packages=(ca-certificates clang-format clang-tidy python3-venv)

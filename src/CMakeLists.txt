@@ -7,9 +7,12 @@ endif()
 
 perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::XXHASH)
 
-perdure_part(storage/format PUBLIC perdure_base perdure_kernels)
-perdure_part(storage/tiers PUBLIC perdure_base)
-perdure_part(storage/store PUBLIC perdure_format perdure_tiers
+perdure_part(storage/format PUBLIC perdure_base perdure_kernels
+             PRIVATE PkgConfig::LZ4 PkgConfig::ZSTD)
+perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include)
+perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
+perdure_part(storage/store PUBLIC perdure_format perdure_modules perdure_tiers
              PRIVATE nlohmann_json::nlohmann_json)
 
 perdure_part(checkpoint/staging PUBLIC perdure_store)

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,40 @@ namespace perdure {
 
 /// Where the engine runs: in the caller, in a thread of its process, or in the node's daemon.
 enum class Mode : std::uint8_t { sync, thread, async };
+
+/// Where a chunk goes when staging is full.
+enum class Placement : std::uint8_t {
+  adaptive,  ///< To another tier only if that is predicted to beat waiting for the flush.
+  fastest,   ///< To the first tier that has room.
+  wait,      ///< Nowhere: it waits for the flush to free memory.
+};
+
+enum class Compression : std::uint8_t { automatic, off, lz4, zstd };
+
+/// A `[tier.NAME]` section.
+struct TierSettings {
+  std::string name;
+  std::string path;
+  std::uint64_t capacity = 0;   ///< In bytes; 0 for whatever is free.
+  std::uint64_t bandwidth = 0;  ///< In bytes per second, written by one node; 0 for no cap.
+  bool shared = false;          ///< All nodes see the same files.
+  /// Whole versions that it keeps, with 0 for all. Unset: it only takes what staging can't.
+  std::optional<std::uint32_t> keep;
+
+  bool operator==(const TierSettings&) const = default;
+};
+
+inline constexpr std::size_t most_named_tiers = 64;
+
+/// A `[module.NAME]` section, or an item of `modules`.
+struct ModuleSettings {
+  std::string name;
+  std::string path;
+  /// The section's other keys, which may be secret.
+  std::vector<std::pair<std::string, std::string>> options;
+
+  bool operator==(const ModuleSettings&) const = default;
+};
 
 /// What a job is configured to do. Paths are absolute once loaded, and empty when not set.
 struct Settings {
@@ -34,7 +69,21 @@ struct Settings {
   std::string failure_domain;                          ///< Empty: the host's name.
   std::string log_prefix;                              ///< Empty: `events` in the store.
   std::string daemon;                                  ///< Empty: perdured is searched for.
+
+  std::vector<TierSettings> tiers;         ///< In the order given, which is fastest first.
+  std::uint64_t persistent_bandwidth = 0;  ///< As TierSettings::bandwidth.
+  Placement placement = Placement::adaptive;
+  std::optional<bool> aggregated;  ///< Unset: when a daemon serves several ranks.
+  bool incremental = true;
+  Duration max_chunk_age = std::chrono::hours(7 * 24);  ///< 0: chunks are reused at any age.
+  bool write_tracking = false;
+  Compression compression = Compression::automatic;
+  std::vector<ModuleSettings> modules;  ///< In the order in which they see a chunk.
+  std::string meta;                     ///< Where VeloC kept its checksums and indexes.
 };
+
+/// Whether a tier's path names a bucket, as "s3://bucket/prefix".
+inline bool is_s3_url(std::string_view path) { return path.starts_with("s3://"); }
 
 /// Where settings come from, strongest first: `overrides`, PERDURE_<KEY>, VELOC_<KEY>, the file.
 struct SettingsSources {

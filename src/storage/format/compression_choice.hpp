@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/clock.hpp"
+#include "base/settings.hpp"
+#include "storage/format/codec.hpp"
+#include "storage/format/region.hpp"
+
+namespace perdure {
+
+/// Decides how each chunk of one flush is compressed. Thread-safe.
+class CompressionChoice {
+ public:
+  /// `threads` compress side by side. `tier_speed` is what is known of the tier beforehand, in
+  /// stored bytes per second.
+  CompressionChoice(Compression setting, std::size_t threads, std::optional<double> tier_speed);
+
+  /// Whether some chunk may now be worth compressing, so that threads are worth starting.
+  bool is_active() const;
+  /// The chunk as it is to be stored: `raw` itself, or bytes inside `buffer`.
+  struct Outcome {
+    Compressor how;
+    ByteView bytes;
+  };
+  Outcome apply(const RegionInfo& region, ByteView raw, Bytes& buffer);
+  /// The tier has taken that many stored bytes, and has kept the writer waiting that long.
+  void note_write(std::uint64_t bytes, Duration waited);
+
+ private:
+  Compression setting_;
+};
+
+}  // namespace perdure
