@@ -91,7 +91,14 @@ Result<std::vector<IniEntry>> parse_ini(std::string_view text, std::string_view 
       PERDURE_ASSIGN(section, parse_header(line));
       return {};
     }
-    PERDURE_ASSIGN(IniEntry entry, parse_entry(line));
+    Result<IniEntry> parsed = parse_entry(line);
+    if (!parsed.ok() &&
+        (section.starts_with("module") || lower_case(line).starts_with("module."))) {
+      // The line isn't quoted, since a module's options may be secret.
+      return make_error(ErrorKind::invalid_argument,
+                        "expected key = value, with any quotes around the whole value");
+    }
+    PERDURE_ASSIGN(IniEntry entry, std::move(parsed));
     entry.section = section;
     entry.line = number;
     entries.push_back(std::move(entry));

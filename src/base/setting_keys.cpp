@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/setting_sections.hpp"
 #include "base/setting_values.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -21,20 +22,22 @@ Status set_unless_auto(SettingsDraft& draft, std::string_view value) {
   return is_word(value, {"auto"}) ? Status{} : set<member, parse>(draft, value);
 }
 
-template <std::string Settings::*member>
+template <std::string Settings::*member, auto parse>
 Status set_path(SettingsDraft& draft, std::string_view value) {
   if (is_word(value, {"", "none", "off", "auto"})) return {};
-  PERDURE_ASSIGN(draft.settings.*member, parse_path(value, draft.home));
-  if (value.starts_with('$') || value.find("/$") != std::string_view::npos) {
-    draft.remark = fmt::format("is taken as {}, since variables in a value are not expanded",
-                               draft.settings.*member);
-  }
+  PERDURE_ASSIGN(draft.settings.*member, parse(value, draft.home));
+  draft.remark = remark_on_path(value, draft.settings.*member);
   return {};
 }
 
-template <std::string Settings::*member>
+template <std::string Settings::*member, auto parse = parse_path>
 constexpr SettingKey path_key(std::string_view name, std::string_view default_value) {
-  return {name, default_value, set_path<member>, member};
+  return {name, default_value, set_path<member, parse>, member};
+}
+
+Status set_modules(SettingsDraft& draft, std::string_view value) {
+  PERDURE_ASSIGN(draft.settings.modules, parse_module_list(value, draft.home));
+  return {};
 }
 
 Status set_failure_domain(SettingsDraft& draft, std::string_view value) {
@@ -44,12 +47,6 @@ Status set_failure_domain(SettingsDraft& draft, std::string_view value) {
 
 Status set_threaded(SettingsDraft& draft, std::string_view value) {
   PERDURE_ASSIGN(draft.threaded, parse_switch(value));
-  return {};
-}
-
-Status check_aggregated(SettingsDraft& draft, std::string_view value) {
-  PERDURE_ASSIGN(const bool on, parse_switch(value));
-  if (on) draft.remark = "has no effect in this version: each rank writes files of its own";
   return {};
 }
 
@@ -65,8 +62,6 @@ Status check_switch(SettingsDraft& /*draft*/, std::string_view value) {
   return status_of(parse_switch(value));
 }
 
-Status accept(SettingsDraft& /*draft*/, std::string_view /*value*/) { return {}; }
-
 Status report_back_end(SettingsDraft& draft, std::string_view value) {
   if (!is_word(value, {"", "none"})) {
     draft.remark = "is not used: Perdure writes to the persistent directory itself";
@@ -75,7 +70,7 @@ Status report_back_end(SettingsDraft& draft, std::string_view value) {
 }
 
 constexpr auto keys = std::to_array<SettingKey>({
-    path_key<&Settings::persistent>("persistent", "./perdure-store"),
+    path_key<&Settings::persistent, parse_location>("persistent", "./perdure-store"),
     path_key<&Settings::scratch>("scratch", "none"),
     path_key<&Settings::staging_dir>("staging_dir", "/dev/shm"),
     {"mode", "async", set<&Settings::mode, parse_mode>},
@@ -92,13 +87,19 @@ constexpr auto keys = std::to_array<SettingKey>({
     {"failure_domain", "auto", set_failure_domain},
     path_key<&Settings::log_prefix>("log_prefix", "auto"),
     path_key<&Settings::daemon>("daemon", "auto"),
+    {"persistent_bandwidth", "none", set<&Settings::persistent_bandwidth, parse_rate_limit>},
+    {"placement", "adaptive", set<&Settings::placement, parse_placement>},
+    {"aggregated", "auto", set_unless_auto<&Settings::aggregated, parse_switch>},
+    {"incremental", "true", set<&Settings::incremental, parse_switch>},
+    {"max_chunk_age", "7d", set<&Settings::max_chunk_age, parse_age_limit>},
+    {"write_tracking", "false", set<&Settings::write_tracking, parse_switch>},
+    {"compression", "auto", set<&Settings::compression, parse_compression>},
+    {"modules", "none", set_modules},
 
-    // VeloC's other keys. Checksums are always on and are stored inside packs, so `chksum` and
-    // `meta` have nothing left to ask for.
+    // VeloC's other keys. Checksums are always on, so `chksum` has nothing left to ask for.
     {"threaded", "false", set_threaded},
     {"chksum", "true", check_switch},
-    {"meta", "none", accept},
-    {"aggregated", "false", check_aggregated},
+    path_key<&Settings::meta>("meta", "none"),
     {"ec_interval", "-1", check_ec_interval},
     {"axl_type", "none", report_back_end},
     {"daos_pool", "none", report_back_end},

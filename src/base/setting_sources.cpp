@@ -7,6 +7,7 @@
 
 #include "base/ini.hpp"
 #include "base/setting_keys.hpp"
+#include "base/setting_sections.hpp"
 #include "base/setting_values.hpp"
 #include "base/text.hpp"
 
@@ -53,25 +54,54 @@ std::string key_name(std::string_view written) {
   return name;
 }
 
+std::string_view nearest_key_or_section(std::string_view name) {
+  if (name.starts_with("tier")) return "tier.NAME.path";
+  return name.starts_with("module.") ? "module.NAME.path" : nearest_setting_key(name);
+}
+
+/// What follows "tier" or "module" and one of the `separators` in `text`.
+std::optional<std::pair<SectionKind, std::string_view>> after_section_kind(
+    std::string_view text, std::string_view separators) {
+  const std::size_t end = text.find_first_of(separators);
+  if (end == std::string_view::npos) return std::nullopt;
+  const std::string_view word = text.substr(0, end);
+  if (!is_word(word, {"tier", "module"})) return std::nullopt;
+  return std::pair(is_word(word, {"tier"}) ? SectionKind::tier : SectionKind::module,
+                   without_blanks_and_quotes(text.substr(end + 1)));
+}
+
+/// For a key written as "tier.flash.path".
+std::optional<SectionEntry> as_section_entry(const SettingOrigin& entry) {
+  const auto found = after_section_kind(entry.key, ".");
+  if (!found) return std::nullopt;
+  const auto [kind, rest] = *found;
+  const std::size_t dot = rest.find('.');
+  if (dot == std::string_view::npos || dot == 0) return std::nullopt;
+  return SectionEntry{kind, key_name(rest.substr(0, dot)), key_name(rest.substr(dot + 1)),
+                      entry.value, entry.origin};
+}
+
 /// Adds the entries of one source, over those of weaker ones.
 void add_entries(GivenSettings& given, const std::vector<SettingOrigin>& entries) {
-  std::set<std::string_view> seen;
-  for (const auto& [written, value, origin] : entries) {
+  std::map<std::string, std::string_view> first_origins;
+  for (const SettingOrigin& entry : entries) {
+    const auto& [written, value, origin] = entry;
     const std::string name = key_name(written);
-    const SettingKey* key = find_setting_key(name);
-    if (key == nullptr) {
+    if (const SettingKey* key = find_setting_key(name)) {
+      given.values[key->name] = {name, value, origin};
+    } else if (std::optional<SectionEntry> of_section = as_section_entry(entry)) {
+      given.sections.push_back(*std::move(of_section));
+    } else {
       given.warnings.push_back(
           fmt::format("{}: unknown setting {} is ignored; the nearest known one is {}", origin,
-                      in_quotes(written), nearest_setting_key(name)));
+                      in_quotes(written), nearest_key_or_section(name)));
       continue;
     }
-    SettingOrigin& slot = given.values[key->name];
-    if (!seen.insert(key->name).second) {
-      given.warnings.push_back(fmt::format("{}: {} is set again; {} replaces {} from {}", origin,
-                                           name, in_quotes(value), in_quotes(slot.value),
-                                           slot.origin));
+    // Neither value is quoted, since either may be secret.
+    if (const auto [first, is_new] = first_origins.emplace(name, origin); !is_new) {
+      given.warnings.push_back(fmt::format("{}: {} is set again, and replaces the value from {}",
+                                           origin, name, std::exchange(first->second, origin)));
     }
-    slot = {name, value, origin};
   }
 }
 
@@ -81,12 +111,18 @@ Status add_file(GivenSettings& given, const std::string& path) {
   std::set<std::string_view> unknown_sections;
   for (const IniEntry& entry : lines) {
     const std::string origin = fmt::format("{}:{}", path, entry.line);
+    const auto section = after_section_kind(entry.section, ".: \t");
     if (is_word(entry.section, {"", "perdure", "veloc"})) {
       entries.push_back({entry.key, entry.value, origin});
+    } else if (section && !section->second.empty()) {
+      PERDURE_TRY(check_section_name(section->first, key_name(section->second), origin));
+      entries.push_back(
+          {fmt::format("{}.{}.{}", name_of(section->first), section->second, entry.key),
+           entry.value, origin});
     } else if (unknown_sections.insert(entry.section).second) {
       given.warnings.push_back(
-          fmt::format("{}: the keys of the unknown section [{}] are ignored; settings go before "
-                      "any section, or in [perdure]",
+          fmt::format("{}: the keys of the unknown section [{}] are ignored; the sections are "
+                      "[perdure], [tier.NAME] and [module.NAME]",
                       origin, entry.section));
     }
   }
@@ -106,6 +142,9 @@ void add_variables(GivenSettings& given, const Environment& variables, std::stri
     if (const SettingKey* key = find_setting_key(name)) {
       // An empty variable is the shell's way to say "not set", but an empty path means "none".
       if (!value.empty() || key->path != nullptr) given.values[key->name] = {name, value, variable};
+    } else if (const auto section = after_section_kind(name, "_")) {
+      if (value.empty() && !name.ends_with("_path")) continue;
+      given.sections.push_back({section->first, "", std::string(section->second), value, variable});
     } else if (prefix == own_prefix) {  // Sites set VELOC_ROOT and the like for their own ends.
       given.warnings.push_back(
           fmt::format("unknown variable {} is ignored; the nearest known one is {}{}", variable,

@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::uint32_t most_threads = 4096;
 
+/// An S3 key has at most 1024 bytes, and the names in a store need their share.
+constexpr std::size_t longest_url = 512;
+
 Error refusal(std::string_view text, std::string_view reason) {
   return make_error(ErrorKind::invalid_argument, "{} {}", in_quotes(text), reason);
 }
@@ -31,6 +34,46 @@ Result<std::string> with_home_expanded(std::string_view text, std::string_view h
   return fmt::format("{}{}", home, text.substr(1));
 }
 
+bool is_no_limit(std::string_view text) {
+  return is_word(text, {"none", "never", "off", "unlimited"});
+}
+
+bool is_bucket_name(std::string_view name) {
+  return name.size() >= 3 && name.size() <= 63 &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") == std::string::npos &&
+         name.find_first_not_of(".-") == 0 && name.find_last_not_of(".-") == name.size() - 1 &&
+         name.find("..") == std::string::npos;
+}
+
+/// `rest` follows "s3:".
+Result<std::string> parse_s3_url(std::string_view rest) {
+  const auto refuse = [](std::string_view reason) {
+    return make_error(ErrorKind::invalid_argument, "the URL {}", reason);
+  };
+  if (rest.find_first_of("@?") != std::string_view::npos) {
+    return refuse(
+        "holds \"@\" or \"?\"; write s3://bucket/prefix, and give credentials in "
+        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or in an AWS profile");
+  }
+  std::vector<std::string_view> parts = split(rest, '/');
+  std::erase(parts, "");
+  if (rest.starts_with("///") || parts.empty() || !is_bucket_name(parts.front())) {
+    return refuse(
+        "does not start with a bucket's name, which is 3 to 63 lower-case letters, digits, dots "
+        "and hyphens; write s3://bucket/prefix, and give a server's address in AWS_ENDPOINT_URL");
+  }
+  std::string url = "s3:/";
+  for (const std::string_view part : parts) {
+    const bool has_control = std::ranges::any_of(part, [](unsigned char c) { return c < ' '; });
+    if (part == "." || part == ".." || has_control) {
+      return refuse(R"(holds ".", ".." or a control character; write its prefix in full)");
+    }
+    url += fmt::format("/{}", part);
+  }
+  if (url.size() > longest_url) return refuse(fmt::format("is over {} bytes long", longest_url));
+  return url;
+}
+
 }  // namespace
 
 bool is_word(std::string_view text, std::initializer_list<std::string_view> words) {
@@ -48,6 +91,21 @@ Result<Mode> parse_mode(std::string_view text) {
   if (is_word(text, {"thread"})) return Mode::thread;
   if (is_word(text, {"async"})) return Mode::async;
   return refusal(text, "is not sync, thread or async");
+}
+
+Result<Placement> parse_placement(std::string_view text) {
+  if (is_word(text, {"adaptive", "auto"})) return Placement::adaptive;
+  if (is_word(text, {"fastest"})) return Placement::fastest;
+  if (is_word(text, {"wait"})) return Placement::wait;
+  return refusal(text, "is not adaptive, fastest or wait");
+}
+
+Result<Compression> parse_compression(std::string_view text) {
+  if (is_word(text, {"auto"})) return Compression::automatic;
+  if (is_word(text, {"lz4"})) return Compression::lz4;
+  if (is_word(text, {"zstd"})) return Compression::zstd;
+  if (is_word(text, {"none"}) || !parse_switch(text).value_or(true)) return Compression::off;
+  return refusal(text, "is not auto, off, lz4 or zstd");
 }
 
 Result<std::uint32_t> parse_version_count(std::string_view text) {
@@ -74,6 +132,30 @@ Result<Duration> parse_positive_duration(std::string_view text) {
   return duration;
 }
 
+Result<std::uint64_t> parse_size_limit(std::string_view text) {
+  if (is_no_limit(text)) return 0U;
+  return parse_size(text);
+}
+
+Result<std::uint64_t> parse_rate_limit(std::string_view text) {
+  if (is_no_limit(text)) return 0U;
+  const std::size_t slash = text.find('/');
+  const std::string_view size = trimmed(text.substr(0, slash));
+  // Sizes ignore letter case, but in a rate "Gb" is how networks write gigabits.
+  if (size.ends_with('b') && size != lower_case(size)) {
+    return refusal(text, "looks like bits; give bytes per second, like 25 MB/s or 1 GiB/s");
+  }
+  const bool per_second =
+      slash == std::string_view::npos || is_word(text.substr(slash + 1), {"s", "sec", "second"});
+  if (const auto bytes = parse_size(size); bytes.ok() && per_second) return bytes;
+  return refusal(text, "is not a rate; write it like 25 MB/s or 1 GiB/s, or none");
+}
+
+Result<Duration> parse_age_limit(std::string_view text) {
+  if (is_no_limit(text)) return Duration::zero();
+  return parse_duration(text);
+}
+
 Result<Duration> parse_level_interval(std::string_view text) {
   if (whole_number<int>(trimmed(text)).value_or(0) < 0) return std::chrono::seconds(-1);
   return parse_duration(text);
@@ -85,7 +167,8 @@ Result<std::string> parse_path(std::string_view text, std::string_view home) {
     return refusal(text, "is a Windows path; give a path on this machine");
   }
   if (is_url(trimmed(text))) {
-    return refusal(text, "is a URL, which this version does not support; give a path");
+    return refusal(fmt::format("{}://...", text.substr(0, text.find(':'))),
+                   "is a URL; give a path or, for persistent or a named tier, s3://bucket/prefix");
   }
   PERDURE_ASSIGN(const std::string expanded, with_home_expanded(text, home));
   std::error_code error;
@@ -93,6 +176,16 @@ Result<std::string> parse_path(std::string_view text, std::string_view home) {
   if (error) return system_failure("find the working directory for", expanded, error.value());
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
+}
+
+Result<std::string> parse_location(std::string_view text, std::string_view home) {
+  const bool is_bucket = lower_case(trimmed(text)).starts_with("s3:/");
+  return is_bucket ? parse_s3_url(trimmed(text).substr(3)) : parse_path(text, home);
+}
+
+std::string remark_on_path(std::string_view text, std::string_view path) {
+  if (!text.starts_with('$') && text.find("/$") == std::string_view::npos) return {};
+  return fmt::format("is taken as {}, since variables in a value are not expanded", path);
 }
 
 }  // namespace perdure

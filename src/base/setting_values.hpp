@@ -18,15 +18,29 @@ bool is_word(std::string_view text, std::initializer_list<std::string_view> word
 
 Result<bool> parse_switch(std::string_view text);
 Result<Mode> parse_mode(std::string_view text);
+Result<Placement> parse_placement(std::string_view text);
+Result<Compression> parse_compression(std::string_view text);
 Result<std::uint32_t> parse_version_count(std::string_view text);
 Result<std::uint32_t> parse_thread_count(std::string_view text);
 Result<std::uint64_t> parse_positive_size(std::string_view text);
 Result<Duration> parse_positive_duration(std::string_view text);
+
+/// Each gives 0 for "none" or "never".
+Result<std::uint64_t> parse_size_limit(std::string_view text);
+Result<std::uint64_t> parse_rate_limit(std::string_view text);
+Result<Duration> parse_age_limit(std::string_view text);
 
 /// A time, or VeloC's -1 for a level that is turned off, which gives a negative duration.
 Result<Duration> parse_level_interval(std::string_view text);
 
 /// Absolute, without "." and ".." or a trailing slash. A leading "~" is `home`. Refuses URLs.
 Result<std::string> parse_path(std::string_view text, std::string_view home);
+
+/// The same, or "s3://bucket/prefix" without doubled or trailing slashes. An error never quotes a
+/// URL, which may hold credentials.
+Result<std::string> parse_location(std::string_view text, std::string_view home);
+
+/// What to tell the user of a path that was written as `text`; usually nothing.
+std::string remark_on_path(std::string_view text, std::string_view path);
 
 }  // namespace perdure

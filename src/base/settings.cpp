@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/setting_keys.hpp"
+#include "base/setting_sections.hpp"
 #include "base/setting_sources.hpp"
 #include "base/setting_values.hpp"
 
@@ -24,38 +25,52 @@ SettingOrigin& origin_of(LoadedSettings& loaded, std::string_view key) {
   return *std::ranges::find(loaded.origins, key, &SettingOrigin::key);
 }
 
-/// Follows symbolic links as far as the paths exist.
-bool is_same_folder(const std::string& a, const std::string& b) {
-  const auto resolved = [](const std::string& path) {
-    std::error_code error;
-    const std::string real = std::filesystem::weakly_canonical(path, error);
-    return error ? path : real;
-  };
-  return !a.empty() && !b.empty() && resolved(a) == resolved(b);
+/// Follows symbolic links as far as the path exists.
+std::string resolved(const std::string& path) {
+  if (is_s3_url(path)) return path;
+  std::error_code error;
+  const std::string real = std::filesystem::weakly_canonical(path, error);
+  return error ? path : real;
+}
+
+Status check_folders_differ(LoadedSettings& loaded) {
+  const Settings& settings = loaded.settings;
+  std::vector<std::pair<std::string, std::string>> paths = {{"scratch", settings.scratch}};
+  for (const TierSettings& tier : settings.tiers) {
+    paths.emplace_back(fmt::format("tier.{}.path", tier.name), tier.path);
+  }
+  paths.emplace_back("persistent", settings.persistent);
+  std::map<std::string, std::string_view> keys;
+  for (const auto& [key, path] : paths) {
+    if (path.empty()) continue;
+    if (const auto [first, is_new] = keys.emplace(resolved(path), key); !is_new) {
+      return make_error(ErrorKind::invalid_argument,
+                        "{} ({}) and {} ({}) are both {}; give each its own directory",
+                        first->second, origin_of(loaded, first->second).origin, key,
+                        origin_of(loaded, key).origin, path);
+    }
+  }
+  return {};
 }
 
 Status check_levels(LoadedSettings& loaded) {
   const Settings& settings = loaded.settings;
   const auto origin = [&](std::string_view key) { return origin_of(loaded, key).origin; };
-  if (settings.scratch.empty() && settings.persistent.empty()) {
+  const bool has_another_tier = !settings.scratch.empty() || !settings.tiers.empty();
+  if (!has_another_tier && settings.persistent.empty()) {
     return make_error(ErrorKind::invalid_argument,
                       "there is nowhere to keep checkpoints: persistent is off ({}) and there is "
                       "no scratch; set one of them to a directory",
                       origin("persistent"));
   }
-  if (settings.scratch.empty() && settings.persistent_interval < Duration::zero()) {
+  if (!has_another_tier && settings.persistent_interval < Duration::zero()) {
     return make_error(ErrorKind::invalid_argument,
                       "there is nowhere to keep checkpoints: persistent_interval ({}) turns "
                       "writing to persistent off and there is no scratch; set scratch to a "
                       "directory, or persistent_interval to 0",
                       origin("persistent_interval"));
   }
-  if (is_same_folder(settings.scratch, settings.persistent)) {
-    return make_error(ErrorKind::invalid_argument,
-                      "scratch ({}) and persistent ({}) are both {}; give each its own directory",
-                      origin("scratch"), origin("persistent"), settings.persistent);
-  }
-  return {};
+  return check_folders_differ(loaded);
 }
 
 Result<LoadedSettings> load(const SettingsSources& sources) {
@@ -83,12 +98,21 @@ Result<LoadedSettings> load(const SettingsSources& sources) {
     origin_of(loaded, "mode") = {"mode", "thread", origin_of(loaded, "threaded").origin};
   }
   loaded.settings = std::move(draft.settings);
+  if (loaded.settings.aggregated.value_or(false) && loaded.settings.mode != Mode::async) {
+    loaded.warnings.push_back(
+        fmt::format("{}: aggregated has no effect, since it needs the daemon; set mode = async",
+                    origin_of(loaded, "aggregated").origin));
+  }
 
-  const Status levels = check_levels(loaded);
-  if (levels.ok()) return loaded;
+  Status checked = add_sections(loaded, given);
+  if (checked.ok()) checked = check_levels(loaded);
+  if (checked.ok()) return loaded;
   // A misspelt key is the likely cause, and the caller gets no warnings along with an error.
-  Error error = levels.error();
-  if (!given.warnings.empty()) error.message += fmt::format(" ({})", given.warnings.front());
+  Error error = checked.error();
+  const auto misspelt = std::ranges::find_if(loaded.warnings, [](const std::string& warning) {
+    return warning.find("unknown") != std::string::npos;
+  });
+  if (misspelt != loaded.warnings.end()) error.message += fmt::format(" ({})", *misspelt);
   return error;
 }
 

@@ -10,6 +10,7 @@ using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 using testing::StartsWith;
 
 using SettingSources = SettingsTest;
@@ -86,9 +87,9 @@ TEST_F(SettingSources, VariablesWithOtherUsesDoNotWarn) {
 }
 
 TEST_F(SettingSources, AnUnknownSectionWarnsOnceAndSetsNothing) {
-  const LoadedSettings loaded = load("[tier.flash]\npath = /f\nmode = sync");
+  const LoadedSettings loaded = load("[teir.flash]\npath = /f\nmode = sync");
   EXPECT_EQ(loaded.settings.mode, Mode::async);
-  EXPECT_THAT(loaded.warnings, ElementsAre(HasSubstr("unknown section [tier.flash]")));
+  EXPECT_THAT(loaded.warnings, ElementsAre(HasSubstr("unknown section [teir.flash]")));
 }
 
 TEST_F(SettingSources, TheLastOfADuplicateWinsWithAWarning) {
@@ -108,6 +109,73 @@ TEST_F(SettingSources, ABadValueNamesItsKeyAndOrigin) {
 TEST_F(SettingSources, ABadValueThatIsOverriddenDoesNoHarm) {
   environment = {"PERDURE_MODE=sync"};
   EXPECT_EQ(load("mode = fast").settings.mode, Mode::sync);
+}
+
+TEST_F(SettingSources, TiersComeInTheOrderOfTheirFirstMentionWithEachKeyFromItsStrongestSource) {
+  environment = {"PERDURE_TIER_BURST_BUFFER_PATH=/env", "PERDURE_TIER_BURST_BUFFER_KEEP=2",
+                 "PERDURE_TIER_AUX_PATH=/a", "PERDURE_TIER_SSD_CAPACITY="};
+  sources.overrides = {{"Tier.burst-buffer.keep", "all"}};
+  const LoadedSettings loaded =
+      load("[tier.ssd]\npath = /s\ncapacity = 5\n[Tier Burst-Buffer]\npath = /b\nshared = true");
+  EXPECT_THAT(
+      loaded.settings.tiers,
+      ElementsAre(TierSettings{"ssd", "/s", 5}, TierSettings{"burst_buffer", "/env", 0, 0, true, 0},
+                  TierSettings{"aux", "/a"}));
+  EXPECT_EQ(shown(loaded, "tier.burst_buffer.path"), "/env (PERDURE_TIER_BURST_BUFFER_PATH)");
+  EXPECT_EQ(shown(loaded, "tier.burst_buffer.keep"), "all (the call)");
+  EXPECT_EQ(shown(loaded, "tier.ssd.keep"), "none (default)");
+  EXPECT_THAT(loaded.warnings, IsEmpty());
+}
+
+TEST_F(SettingSources, APathOfNoneTurnsATierOrModuleOff) {
+  environment = {"PERDURE_TIER_SSD_PATH=", "PERDURE_MODULE_A_PATH=none"};
+  const Settings settings = load("modules = a.so\n[tier.ssd]\npath = /s\nkeep = 1").settings;
+  EXPECT_THAT(settings.tiers, IsEmpty());
+  EXPECT_THAT(settings.modules, IsEmpty());
+}
+
+TEST_F(SettingSources, ATierNeedsAPathANameAndAFolderOfItsOwn) {
+  EXPECT_THAT(error_from("[tier.a]\npth = /a"),
+              AllOf(HasSubstr("the tier a has no path"), HasSubstr("nearest known one is path")));
+  EXPECT_THAT(error_from("[tier.scratch]\npath = /a"), HasSubstr("can't be named scratch"));
+  EXPECT_THAT(error_from("[tier.a.b]\npath = /a"), HasSubstr("can't be named \"a.b\""));
+  EXPECT_THAT(error_from("tier.a.path = /a\ntier.b.path = /a/"), HasSubstr("are both /a;"));
+  EXPECT_THAT(error_from("tier.a.path = /a\npersistent = /a"), HasSubstr("are both /a;"));
+  EXPECT_THAT(error_from("[tier.a]\npath = /a\ncapacity = big"),
+              HasSubstr("run.ini:3: bad value for tier.a.capacity"));
+  EXPECT_EQ(load("persistent = none\ntier.a.path = /a").settings.tiers.size(), 1U);
+}
+
+TEST_F(SettingSources, AKeyInTheWrongPlaceWarns) {
+  environment = {"PERDURE_TIER_A_BANDWITH=1", "PERDURE_TIER_PATH=/b"};
+  EXPECT_THAT(load("tier.path = /b\n[tier.a]\npath = /a\nmode = sync\n[module.m]\npath = /m\n"
+                   "scratch = /s")
+                  .warnings,
+              ElementsAre(EndsWith("is tier.NAME.path"), EndsWith("is PERDURE_TIER_NAME_PATH"),
+                          HasSubstr("goes before any section"), EndsWith("is bandwidth"),
+                          HasSubstr("scratch is taken as an option of the module m")));
+}
+
+TEST_F(SettingSources, ModulesTakeFreeOptionsFromEverySource) {
+  environment = {"PERDURE_MODULE_MY_CIPHER_KEY_PATH=/k", "PERDURE_MODULE_LOG_ALL_PATH=/log.so",
+                 "PERDURE_MODULE_LOG_ALL_FILE_PATH=/out"};
+  sources.overrides = {{"module.b.Level", "2"}};
+  EXPECT_THAT(
+      load("modules = /x/libmy-cipher.so.1, /a.so,\n[module.b]\npath = /b.so\nlevel = 1")
+          .settings.modules,
+      ElementsAre(ModuleSettings{"my_cipher", "/x/libmy-cipher.so.1", {{"key_path", "/k"}}},
+                  ModuleSettings{"a", "/a.so"}, ModuleSettings{"b", "/b.so", {{"level", "2"}}},
+                  ModuleSettings{"log_all", "/log.so", {{"file_path", "/out"}}}));
+  EXPECT_THAT(error_from(""), HasSubstr("the module b has no path"));
+}
+
+TEST_F(SettingSources, AModulesOptionsAreNeverShown) {
+  const LoadedSettings loaded = load("[module.a]\npath = /a.so\nkey = hush\nkey = hush2");
+  EXPECT_THAT(shown(loaded, "module.a.key"), StartsWith("(not shown)"));
+  EXPECT_THAT(loaded.warnings, ElementsAre(Not(HasSubstr("hush"))));
+  for (const std::string text : {"[module.a]\nkey hush", "\nmodule.a.key = 'a'hush"}) {
+    EXPECT_THAT(error_from(text), AllOf(HasSubstr("run.ini:2"), Not(HasSubstr("hush"))));
+  }
 }
 
 }  // namespace

@@ -15,12 +15,15 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 auto fields(const Settings& s) {
   return std::tuple(s.persistent, s.scratch, s.staging_dir, s.mode, s.staging_size, s.max_versions,
                     s.scratch_versions, s.interval, s.mtbf, s.persistent_interval, s.timeout,
                     s.daemon_timeout, s.watchdog_interval, s.max_parallelism, s.failure_domain,
-                    s.log_prefix, s.daemon);
+                    s.log_prefix, s.daemon, s.persistent_bandwidth, s.placement, s.aggregated,
+                    s.incremental, s.max_chunk_age, s.write_tracking, s.compression, s.meta,
+                    s.tiers, s.modules);
 }
 
 std::string in_working_directory(std::string_view name) {
@@ -52,12 +55,51 @@ constexpr std::string_view every_key = R"(
   failure_domain = Rack 7
   log_prefix = /l
   daemon = /d
+  persistent_bandwidth = 25MB/s
+  placement = wait
+  aggregated = false
+  incremental = no
+  max_chunk_age = never
+  write_tracking = on
+  compression = zstd
+  modules = /a.so
+  meta = /v
+  [tier.flash]
+  path = /f
+  capacity = 1 GiB
+  bandwidth = 2 GiB/s
+  shared = yes
+  keep = 3
 )";
 
 TEST_F(SettingsTest, EveryKeySetsItsField) {
-  EXPECT_EQ(fields(load(every_key).settings),
-            fields({"/p", "/s", "/m", Mode::thread, 2 * gib, 3, 0, 15min, 48h, 60s, 1h, 500ms, 30s,
-                    8, "Rack 7", "/l", "/d"}));
+  EXPECT_EQ(fields(load(every_key).settings), fields({"/p",
+                                                      "/s",
+                                                      "/m",
+                                                      Mode::thread,
+                                                      2 * gib,
+                                                      3,
+                                                      0,
+                                                      15min,
+                                                      48h,
+                                                      60s,
+                                                      1h,
+                                                      500ms,
+                                                      30s,
+                                                      8,
+                                                      "Rack 7",
+                                                      "/l",
+                                                      "/d",
+                                                      {{"flash", "/f", gib, 2 * gib, true, 3}},
+                                                      25'000'000,
+                                                      Placement::wait,
+                                                      false,
+                                                      false,
+                                                      0s,
+                                                      true,
+                                                      Compression::zstd,
+                                                      {{"a", "/a.so"}},
+                                                      "/v"}));
 }
 
 TEST_F(SettingsTest, TheValuesThatAreShownLoadBackToTheSameSettings) {
@@ -82,11 +124,30 @@ TEST_F(SettingsTest, AutoUndoesAWeakerSource) {
 }
 
 TEST_F(SettingsTest, ValuesOutOfRangeAreRefused) {
-  for (const std::string line :
-       {"mode=", "max_versions=-1", "max_versions=2.5", "max_versions=4294967296",
-        "scratch_versions=few", "staging_size=0", "staging_size=1.5", "max_parallelism=0",
-        "timeout=0", "daemon_timeout=-1", "mtbf=0", "interval=-1", "persistent_interval=-1h",
-        "ec_interval=often", "threaded=maybe", "aggregated=2", "chksum=sha"}) {
+  for (const std::string line : {"mode=",
+                                 "max_versions=-1",
+                                 "max_versions=2.5",
+                                 "max_versions=4294967296",
+                                 "scratch_versions=few",
+                                 "staging_size=0",
+                                 "staging_size=1.5",
+                                 "max_parallelism=0",
+                                 "timeout=0",
+                                 "daemon_timeout=-1",
+                                 "mtbf=0",
+                                 "interval=-1",
+                                 "persistent_interval=-1h",
+                                 "ec_interval=often",
+                                 "threaded=maybe",
+                                 "aggregated=2",
+                                 "chksum=sha",
+                                 "placement=near",
+                                 "compression=gzip",
+                                 "max_chunk_age=-1",
+                                 "persistent_bandwidth=1 GB/h",
+                                 "persistent_bandwidth=10 Gb/s",
+                                 "persistent_bandwidth=10 Gbps",
+                                 "modules=/a.so,/b/a.so"}) {
     EXPECT_THAT(error_from(line),
                 HasSubstr("run.ini:1: bad value for " + line.substr(0, line.find('=')) + ":"));
     EXPECT_TRUE(try_load(line).is(ErrorKind::invalid_argument));
@@ -112,10 +173,8 @@ TEST_F(SettingsTest, ThreadedTurnsOnlyAsyncIntoThread) {
 
 TEST_F(SettingsTest, VelocKeysThatDoNothingSaySo) {
   EXPECT_THAT(
-      load("aggregated = true\nec_interval = 0\naxl_type = native\ndaos_pool = a\ndaos_cont = b")
-          .warnings,
-      ElementsAre(HasSubstr(":1: aggregated has no effect"),
-                  HasSubstr(":2: ec_interval has no effect"), HasSubstr(":3: axl_type is not used"),
+      load("\nec_interval = 0\naxl_type = native\ndaos_pool = a\ndaos_cont = b").warnings,
+      ElementsAre(HasSubstr(":2: ec_interval has no effect"), HasSubstr(":3: axl_type is not used"),
                   HasSubstr(":4: daos_pool is not used"), HasSubstr(":5: daos_cont is not used")));
 }
 
@@ -151,12 +210,54 @@ TEST_F(SettingsTest, PathsBecomeAbsoluteAndNormal) {
 }
 
 TEST_F(SettingsTest, WhatIsNotALocalPathNeverBecomesAFolder) {
-  for (const std::string url : {"s3://bucket/a", "S3:/bucket", "pool://host:7/a", "file:///a"}) {
+  for (const std::string url : {"pool://host:7/a", "file:///a"}) {
     EXPECT_THAT(error_from("persistent = " + url), HasSubstr("is a URL"));
   }
   EXPECT_THAT(error_from("scratch = C:\\data"), HasSubstr("is a Windows path"));
   EXPECT_THAT(error_from("scratch = ~ada/run"), HasSubstr("names a user's home"));
   EXPECT_THAT(error_from("scratch = ~/run"), HasSubstr("needs HOME"));
+}
+
+TEST_F(SettingsTest, ARateIsASizeWithOrWithoutPerSecond) {
+  const auto rate = [&](const std::string& text) {
+    return load("persistent_bandwidth = " + text).settings.persistent_bandwidth;
+  };
+  EXPECT_EQ(rate("1 GiB / s"), gib);
+  EXPECT_EQ(rate("1.5mb/sec"), 1'500'000U);
+  EXPECT_EQ(rate("64M"), 64 * mib);
+  EXPECT_EQ(rate("None"), 0U);
+  EXPECT_EQ(rate("0"), 0U);
+}
+
+TEST_F(SettingsTest, AggregatingWithoutTheDaemonWarns) {
+  EXPECT_THAT(load("aggregated = true").warnings, IsEmpty());
+  EXPECT_THAT(load("aggregated = true\nthreaded = true").warnings,
+              ElementsAre(AllOf(HasSubstr("run.ini:1"), HasSubstr("needs the daemon"))));
+}
+
+TEST_F(SettingsTest, ABucketIsNormalisedAndShared) {
+  EXPECT_EQ(load("persistent = S3://my-data//Run/1/").settings.persistent, "s3://my-data/Run/1");
+  EXPECT_EQ(load("persistent = s3:/my-data/").settings.persistent, "s3://my-data");
+  EXPECT_TRUE(load("tier.far.path = s3://my-data").settings.tiers.at(0).shared);
+  const LoadedSettings loaded = load("[tier.far]\npath = s3://my-data\nshared = no");
+  EXPECT_TRUE(loaded.settings.tiers.at(0).shared);
+  EXPECT_THAT(loaded.warnings, ElementsAre(HasSubstr("shared is taken as true")));
+  EXPECT_THAT(error_from("scratch = s3://my-data"), HasSubstr("is a URL"));
+  for (const std::string url :
+       {"s3://", "s3:///run", "s3://Data", "s3://host:9000/b", "s3://abc/../d"}) {
+    EXPECT_THAT(error_from("persistent = " + url), HasSubstr("bad value for persistent: the URL"));
+  }
+}
+
+TEST_F(SettingsTest, CredentialsInAUrlAreRefusedAndNotRepeated) {
+  for (const std::string line :
+       {"persistent = s3://key:hush@bucket/a", "persistent = s3://key:hush/more@bucket",
+        "persistent = s3://bucket/a?token=hush", "persistent = https://key:hush@host/a",
+        "scratch = s3://key:hush@bucket", "tier.far.path = s3://key:hush/bucket"}) {
+    EXPECT_THAT(error_from(line), AllOf(HasSubstr("bad value"), Not(HasSubstr("hush"))));
+  }
+  EXPECT_THAT(load("persistent = s3://key:hush@bucket\npersistent = /p").warnings,
+              ElementsAre(Not(HasSubstr("hush"))));
 }
 
 TEST_F(SettingsTest, AVariableInAPathWarnsThatItIsNotExpanded) {
