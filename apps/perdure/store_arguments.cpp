@@ -84,14 +84,13 @@ Result<SettingsSources> settings_sources(const Arguments& arguments) {
   return sources;
 }
 
-Role OpenedStore::lowest() const {
-  return store.flush_targets().empty() ? Role::staging : store.flush_targets().back();
-}
+Role OpenedStore::lowest() const { return store.lowest(); }
 
 std::string OpenedStore::root() const { return store.tier(store.roles().back()).locate(""); }
 
 std::string_view OpenedStore::tier_name(Role role) const {
-  return name_of(role == Role::staging && store.address().staging_is_kept ? Role::scratch : role);
+  return store.name_of(role == Role::staging && store.address().staging_is_kept ? Role::scratch
+                                                                                : role);
 }
 
 std::string OpenedStore::suggest(std::string_view verb, std::string_view rest) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 namespace perdure {
 
@@ -18,6 +19,11 @@ class Clock {
 };
 
 Clock& real_clock();
+
+inline std::uint64_t unix_seconds(WallTime time) {
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch());
+  return seconds.count() < 0 ? 0 : static_cast<std::uint64_t>(seconds.count());
+}
 
 inline double to_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();

@@ -122,11 +122,12 @@ Status CheckpointFlow::take_slot(std::uint64_t size) {
     tracker_.add_failure(waited.error());
   }
   Manifest manifest{write_->shard, member_.store->clock().wall(), attributes_};
-  write_->writer =
-      std::make_unique<ShardWriter>(*member_.store, pool_, std::move(manifest), [this] {
-        ++tracker_.activity();
-        return abandoned_ ? given_up() : Status{};
-      });
+  manifest.transforms = member_.transforms;
+  write_->writer = std::make_unique<ShardWriter>(*member_.store, pool_, tracker_.changes(),
+                                                 std::move(manifest), [this] {
+                                                   ++tracker_.activity();
+                                                   return abandoned_ ? given_up() : Status{};
+                                                 });
   return {};
 }
 

@@ -18,6 +18,11 @@ constexpr std::size_t most_overdue = 64;
 /// A listing of a series that keeps all is spread over commits, at this many writes for each.
 constexpr std::size_t writes_listed_per_commit = 16;
 
+std::string_view retention_key(const Store& store, Role role) {
+  if (store.named(role) != nullptr) return "keep";
+  return role == Role::persistent ? "max_versions" : "scratch_versions";
+}
+
 }  // namespace
 
 Housekeeper::Housekeeper(const Membership& member, Callbacks callbacks)
@@ -52,7 +57,7 @@ void Housekeeper::log(Event event) {
 bool Housekeeper::drain() { return worker_.drain(member_.settings.timeout); }
 
 bool Housekeeper::looks_after(Role role) const {
-  return role == Role::persistent ? member_.rank == 0 : member_.leads_node();
+  return store_.is_shared(role) ? member_.rank == 0 : member_.leads_node();
 }
 
 void Housekeeper::adopt() {
@@ -143,7 +148,7 @@ void Housekeeper::completed(Role role, const Series& series, const WriteId& writ
     const Status kept = commit_and_prune_shelf(shelf);
     if (!kept.ok()) return store_.on_tier(shelf.first, kept.error());
     warn_if_filling(shelf.first,
-                    bytes * (shelf.first == Role::persistent ? member_.ranks : member_.node.size));
+                    bytes * (store_.is_shared(shelf.first) ? member_.ranks : member_.node.size));
     return {};
   });
 }
@@ -184,7 +189,7 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   PERDURE_ASSIGN(const std::vector<WriteId> removed, commit_and_prune(store_, request));
   for (const WriteId& write : removed) {
     Event event = event_about("prune", series, write);
-    event.tier = name_of(role);
+    event.tier = store_.name_of(role);
     if (role != Role::staging) events_.add(std::move(event));
   }
   if (request.keep != 0) return {};
@@ -229,7 +234,7 @@ void Housekeeper::warn_if_filling(Role role, std::uint64_t version_bytes) {
   const std::string message = fmt::format(
       "{} will soon be full: it has {} free, and a version takes {}; {} `{}`, or make room",
       tier.locate(""), format_size(volume.free_bytes), format_size(version_bytes),
-      keeps_all ? "set" : "lower", role == Role::persistent ? "max_versions" : "scratch_versions");
+      keeps_all ? "set" : "lower", retention_key(store_, role));
   warn(message);
   events_.add({.kind = "warning", .message = message});
 }

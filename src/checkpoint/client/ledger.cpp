@@ -3,6 +3,20 @@
 #include "kernels/hash.hpp"
 
 namespace perdure {
+namespace {
+
+/// Flushes to a tier run in order, so older ones matter only if all of these fail.
+constexpr std::size_t most_bases_in_flight = 3;
+
+}  // namespace
+
+Ledger::Ledger(Role lowest, std::size_t named_tiers)
+    : lowest_(lowest),
+      field_of_{{Role::scratch, Tally::on_scratch}, {Role::persistent, Tally::on_persistent}} {
+  for (std::size_t index = 0; index < named_tiers; ++index) {
+    field_of_[named_role(index)] = Tally::on_first_named + index;
+  }
+}
 
 WriteEntry& Ledger::add(ShardId shard, Instant now) {
   const std::uint64_t sequence = shard.write.sequence = next_sequence_++;
@@ -34,20 +48,46 @@ std::vector<WriteEntry*> Ledger::latest() {
   return found;
 }
 
+void Ledger::reach(WriteEntry& entry, Role role) {
+  entry.reached.insert(role);
+  if (role == Role::staging || entry.complete == false) return;
+  WriteId& last = last_reached_[entry.shard.series][role];
+  last = std::max(last, entry.shard.write);
+}
+
+std::vector<WriteId> Ledger::offer_bases(const ShardId& shard) {
+  std::set<WriteId> offered;
+  for (auto at = entries_.lower_bound(shard.write.sequence);
+       at != entries_.begin() && offered.size() < most_bases_in_flight;) {
+    const WriteEntry& entry = (--at)->second;
+    if (entry.shard.series == shard.series && entry.tasks > 0) offered.insert(entry.shard.write);
+  }
+  for (const auto& [role, write] : last_reached_[shard.series]) offered.insert(write);
+
+  std::vector<WriteId> bases;
+  for (auto write = offered.rbegin(); write != offered.rend(); ++write) {
+    WriteEntry* entry = find(write->sequence);
+    if (*write >= shard.write || (entry != nullptr && entry->complete == false)) continue;
+    if (entry != nullptr) entry->built_on = true;
+    bases.push_back(*write);
+  }
+  return bases;
+}
+
 Tally Ledger::tally(bool of_checkpoint) const {
   Tally mine{.writes = announced_};
+  mine.fields.resize(Tally::on_first_named + field_of_.size() - 2);
   std::uint64_t signature = announced_;
   for (auto at = entries_.lower_bound(announced_ - std::min(announced_, window));
        at != entries_.end() && at->first < announced_; ++at) {
     const WriteEntry& entry = at->second;
     const std::uint64_t age = announced_ - 1 - at->first;
-    const auto set = [&](Tally::Field field, bool value) {
+    const auto set = [&](std::size_t field, bool value) {
       mine.fields[field] |= std::uint64_t{value} << age;
     };
     set(Tally::taken, entry.taken);
     set(Tally::not_taken, !entry.taken);
-    set(Tally::on_scratch, entry.has_reached(Role::scratch));
-    set(Tally::on_persistent, entry.has_reached(Role::persistent));
+    for (const auto& [role, field] : field_of_) set(field, entry.has_reached(role));
     set(Tally::idle, entry.tasks == 0);
     set(Tally::wanted, entry.wanted || !entry.taken);
     set(Tally::skipped, !entry.wanted);
@@ -65,6 +105,10 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
   forget_old(all.writes, news);
   if (WriteEntry* entry = of_checkpoint ? find(all.writes - 1) : nullptr) {
     entry->complete = all.is_in_step() && (all.fields[Tally::taken] & 1) != 0;
+    if (!*entry->complete) {
+      std::erase_if(last_reached_[entry->shard.series],
+                    [&](const auto& last) { return last.second == entry->shard.write; });
+    }
     if (*entry->complete) newest_complete_[entry->shard.series] = all.writes - 1;
     const bool someone_took_it = (all.fields[Tally::not_taken] & 1) == 0;
     news.decided = {entry, !all.is_in_step() && someone_took_it, someone_took_it};
@@ -74,7 +118,7 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
   for (auto at = entries_.lower_bound(all.writes - std::min(all.writes, window));
        at != entries_.end() && at->first < all.writes; ++at) {
     WriteEntry& entry = at->second;
-    const auto is = [&](Tally::Field field) {
+    const auto is = [&](std::size_t field) {
       return (all.fields[field] >> (all.writes - 1 - at->first) & 1) != 0;
     };
     if (entry.complete == false) {
@@ -84,12 +128,12 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
     if (entry.complete != true) continue;
     entry.settled = is(Tally::idle) && (is(Tally::wanted) || is(Tally::skipped));
     if (!entry.wanted && !is(Tally::skipped)) news.wanted_by_others.push_back(&entry);
-    for (const Role role : all_roles) {
-      const bool reached = role == Role::staging ||
-                           is(role == Role::scratch ? Tally::on_scratch : Tally::on_persistent);
-      if (reached && !std::exchange(entry.complete_on[static_cast<std::size_t>(role)], true)) {
-        news.completed.push_back({&entry, role});
-      }
+    const auto complete_on = [&](Role role) {
+      if (entry.complete_on.insert(role).second) news.completed.push_back({&entry, role});
+    };
+    complete_on(Role::staging);
+    for (const auto& [role, field] : field_of_) {
+      if (is(field)) complete_on(role);
     }
   }
   return news;
@@ -103,7 +147,7 @@ void Ledger::forget_old(std::uint64_t writes, News& news) {
     const bool is_unsafe_newest = newest != newest_complete_.end() && newest->second == at->first &&
                                   !entry.has_reached(lowest_);
     if (!std::exchange(entry.out_of_window, true) && entry.complete == true && entry.wanted &&
-        !entry.complete_on[static_cast<std::size_t>(Role::persistent)]) {
+        !entry.complete_on.contains(Role::persistent)) {
       news.overdue.push_back(entry.shard);
     }
     entry.settled = entry.tasks == 0;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "storage/format/names.hpp"
@@ -27,10 +27,10 @@ struct Tally {
     skipped,  ///< It is not.
     due,      ///< Not a mask but a vote, as is the next.
     in_collective_call,
-    field_count,
+    on_first_named,  ///< And one more for each named tier after the first.
   };
 
-  std::array<std::uint64_t, field_count> fields{};
+  std::vector<std::uint64_t> fields = std::vector<std::uint64_t>(on_first_named);
   std::uint64_t writes = 0;  ///< How many this rank had announced. It isn't sent.
 
   bool is_in_step() const {
@@ -49,16 +49,17 @@ struct WriteEntry {
   bool wanted = false;
   bool discarded = false;  ///< The application has deleted its local copies.
   int tasks = 0;
-  std::array<bool, all_roles.size()> reached{};
+  bool built_on = false;  ///< A later flush may reuse its chunks.
+  std::set<Role> reached;
 
   // Known from all ranks.
   std::optional<bool> complete;
-  std::array<bool, all_roles.size()> complete_on{};
+  std::set<Role> complete_on;
   bool settled = false;  ///< No rank will touch its files again, unless asked to by a wait.
   bool abandoned = false;
   bool out_of_window = false;
 
-  bool has_reached(Role role) const { return reached[static_cast<std::size_t>(role)]; }
+  bool has_reached(Role role) const { return reached.contains(role); }
 };
 
 /// What follows from a tally. Each item is reported once, and the pointers last until the next.
@@ -87,7 +88,7 @@ class Ledger {
   static constexpr std::uint64_t window = 64;
 
   /// `lowest` is the tier that a wait gets the newest versions to.
-  explicit Ledger(Role lowest) : lowest_(lowest) {}
+  explicit Ledger(Role lowest, std::size_t named_tiers = 0);
 
   /// Starts the next write, giving it its sequence number.
   WriteEntry& add(ShardId shard, Instant now);
@@ -102,6 +103,12 @@ class Ledger {
   /// The writes that this rank took and that no later complete write has superseded.
   std::vector<WriteEntry*> latest();
 
+  /// The earlier writes of its series that a write may build on, newest first: those being flushed,
+  /// and the last to have reached each tier. From now on they count as built on.
+  std::vector<WriteId> offer_bases(const ShardId& shard);
+  /// Notes that this rank's shard is on a tier.
+  void reach(WriteEntry& entry, Role role);
+
   /// With `of_checkpoint`, the one tally that decides the write announced last.
   Tally tally(bool of_checkpoint) const;
   News apply(const Tally& all, bool of_checkpoint);
@@ -110,7 +117,8 @@ class Ledger {
   void forget_old(std::uint64_t writes, News& news);
 
   Role lowest_;
-
+  std::map<Role, std::size_t> field_of_;  ///< For each tier below staging.
+  std::map<Series, std::map<Role, WriteId>> last_reached_;
   std::map<std::uint64_t, WriteEntry> entries_;
   std::map<Series, std::uint64_t> newest_complete_;
   std::uint64_t next_sequence_ = 0;

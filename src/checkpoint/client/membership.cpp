@@ -35,6 +35,35 @@ Result<StoreAddress> locate_together(Group& group, const Settings& settings,
                     settings.persistent);
 }
 
+/// The ranks tell each other how far a write has got by its tiers' numbers.
+Status check_same_tiers(Group& group, const Settings& settings) {
+  std::string shape;
+  for (const TierSettings& tier : settings.tiers) {
+    shape += fmt::format("{} {} {}\n", tier.name, tier.shared, tier.keep.has_value());
+  }
+  const std::uint64_t hash = hash_bytes(bytes_of(shape)).low;
+  std::array<std::uint64_t, 2> hashes{hash, ~hash};
+  PERDURE_TRY(group.reduce(hashes, Reduce::minimum));
+  if (hashes[0] == ~hashes[1]) return {};
+  return Error{
+      ErrorKind::invalid_argument,
+      "the ranks have different [tier.NAME] sections; only a tier's `path`, `capacity` and "
+      "`bandwidth` may differ between them"};
+}
+
+/// The ranks that give the same `node`.
+Result<std::vector<std::uint32_t>> ranks_of_node(Group& group, const std::string& node) {
+  const std::uint64_t ours = hash_bytes(bytes_of(host_name() + '\n' + node)).low;
+  std::vector<std::uint64_t> nodes(group.size(), UINT64_MAX);
+  nodes[group.rank()] = ours;
+  PERDURE_TRY(group.reduce(nodes, Reduce::minimum));
+  std::vector<std::uint32_t> ranks;
+  for (std::uint32_t rank = 0; rank < nodes.size(); ++rank) {
+    if (nodes[rank] == ours) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 /// What earlier attempts left on one tier.
 struct Past {
   std::uint64_t highest_generation = 0;
@@ -76,7 +105,7 @@ Result<Attempt> agree_on_attempt(Group& group, Membership& member, const JoinReq
   std::uint64_t highest = 0;
   Status listed;
   for (const Role role : store.roles()) {
-    if (role == Role::persistent ? group.rank() != 0 : !member.leads_node()) continue;
+    if (store.is_shared(role) ? group.rank() != 0 : !member.leads_node()) continue;
     Result<Past> past = list_past(store.tier(role), request);
     if (!past.ok()) {
       listed.also(store.on_tier(role, past.error()));
@@ -96,9 +125,9 @@ Result<Attempt> agree_on_attempt(Group& group, Membership& member, const JoinReq
 
 std::uint32_t Membership::versions_kept(Role role) const {
   if (role == Role::persistent) return settings.max_versions;
+  if (const NamedTier* named = store->named(role)) return named->keep.value_or(1);
   if (role == Role::staging && store->has(Role::scratch)) return default_scratch_versions;
-  const std::vector<Role>& targets = store->flush_targets();
-  const bool has_lower_tier = !targets.empty() && targets.back() == Role::persistent;
+  const bool has_lower_tier = store->lowest() > Role::scratch;
   return settings.scratch_versions.value_or(has_lower_tier ? default_scratch_versions : 0);
 }
 
@@ -115,11 +144,14 @@ Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
   member.rank = group.rank();
   member.ranks = group.size();
   if (member.settings.failure_domain.empty()) member.settings.failure_domain = host_name();
+  PERDURE_TRY(check_same_tiers(group, member.settings));
   PERDURE_ASSIGN(StoreAddress address,
                  locate_together(group, member.settings, request.environment));
   const std::string node =
       fmt::format("{}\n{}\n{}", member.settings.failure_domain, address.staging, address.scratch);
   PERDURE_ASSIGN(member.node, group.neighbours(hash_bytes(bytes_of(node)).low));
+  PERDURE_ASSIGN(address.node_ranks, ranks_of_node(group, node));
+  address.ranks = member.ranks;
 
   const Status staging = make_staging_folder(Store(address));
   if (!staging.ok() && !address.staging_is_kept) {
@@ -129,12 +161,17 @@ Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
     }
   }
   member.store = std::make_shared<const Store>(std::move(address), request.environment);
-  const Result<Attempt> attempt = agree_on_attempt(group, member, request);
+  const Result<const Modules*> modules =
+      without_exceptions([&] { return member.store->modules(); });
+  const Status loaded = group.agree(status_of(modules));
+  const Result<Attempt> attempt =
+      loaded.ok() ? agree_on_attempt(group, member, request) : loaded.error();
   if (!attempt.ok()) {
     reclaim_staging(*member.store);
     return attempt.error();
   }
   member.attempt = *attempt;
+  member.transforms = (*modules)->transforms();
   return member;
 }
 

@@ -22,6 +22,8 @@ struct Membership {
   Neighbours node;            ///< The ranks that have the same staging and scratch.
   NewestCommitted persisted;  ///< What rank 0 found on the persistent tier.
 
+  std::vector<std::string> transforms;  ///< Of its modules.
+
   bool leads_node() const { return node.rank == 0; }
   /// How many complete versions a tier keeps; 0 for all.
   std::uint32_t versions_kept(Role role) const;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/log.hpp"
+#include "storage/store/find_shard.hpp"
 #include "storage/store/listing.hpp"
 
 namespace perdure {
@@ -47,9 +48,8 @@ class Search {
 
   Result<std::unique_ptr<ShardReader>> run() {
     // Local tiers first, the way that shards move, so that none is missed on its way.
-    PERDURE_TRY(
-        group_.agree(context_.node_leader ? list({Role::staging, Role::scratch}) : Status{}));
-    PERDURE_TRY(group_.agree(group_.rank() == 0 ? list({Role::persistent}) : Status{}));
+    PERDURE_TRY(group_.agree(context_.node_leader ? list(/*shared=*/false) : Status{}));
+    PERDURE_TRY(group_.agree(group_.rank() == 0 ? list(/*shared=*/true) : Status{}));
     while (true) {
       PERDURE_ASSIGN(const std::optional<WriteId> write, next_candidate());
       if (!write) break;
@@ -70,9 +70,9 @@ class Search {
   const std::vector<Error>& failures() const { return failures_; }
 
  private:
-  Status list(std::initializer_list<Role> roles) {
-    for (const Role role : roles) {
-      if (!store_.has(role)) continue;
+  Status list(bool shared) {
+    for (const Role role : store_.roles()) {
+      if (store_.is_shared(role) != shared) continue;
       Tier& tier = store_.tier(role);
       auto listing = list_writes(tier, query_.series);
       // A store that has gone lists as empty, which must not pass for "no checkpoint".
@@ -110,9 +110,8 @@ class Search {
 
   /// A shard that can't be examined counts as there, so that it is reported and not passed over.
   bool is_present(const ShardId& shard) const {
-    return std::any_of(store_.roles().begin(), store_.roles().end(), [&](Role role) {
-      return store_.tier(role).exists(shard_key(shard, shard_file_of(role))).value_or(true);
-    });
+    return std::any_of(store_.roles().begin(), store_.roles().end(),
+                       [&](Role role) { return has_shard(store_, role, shard).value_or(true); });
   }
 
   Result<Evidence> gather_evidence(const WriteId& write) {
@@ -121,7 +120,7 @@ class Search {
     bool recorded_as_shared = false;
     for (const Role role : store_.roles()) {
       const auto listed = listed_.find(role);
-      if (listed == listed_.end() && (role != Role::persistent || group_.rank() != 0)) continue;
+      if (listed == listed_.end() && (!store_.is_shared(role) || group_.rank() != 0)) continue;
       Tier& tier = store_.tier(role);
       const bool stays = context_.holds.hold_for_reading(role, series, write).value_or(true);
       if (listed == listed_.end()) continue;
@@ -130,9 +129,9 @@ class Search {
                             tier.exists(record_key(series, write, Record::commit)).value_or(true);
       mine.pruned |= !stays || recorded != was_recorded;
       // A local record may outlive the last of its shards, which their ranks delete.
-      mine.recorded |= recorded && (role == Role::persistent ||
+      mine.recorded |= recorded && (store_.is_shared(role) ||
                                     !list_shards(tier, series, write).value_or({0}).empty());
-      recorded_as_shared = recorded && role == Role::persistent;
+      recorded_as_shared |= recorded && store_.is_shared(role);
     }
     // One rank that reads alone can't see the other nodes, and takes its own node's word for them.
     const bool on_trust = query_.source_rank && mine.recorded && !recorded_as_shared;

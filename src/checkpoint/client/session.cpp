@@ -298,10 +298,11 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
                                             alone || member.leads_node(), threads},
                                            query));
   if (reader) reader->around_reads([&pool] { return pool.pause_preparing(); });
+  if (reader) state_->tracker->note_restored(query.series, reader->manifest().shard.write);
   if (reader && member.rank == 0) {
     if (!query.source_rank) warn_if_from_another_job(reader->manifest());
     Event event = event_about("restore", query.series, reader->manifest().shard.write);
-    event.tier = name_of(reader->role());
+    event.tier = store().name_of(reader->role());
     housekeeper.log(std::move(event));
   }
   return reader;

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "kernels/copy.hpp"
+#include "storage/store/flush.hpp"
 
 namespace perdure {
 namespace {
@@ -19,14 +20,17 @@ std::uint64_t slot_size_for(std::uint64_t bytes, std::size_t regions) {
   return SlotFile::data_offset + bytes + manifest_size_for(bytes, regions);
 }
 
-ShardWriter::ShardWriter(const Store& store, SlotPool& pool, Manifest manifest,
+ShardWriter::ShardWriter(const Store& store, SlotPool& pool, Changes& changes, Manifest manifest,
                          std::function<Status()> carry_on)
     : store_(store),
       pool_(pool),
+      changes_(changes),
       carry_on_(std::move(carry_on)),
       manifest_(std::move(manifest)),
       slot_(pool.current()),
-      shortage_(Error{ErrorKind::no_space, "staging has no room for it"}) {}
+      shortage_(Error{ErrorKind::no_space, "staging has no room for it"}) {
+  if (slot_) changes_.begin(manifest_.shard, slot_);
+}
 
 bool ShardWriter::reserve(std::uint64_t bytes, std::size_t regions) {
   ++batches_;
@@ -68,10 +72,14 @@ Status ShardWriter::add(std::span<const RegionData> regions) {
   for (const RegionData& region : regions) {
     begin_region(region.info);
     ByteView rest(region.bytes, region.info->size_bytes());
-    if (const MutableBytes staged = take_from_slot(rest.size()); !staged.empty()) {
+    const MutableBytes staged = take_from_slot(rest.size());
+    if (!staged.empty() && staged.size() == rest.size()) {
+      changes_.copy(region,
+                    std::span(manifest_.chunks).subspan(manifest_.regions.back().first_chunk));
+    } else if (!staged.empty()) {
       stream_copy(staged.data(), rest.first(staged.size()));
-      rest = rest.subspan(staged.size());
     }
+    rest = rest.subspan(staged.size());
     while (!rest.empty()) {
       const std::size_t length = std::min<std::size_t>(rest.size(), default_chunk_size);
       PERDURE_TRY(spill(rest.first(length)));
@@ -116,7 +124,11 @@ Status ShardWriter::open_spill() {
     }
     spill_.emplace(*std::move(pack));
     spill_role_ = role;
-    if (slot_) manifest_.packs.push_back(pack_reference(manifest_.shard, kind));
+    encoder_.emplace(store_, role, manifest_.transforms, ReusableChunks());
+    if (slot_)
+      manifest_.packs.push_back({pack_reference(manifest_.shard, kind), 0,
+                                 unix_seconds(manifest_.written),
+                                 std::string(store_.name_of(role))});
     return {};
   }
   if (failure) return *failure;
@@ -129,12 +141,14 @@ Status ShardWriter::spill(ByteView chunk) {
   // The tier may stall for good, and the application's memory must not be read after that.
   spilled_chunk_.assign(chunk.begin(), chunk.end());
   if (!spill_) PERDURE_TRY(open_spill());
-  const Hash hash = hash_bytes(spilled_chunk_);
-  const Result<std::uint64_t> offset = spill_->add(spilled_chunk_, /*stable=*/false);
-  if (!offset.ok()) return store_.on_tier(spill_role_, offset.error());
-  const auto length = static_cast<std::uint32_t>(chunk.size());
-  manifest_.chunks.push_back({slot_ ? 1U : 0U, *offset, length, length, Codec::raw, hash, hash});
-  left_in_batch_ -= length;
+  PERDURE_TRY(encoder_->encode(*manifest_.regions.back().info, spilled_chunk_,
+                               hash_bytes(spilled_chunk_), encoded_));
+  Result<Chunk> written = encoder_->write(*spill_, encoded_);
+  if (!written.ok()) return store_.on_tier(spill_role_, written.error());
+  if (slot_) spilled_.chunks.push_back(*written);
+  if (slot_ && written->is_own()) written->pack = 1;
+  manifest_.chunks.push_back(*written);
+  left_in_batch_ -= chunk.size();
   return carry_on_();
 }
 
@@ -160,7 +174,9 @@ Result<WrittenShard> ShardWriter::finish() {
   if (batches_ > 1) drop_replaced_regions();
   if (!slot_ && !spill_) PERDURE_TRY(open_spill());
   if (spill_) {
-    const Status finished = spill_->finish(std::span(&manifest_, slot_ ? 0 : 1));
+    spilled_.transforms = manifest_.transforms;
+    const Status finished = spill_->finish(std::span(&manifest_, slot_ ? 0 : 1), spilled_);
+    if (slot_) manifest_.packs[0].size = spill_->size();
     if (!finished.ok()) return store_.on_tier(spill_role_, finished.error());
   }
   const std::uint64_t bytes = manifest_.raw_bytes();
@@ -174,6 +190,7 @@ Result<WrittenShard> ShardWriter::finish() {
     pool_.expect(slot_size_for(total_bytes_, manifest_.regions.size()));
     shortage_ = pool_.publish(manifest_.shard);
   }
+  if (shortage_.ok() && !spill_) changes_.keep();
   if (shortage_.ok()) return WrittenShard{Role::staging, slot_, bytes};
   return write_without_staging();
 }

@@ -5,9 +5,10 @@
 #include <optional>
 #include <span>
 
+#include "checkpoint/client/changes.hpp"
 #include "checkpoint/client/session.hpp"
 #include "checkpoint/staging/slot_pool.hpp"
-#include "storage/store/pack_writer.hpp"
+#include "storage/store/chunk_encoder.hpp"
 
 namespace perdure {
 
@@ -26,7 +27,7 @@ struct WrittenShard {
 class ShardWriter {
  public:
   /// `carry_on` is called between slow steps, and may stop the writing with an error.
-  ShardWriter(const Store& store, SlotPool& pool, Manifest manifest,
+  ShardWriter(const Store& store, SlotPool& pool, Changes& changes, Manifest manifest,
               std::function<Status()> carry_on);
   /// Gives the slot back unless it was published.
   ~ShardWriter() { pool_.give_back(); }
@@ -50,6 +51,7 @@ class ShardWriter {
 
   const Store& store_;
   SlotPool& pool_;
+  Changes& changes_;
   std::function<Status()> carry_on_;
   Manifest manifest_;
   std::size_t batches_ = 0;
@@ -61,6 +63,9 @@ class ShardWriter {
   Status shortage_;  ///< Why the slot isn't larger.
   Bytes spilled_chunk_;
   std::optional<PackWriter> spill_;
+  std::optional<ChunkEncoder> encoder_;
+  EncodedChunk encoded_;
+  ChunkList spilled_;
   Role spill_role_ = Role::persistent;
 };
 

@@ -19,8 +19,9 @@ Tracker::Tracker(const Membership& member, SlotPool& pool)
     : member_(member),
       store_(*member.store),
       pool_(pool),
-      ledger_(store_.flush_targets().empty() ? Role::staging : store_.flush_targets().back()),
+      ledger_(store_.lowest(), store_.address().named.size()),
       last_checkpoint_(store_.clock().now()),
+      changes_(member),
       housekeeper_(member, {[this](const Error& error) { add_failure(error); },
                             [this](const WriteId& write) {
                               const std::lock_guard lock(mutex_);
@@ -34,6 +35,23 @@ ShardId Tracker::begin(const Series& series, std::uint64_t version) {
   const std::lock_guard lock(mutex_);
   const WriteId write{member_.attempt, 0, version, member_.ranks};
   return ledger_.add({series, write, member_.rank}, store_.clock().now()).shard;
+}
+
+std::vector<WriteId> Tracker::bases_for(const ShardId& shard) {
+  const std::lock_guard lock(mutex_);
+  if (!member_.settings.incremental) return {};
+  std::vector<WriteId> bases = ledger_.offer_bases(shard);
+  if (const auto restored = restored_.find(shard.series); restored != restored_.end()) {
+    bases.push_back(restored->second);
+  }
+  const auto found = member_.persisted.find(shard.series);
+  if (found != member_.persisted.end() && found->second) bases.push_back(*found->second);
+  return bases;
+}
+
+void Tracker::note_restored(const Series& series, const WriteId& write) {
+  const std::lock_guard lock(mutex_);
+  restored_[series] = write;
 }
 
 /// Each rank goes by its own clock. Where they differ, those that said no follow on hearing of it.
@@ -58,7 +76,7 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   WriteEntry& entry = *ledger_.find(shard.write.sequence);
   entry.taken = true;
   entry.bytes = written.bytes;
-  entry.reached[static_cast<std::size_t>(written.role)] = true;
+  ledger_.reach(entry, written.role);
   entry.wanted = wants_persistent(entry) || written.role == Role::persistent;
   if (entry.wanted) last_persisted_[shard.series] = entry.began;
 
@@ -74,17 +92,19 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   Status outcome;
   if (written.slot || !targets.empty()) {
     if (member_.settings.mode == Mode::sync) sync_outcome_ = &outcome;
-    submit(entry, written.role, std::move(targets), std::move(written.slot));
+    submit(entry, {.source = written.role, .targets = std::move(targets), .in_company = true},
+           std::move(written.slot));
     sync_outcome_ = nullptr;
   }
   return outcome;
 }
 
-void Tracker::submit(WriteEntry& entry, Role source, std::vector<Role> targets,
-                     std::shared_ptr<SlotFile> slot) {
+void Tracker::submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile> slot) {
   ++entry.tasks;
   entry.submitted = store_.clock().now();
-  dispatcher_.submit(entry.shard, source, std::move(targets), std::move(slot));
+  task.shard = entry.shard;
+  task.bases = bases_for(entry.shard);
+  dispatcher_.submit(std::move(task), std::move(slot));
 }
 
 void Tracker::flush_late(WriteEntry& entry) {
@@ -95,9 +115,10 @@ void Tracker::flush_late(WriteEntry& entry) {
   }
   if (entry.has_reached(lowest) || entry.discarded) return;
   if (auto slot = pool_.borrow(entry.shard.write.sequence)) {
-    submit(entry, Role::staging, {lowest}, std::move(slot));
-  } else if (entry.has_reached(Role::scratch)) {
-    submit(entry, Role::scratch, {lowest}, nullptr);
+    submit(entry, {.source = Role::staging, .targets = {lowest}}, std::move(slot));
+  } else if (const auto below = entry.reached.upper_bound(Role::staging);
+             below != entry.reached.end()) {
+    submit(entry, {.source = *below, .targets = {lowest}}, nullptr);
   }
 }
 
@@ -115,7 +136,7 @@ void Tracker::on_step(const StepOutcome& step) {
   const std::uint64_t sequence = step.shard.write.sequence;
   WriteEntry& entry = *ledger_.find(sequence);
   const bool landed = step.status.ok() && step.target.has_value();
-  if (landed) entry.reached[static_cast<std::size_t>(*step.target)] = true;
+  if (landed) ledger_.reach(entry, *step.target);
   if (step.frees_slot) pool_.unborrow(sequence, landed);
   if (step.ends_task) --entry.tasks;
   if (landed) cost_.flush = store_.clock().now() - entry.submitted;
@@ -178,8 +199,7 @@ Status Tracker::collect(std::size_t still_out) {
     const Round round = std::move(rounds_.front());
     rounds_.pop_front();
     last_tally_.writes = round.writes;
-    std::copy_n(round.reduction->values().begin(), last_tally_.fields.size(),
-                last_tally_.fields.begin());
+    last_tally_.fields.assign(round.reduction->values().begin(), round.reduction->values().end());
     const std::lock_guard lock(mutex_);
     learn(last_tally_, round.of_checkpoint);
     // A flush may have ended since that tally was made.
@@ -224,7 +244,10 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
     housekeeper_.completed(role, shard.series, shard.write, entry->bytes);
   }
   for (const ShardId& shard : news.overdue) housekeeper_.look_for(shard.series, shard.write);
-  for (const WriteEntry* entry : news.abandoned) housekeeper_.abandon(entry->shard);
+  for (const WriteEntry* entry : news.abandoned) {
+    // Only a prune can tell which of its chunks a later version needs.
+    if (!entry->built_on) housekeeper_.abandon(entry->shard);
+  }
   for (WriteEntry* entry : news.wanted_by_others) {
     if (!store_.flush_targets().empty()) flush_late(*entry);
   }
@@ -277,8 +300,7 @@ Status Tracker::wait_until(const std::function<bool()>& condition) {
     const std::uint64_t before = dispatcher_.progress() + activity_;
     if (changed_.wait_for(lock, timeout, condition)) return {};
     if (dispatcher_.progress() + activity_ != before) continue;
-    const Role lowest =
-        store_.flush_targets().empty() ? Role::staging : store_.flush_targets().back();
+    const Role lowest = store_.lowest();
     const std::string path = store_.tier(lowest).locate("");
     return store_.on_tier(
         lowest,

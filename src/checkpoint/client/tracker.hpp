@@ -26,12 +26,17 @@ class Tracker {
 
   Dispatcher& dispatcher() { return dispatcher_; }
   Housekeeper& housekeeper() { return housekeeper_; }
+  Changes& changes() { return changes_; }
   /// Raise it to show that slow work is getting somewhere.
   std::atomic<std::uint64_t>& activity() { return activity_; }
 
   // The life of a write.
 
   ShardId begin(const Series& series, std::uint64_t version);
+  /// The earlier writes whose chunks a write may reuse; see ShardToFlush.
+  std::vector<WriteId> bases_for(const ShardId& shard);
+  /// The application has gone back to that write, so the next will be most like it.
+  void note_restored(const Series& series, const WriteId& write);
   /// This rank has its shard. Starts the flush, and in `sync` mode returns how that went.
   Status hand_over(const ShardId& shard, WrittenShard written);
   /// Tells the others, without waiting, whether this rank took the write begun last.
@@ -93,8 +98,7 @@ class Tracker {
   void on_decision(const News::Decision& decision);
   void on_step(const StepOutcome& step);
   bool wants_persistent(const WriteEntry& entry) const;
-  void submit(WriteEntry& entry, Role source, std::vector<Role> targets,
-              std::shared_ptr<SlotFile> slot);
+  void submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile> slot);
   void flush_late(WriteEntry& entry);
 
   const Membership& member_;
@@ -109,6 +113,7 @@ class Tracker {
   Ledger ledger_;
   std::map<std::uint64_t, Undecided> undecided_;
   std::map<Series, Instant> last_persisted_;
+  std::map<Series, WriteId> restored_;
   CheckpointCost cost_;
   Instant last_checkpoint_;
   bool any_complete_ = false;
@@ -121,6 +126,7 @@ class Tracker {
   std::deque<Round> rounds_;
   Tally last_tally_;
 
+  Changes changes_;
   Housekeeper housekeeper_;
   Dispatcher dispatcher_;
 };

@@ -60,11 +60,10 @@ void Dispatcher::send(const protocol::Message& message) {
   }
 }
 
-void Dispatcher::submit(const ShardId& shard, Role source, std::vector<Role> targets,
-                        std::shared_ptr<SlotFile> slot) {
+void Dispatcher::submit(FlushTask task, std::shared_ptr<SlotFile> slot) {
   std::unique_lock lock(mutex_);
-  const std::uint64_t id = next_id_++;
-  Pending& pending = pending_[id] = {{id, shard, source, std::move(targets)}, std::move(slot)};
+  const std::uint64_t id = task.id = next_id_++;
+  Pending& pending = pending_[id] = {std::move(task), std::move(slot)};
   pending.at_daemon = has_daemon_;
   if (has_daemon_) return send(pending.task);
   lock.unlock();

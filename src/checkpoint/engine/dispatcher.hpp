@@ -43,8 +43,8 @@ class Dispatcher {
   /// false for `aloud` when another is giving that warning.
   void report_no_daemon(const Error& cause, bool aloud);
 
-  void submit(const ShardId& shard, Role source, std::vector<Role> targets,
-              std::shared_ptr<SlotFile> slot);
+  /// Gives the task its id.
+  void submit(FlushTask task, std::shared_ptr<SlotFile> slot);
   /// Brackets a large copy into staging; see Engine::begin_copy.
   void set_copying(bool now);
   /// Changes as long as work is getting done.

@@ -5,7 +5,7 @@
 
 #include "base/threads.hpp"
 #include "storage/store/event_log.hpp"
-#include "storage/store/pack_writer.hpp"
+#include "storage/store/flush.hpp"
 
 namespace perdure {
 namespace {
@@ -27,7 +27,7 @@ Error explain(const Store& store, const FlushTask& task, const Error& cause) {
   if (cause.kind != ErrorKind::damaged) {
     error.message +=
         fmt::format("; version {} is still in {}", task.shard.write.version,
-                    store.address().staging_is_kept ? "scratch" : name_of(task.source));
+                    store.address().staging_is_kept ? "scratch" : store.name_of(task.source));
   }
   return error;
 }
@@ -36,7 +36,7 @@ void log_step(const Store& store, const FlushTask& task, const Status& outcome, 
   if (outcome.ok() && task.targets.empty()) return;
   Event event = event_about(outcome.ok() ? "flush" : "error", task.shard.series, task.shard.write);
   const Role target = task.targets.empty() ? Role::staging : task.targets.front();
-  event.tier = name_of(target);
+  event.tier = store.name_of(target);
   event.seconds = to_seconds(took);
   if (outcome.ok()) {
     event.level = name_of(store.level(target));
@@ -169,10 +169,10 @@ Status Engine::copy(Job& job) {
   PERDURE_ASSIGN(const auto source, task.source == Role::staging
                                         ? ShardCopy::from_slot(store, task.shard, job.slot)
                                         : ShardCopy::open(store, task.source, task.shard));
-  Status copied;
-  if (!task.targets.empty()) {
-    copied = copy_shard(store, *source, task.targets.front(), [&] { between_chunks(job); });
-  }
+  const BetweenChunks between = [&] { between_chunks(job); };
+  Status copied = task.targets.empty()
+                      ? observe_shard(store, *source, between)
+                      : copy_shard(store, *source, task.targets.front(), between, task.bases);
   source->finish_hashing();  // A slot that couldn't be flushed needs its hashes all the more.
   return copied;
 }

@@ -13,7 +13,10 @@ struct FlushTask {
   std::uint64_t id = 0;
   ShardId shard;
   Role source = Role::staging;
-  std::vector<Role> targets;  ///< Those still to do, fastest first.
+  std::vector<Role> targets;   ///< Those still to do, fastest first.
+  std::vector<WriteId> bases;  ///< As in ShardToFlush.
+  /// The node's other ranks submit theirs at about the same time, and in the same order.
+  bool in_company = false;
   bool done = false;
 
   /// Moves past a step. Later steps read what it wrote, which frees the slot.

@@ -14,30 +14,126 @@ void put(Encoder& out, Duration duration) {
 }
 
 Duration get_duration(Decoder& in) { return Duration(in.number(INT64_MAX)); }
-Role get_role(Decoder& in) { return static_cast<Role>(in.number(all_roles.size() - 1)); }
 bool get_flag(Decoder& in) { return in.number(1) != 0; }
+void put_flag(Encoder& out, bool flag) { out.number(flag ? 1 : 0); }
 
-void put(Encoder& out, const Join& join) {
-  const StoreAddress& store = join.store;
+void put(Encoder& out, std::uint32_t number) { out.number(number); }
+void get(Decoder& in, std::uint32_t& number) { number = in.number32(); }
+void put(Encoder& out, const std::string& text) { out.text(text); }
+void get(Decoder& in, std::string& text) { text = in.text(); }
+void put(Encoder& out, Role role) { out.number(static_cast<std::uint64_t>(role)); }
+void get(Decoder& in, Role& role) { role = static_cast<Role>(in.number(UINT8_MAX)); }
+void put(Encoder& out, const WriteId& write) { out.text(to_string(write)); }
+
+void get(Decoder& in, WriteId& write) {
+  const std::optional<WriteId> parsed = parse_write(in.text());
+  in.require(parsed.has_value());
+  write = parsed.value_or(WriteId{});
+}
+
+void put(Encoder& out, const NamedTier& tier) {
+  out.text(tier.name);
+  out.text(tier.path);
+  out.number(tier.capacity);
+  out.number(tier.bandwidth);
+  put_flag(out, tier.shared);
+  out.optional_number(tier.keep);
+  put_flag(out, tier.in_memory);
+}
+
+void get(Decoder& in, NamedTier& tier) {
+  tier = {{in.text(), in.text(), in.number(), in.number(), get_flag(in),
+           in.optional_number(UINT32_MAX)},
+          get_flag(in)};
+}
+
+void put(Encoder& out, const ModuleSettings& module) {
+  out.text(module.name);
+  out.text(module.path);
+  out.number(module.options.size());
+  for (const auto& [key, value] : module.options) {
+    out.text(key);
+    out.text(value);
+  }
+}
+
+void get(Decoder& in, ModuleSettings& module) {
+  module = {in.text(), in.text()};
+  module.options.resize(in.count());
+  for (auto& option : module.options) option = {in.text(), in.text()};
+}
+
+template <class T>
+void put(Encoder& out, const std::vector<T>& items) {
+  out.number(items.size());
+  for (const T& item : items) put(out, item);
+}
+
+template <class T>
+void get(Decoder& in, std::vector<T>& items) {
+  items.resize(in.count());
+  for (T& item : items) get(in, item);
+}
+
+void put(Encoder& out, const WritePolicy& policy) {
+  put_flag(out, policy.incremental);
+  put(out, policy.max_chunk_age);
+  out.number(static_cast<std::uint64_t>(policy.compression));
+  put_flag(out, policy.aggregated);
+  out.number(policy.threads);
+  put(out, policy.modules);
+}
+
+void get(Decoder& in, WritePolicy& policy) {
+  policy = {get_flag(in), get_duration(in),
+            static_cast<Compression>(in.number(static_cast<std::uint64_t>(Compression::zstd))),
+            get_flag(in), in.number32()};
+  get(in, policy.modules);
+}
+
+void put(Encoder& out, const StoreAddress& store) {
   for (const auto* path : {&store.staging, &store.scratch, &store.persistent, &store.events}) {
     out.text(*path);
   }
   for (const bool flag :
        {store.staging_is_kept, store.persistent_in_memory, store.persistent_is_off}) {
-    out.number(flag ? 1 : 0);
+    put_flag(out, flag);
   }
   out.number(store.id);
+  put(out, store.named);
+  out.number(store.persistent_bandwidth);
+  put(out, store.policy);
+  put(out, store.aws_environment);
+  put(out, store.timeout);
+  out.number(store.ranks);
+  put(out, store.node_ranks);
+}
+
+void get(Decoder& in, StoreAddress& store) {
+  store = {in.text(),    in.text(),    in.text(),    in.text(),
+           get_flag(in), get_flag(in), get_flag(in), in.number()};
+  get(in, store.named);
+  in.require(store.named.size() <= most_named_tiers);
+  store.persistent_bandwidth = in.number();
+  get(in, store.policy);
+  get(in, store.aws_environment);
+  store.timeout = get_duration(in);
+  store.ranks = in.number32();
+  get(in, store.node_ranks);
+}
+
+void put(Encoder& out, const Join& join) {
   out.optional_number(join.owner);
   out.number(join.attempt.generation);
   out.number(join.attempt.id);
   out.number(join.rank);
   out.number(join.threads);
   for (const Duration duration : {join.timeout, join.heartbeat, join.watchdog}) put(out, duration);
+  put(out, join.store);
 }
 
 void get(Decoder& in, Join& join) {
-  join = {{in.text(), in.text(), in.text(), in.text(), get_flag(in), get_flag(in), get_flag(in),
-           in.number()},
+  join = {{},
           in.optional_number(UINT32_MAX),
           {in.number(), in.number()},
           in.number32(),
@@ -45,20 +141,24 @@ void get(Decoder& in, Join& join) {
           get_duration(in),
           get_duration(in),
           get_duration(in)};
+  get(in, join.store);
 }
 
 void put(Encoder& out, const FlushTask& task) {
   out.number(task.id);
   perdure::encode(out, task.shard);
-  out.number(static_cast<std::uint64_t>(task.source));
-  out.number(task.targets.size());
-  for (const Role role : task.targets) out.number(static_cast<std::uint64_t>(role));
+  put(out, task.source);
+  put(out, task.targets);
+  put(out, task.bases);
+  put_flag(out, task.in_company);
 }
 
 void get(Decoder& in, FlushTask& task) {
-  task = {in.number(), decode_shard_id(in), get_role(in)};
-  task.targets.resize(in.number(all_roles.size()));
-  for (Role& role : task.targets) role = get_role(in);
+  task = {in.number(), decode_shard_id(in)};
+  get(in, task.source);
+  get(in, task.targets);
+  get(in, task.bases);
+  task.in_company = get_flag(in);
 }
 
 void put(Encoder& out, const StepDone& step) {

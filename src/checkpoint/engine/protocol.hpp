@@ -11,7 +11,7 @@
 
 namespace perdure::protocol {
 
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t version = 2;
 inline constexpr std::size_t most_packet_bytes = 64 * kib;
 
 /// The first packet each way, and the same in every version: "PRDRHELO" and a 32-bit version.

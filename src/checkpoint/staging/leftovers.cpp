@@ -5,9 +5,9 @@
 #include <set>
 
 #include "storage/store/event_log.hpp"
+#include "storage/store/find_shard.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
-#include "storage/store/pack_writer.hpp"
 #include "storage/store/prune.hpp"
 
 namespace perdure {
@@ -31,6 +31,12 @@ Status gather_orphans(const Store& store, Role role, const Series& series, Orpha
     if (listed.marked || running.contains(write.attempt)) continue;
     PERDURE_ASSIGN(const auto ranks, list_shards(tier, series, write));
     for (const std::uint32_t rank : ranks) {
+      // Every node sees a shared tier, so each takes the shards of its own ranks.
+      const std::vector<std::uint32_t>& ours = store.address().node_ranks;
+      if (store.is_shared(role) && !ours.empty() &&
+          !std::ranges::binary_search(ours, rank % store.address().ranks)) {
+        continue;
+      }
       PendingFlush found{{series, write, rank}, role};
       if (role == Role::staging) {
         const auto slot = SlotFile::probe(slot_path(store, found.shard));
@@ -79,7 +85,8 @@ Result<Survey> survey(const Store& store, const Series& series,
     if (write->first < found.complete) break;
     for (auto& [rank, orphan] : write->second) {
       orphan.target = target;
-      PERDURE_ASSIGN(const bool flushed, tier.exists(shard_key(orphan.shard, ShardFile::pack)));
+      if (found.complete) orphan.bases = {*found.complete};
+      PERDURE_ASSIGN(const bool flushed, has_shard(store, target, orphan.shard));
       if (!flushed) {
         found.pending.push_back(orphan);
       } else if (orphan.source == Role::staging && !orphan.flushing &&
@@ -116,11 +123,12 @@ Status flush_pending(const Store& store, const PendingFlush& pending,
                      const BetweenChunks& between) {
   const auto source = ShardCopy::open(store, pending.source, pending.shard);
   if (source.is(ErrorKind::not_found)) return {};
-  const Status flushed =
-      source.ok() ? copy_shard(store, **source, pending.target, between) : status_of(source);
+  const Status flushed = source.ok()
+                             ? copy_shard(store, **source, pending.target, between, pending.bases)
+                             : status_of(source);
   const ShardId& shard = pending.shard;
   Event event = event_about(flushed.ok() ? "flush" : "error", shard.series, shard.write);
-  event.tier = name_of(pending.target);
+  event.tier = store.name_of(pending.target);
   Status outcome;
   if (flushed.ok()) {
     event.level = name_of(store.level(pending.target));

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "storage/format/names.hpp"
+#include "storage/store/flush.hpp"
 #include "storage/store/listing.hpp"
-#include "storage/store/pack_writer.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
@@ -18,7 +18,8 @@ struct PendingFlush {
   ShardId shard;
   Role source = Role::staging;
   Role target = Role::persistent;
-  bool flushing = false;  ///< Another process, such as the dead job's daemon, is doing it now.
+  bool flushing = false;       ///< Another process, such as the dead job's daemon, is doing it now.
+  std::vector<WriteId> bases;  ///< As in ShardToFlush.
 };
 
 /// Newest first, down to the newest write that is complete on the target. Leaves out what a

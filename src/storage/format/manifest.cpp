@@ -7,7 +7,6 @@
 namespace perdure {
 namespace {
 
-constexpr std::size_t least_chunk_bytes = 3 + sizeof(Hash);
 constexpr std::size_t least_region_bytes = 10;
 
 void encode(Encoder& out, const Extents& extents) {
@@ -48,34 +47,14 @@ Result<RegionInfo> decode_region_info(Decoder& in, std::string_view path) {
   return region;
 }
 
-/// A raw chunk's stored size and hash are its raw ones, so only other codecs spell them out.
-void encode(Encoder& out, const Chunk& chunk) {
-  out.number(static_cast<std::uint64_t>(chunk.codec));
-  out.number(chunk.pack);
-  out.number(chunk.offset);
-  out.hash(chunk.raw_hash);
-  if (chunk.codec == Codec::raw) return;
-  out.number(chunk.stored_size);
-  out.hash(chunk.stored_hash);
-}
-
 Status decode_chunks(Decoder& in, StoredRegion& region, Manifest& manifest, std::string_view path) {
   region.first_chunk = manifest.chunks.size();
   region.chunk_count = in.count(least_chunk_bytes);
   std::uint64_t left = in.ok() ? region.info->size_bytes() : 0;
   for (std::size_t index = 0; index < region.chunk_count && in.ok(); ++index) {
-    Chunk chunk;
-    if (const std::uint64_t codec = in.number(); codec != static_cast<std::uint64_t>(Codec::raw)) {
-      return too_new(path, fmt::format("codec {}", codec));
-    }
-    chunk.pack = static_cast<std::uint32_t>(in.number(manifest.packs.size()));
-    chunk.offset = in.number(INT64_MAX);
-    chunk.raw_hash = chunk.stored_hash = in.hash();
-    chunk.raw_size = chunk.stored_size =
-        static_cast<std::uint32_t>(std::min<std::uint64_t>(left, region.chunk_size));
-    in.require(chunk.raw_size > 0);
-    left -= chunk.raw_size;
-    manifest.chunks.push_back(chunk);
+    const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(left, region.chunk_size));
+    PERDURE_TRY(decode_chunk(in, size, manifest, path));
+    left -= size;
   }
   in.require(left == 0);
   return {};
@@ -83,10 +62,10 @@ Status decode_chunks(Decoder& in, StoredRegion& region, Manifest& manifest, std:
 
 }  // namespace
 
-std::uint64_t Manifest::raw_bytes() const {
-  std::uint64_t total = 0;
-  for (const Chunk& chunk : chunks) total += chunk.raw_size;
-  return total;
+const StoredRegion& Manifest::region_of(std::size_t chunk) const {
+  return *std::ranges::partition_point(regions, [&](const StoredRegion& region) {
+    return region.first_chunk + region.chunk_count <= chunk;
+  });
 }
 
 std::string_view Manifest::attribute(std::string_view key) const {
@@ -120,8 +99,7 @@ Bytes encode(const Manifest& manifest) {
   encode(out, manifest.shard);
   out.fixed64(static_cast<std::uint64_t>(manifest.written.time_since_epoch().count()));
   out.attributes(manifest.attributes);
-  out.number(manifest.packs.size());
-  for (const std::string& pack : manifest.packs) out.text(pack);
+  encode_sources(out, manifest);
   out.number(manifest.regions.size());
   for (const StoredRegion& region : manifest.regions) {
     encode(out, *region.info);
@@ -139,9 +117,7 @@ Result<Manifest> decode_manifest(ByteView bytes, std::string_view path) {
   Manifest manifest{decode_shard_id(in)};
   manifest.written = WallTime(Duration(static_cast<std::int64_t>(in.fixed64())));
   manifest.attributes = in.attributes();
-  for (std::size_t left = in.count(); left > 0 && in.ok(); --left) {
-    in.require(is_pack_reference(manifest.packs.emplace_back(in.text())));
-  }
+  decode_sources(in, manifest);
   for (std::size_t left = in.count(least_region_bytes); left > 0 && in.ok(); --left) {
     PERDURE_ASSIGN(RegionInfo info, decode_region_info(in, path));
     StoredRegion region{std::make_shared<const RegionInfo>(std::move(info))};

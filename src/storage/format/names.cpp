@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t max_series_name = 127;
 constexpr std::string_view series_suffix = ".series";
+constexpr std::string_view note_suffix = ".note";
 constexpr std::array<std::string_view, 3> shard_suffixes{".pack", ".part", ".slot"};
 constexpr std::array<std::string_view, 3> record_suffixes{".commit", ".mark", ".pin"};
 
@@ -47,8 +48,38 @@ class Scanner {
   std::string_view rest_;
 };
 
-std::string shard_file_name(std::uint32_t rank, ShardFile kind) {
-  return fmt::format("{}{}", rank, shard_suffixes[static_cast<std::size_t>(kind)]);
+/// Bounds what a name can make its reader allocate.
+constexpr std::size_t most_ranks_in_pack = 4096;
+/// Leaves room for the names of unfinished files and of notes, within NAME_MAX.
+constexpr std::size_t longest_shard_file = 120;
+
+/// Runs of evenly spaced ranks, each as long as it can be.
+std::string describe_ranks(const std::vector<std::uint32_t>& ranks) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    const std::uint32_t step = first + 1 < ranks.size() ? ranks[first + 1] - ranks[first] : 0;
+    while (last + 1 < ranks.size() && ranks[last + 1] - ranks[last] == step) ++last;
+    if (step != 1 && last == first + 1) last = first;
+    text += fmt::format("{}{}", first == 0 ? "" : "_", ranks[first]);
+    if (last > first) text += fmt::format("-{}", ranks[last]);
+    if (last > first && step != 1) text += fmt::format("x{}", step);
+  }
+  return text;
+}
+
+/// Empty unless they rise.
+std::vector<std::uint32_t> parse_ranks(Scanner in) {
+  std::vector<std::uint32_t> ranks;
+  do {
+    const auto first = in.number<std::uint32_t>("");
+    const auto last = in.skip("-") ? in.number<std::uint32_t>("") : first;
+    const auto step = in.skip("x") ? in.number<std::uint32_t>("") : 1;
+    for (std::uint64_t rank = first; rank <= last; rank += step) {
+      if (ranks.size() == most_ranks_in_pack || (!ranks.empty() && rank <= ranks.back())) return {};
+      ranks.push_back(static_cast<std::uint32_t>(rank));
+    }
+  } while (in.skip("_"));
+  return ranks;
 }
 
 std::string hold_name(const HoldName& hold) {
@@ -141,27 +172,82 @@ std::string write_folder(const Series& series, const WriteId& write) {
   return series_folder(series) + '/' + to_string(write);
 }
 
-std::string pack_reference(const ShardId& shard, ShardFile kind) {
-  return to_string(shard.write) + '/' + shard_file_name(shard.rank, kind);
+std::vector<std::uint32_t> ShardFileName::ranks() const {
+  std::vector<std::uint32_t> all{rank};
+  all.insert(all.end(), other_ranks.begin(), other_ranks.end());
+  return all;
 }
 
-bool is_pack_reference(std::string_view text) {
-  const std::size_t slash = text.find('/');
-  if (slash == std::string_view::npos || !parse_write(text.substr(0, slash))) return false;
-  const auto file = parse_shard_file(text.substr(slash + 1));
-  return file && file->kind != ShardFile::slot;
+bool ShardFileName::has(std::uint32_t wanted) const {
+  return wanted == rank || std::ranges::binary_search(other_ranks, wanted);
 }
 
-std::string shard_key(const ShardId& shard, ShardFile kind) {
-  return series_folder(shard.series) + '/' + pack_reference(shard, kind);
+std::string to_string(const ShardFileName& file) {
+  return describe_ranks(file.ranks()).append(shard_suffixes[static_cast<std::size_t>(file.kind)]);
 }
 
 std::optional<ShardFileName> parse_shard_file(std::string_view name) {
-  const auto rank = Scanner(name).number<std::uint32_t>("");
+  const std::vector<std::uint32_t> ranks = parse_ranks(Scanner(name));
+  if (ranks.empty()) return std::nullopt;
   for (const ShardFile kind : {ShardFile::pack, ShardFile::part, ShardFile::slot}) {
-    if (shard_file_name(rank, kind) == name) return ShardFileName{rank, kind};
+    ShardFileName file{ranks.front(), kind, {ranks.begin() + 1, ranks.end()}};
+    if (to_string(file) == name && (kind == ShardFile::pack || ranks.size() == 1)) return file;
   }
   return std::nullopt;
+}
+
+std::vector<ShardFileName> aggregate(const std::vector<std::uint32_t>& ranks) {
+  if (ranks.empty()) return {};
+  ShardFileName whole{ranks.front(), ShardFile::pack, {ranks.begin() + 1, ranks.end()}};
+  if (ranks.size() <= most_ranks_in_pack && to_string(whole).size() <= longest_shard_file) {
+    return {std::move(whole)};
+  }
+  const auto middle = ranks.begin() + static_cast<std::ptrdiff_t>(ranks.size() / 2);
+  std::vector<ShardFileName> packs = aggregate({ranks.begin(), middle});
+  for (ShardFileName& pack : aggregate({middle, ranks.end()})) packs.push_back(std::move(pack));
+  return packs;
+}
+
+std::string pack_reference(const WriteId& write, const ShardFileName& file) {
+  return to_string(write) + '/' + to_string(file);
+}
+
+std::string pack_reference(const ShardId& shard, ShardFile kind) {
+  return pack_reference(shard.write, {shard.rank, kind});
+}
+
+std::optional<PackName> parse_pack_reference(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return std::nullopt;
+  const auto write = parse_write(text.substr(0, slash));
+  auto file = parse_shard_file(text.substr(slash + 1));
+  if (!write || !file || file->kind == ShardFile::slot) return std::nullopt;
+  return PackName{*write, *std::move(file)};
+}
+
+bool is_pack_reference(std::string_view text) { return parse_pack_reference(text).has_value(); }
+
+std::string pack_key(const Series& series, std::string_view reference) {
+  return fmt::format("{}/{}", series_folder(series), reference);
+}
+
+std::string shard_key(const ShardId& shard, ShardFile kind) {
+  return pack_key(shard.series, pack_reference(shard, kind));
+}
+
+std::string damage_folder(const Series& series) { return series_folder(series) + "/damaged"; }
+
+std::string damage_note_key(const Series& series, std::string_view reference) {
+  std::string name(reference);
+  std::ranges::replace(name, '/', '.');
+  return fmt::format("{}/{}{}", damage_folder(series), name, note_suffix);
+}
+
+std::optional<std::string> parse_damage_note(std::string_view name) {
+  if (!name.ends_with(note_suffix)) return std::nullopt;
+  std::string reference(name.substr(0, name.size() - note_suffix.size()));
+  if (const std::size_t dot = reference.find('.'); dot != std::string::npos) reference[dot] = '/';
+  return is_pack_reference(reference) ? std::optional(reference) : std::nullopt;
 }
 
 std::string record_key(const Series& series, const WriteId& write, Record kind) {

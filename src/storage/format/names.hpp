@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/host.hpp"
 #include "base/result.hpp"
@@ -88,13 +89,41 @@ enum class ShardFile : std::uint8_t {
 struct ShardFileName {
   std::uint32_t rank = 0;
   ShardFile kind = ShardFile::pack;
+  std::vector<std::uint32_t> other_ranks;  ///< Of an aggregated pack: higher ones, in order.
+
+  std::vector<std::uint32_t> ranks() const;
+  bool has(std::uint32_t wanted) const;
+
+  bool operator==(const ShardFileName&) const = default;
 };
 
-/// How a manifest names a pack: relative to its series' folder.
-std::string pack_reference(const ShardId& shard, ShardFile kind);
-bool is_pack_reference(std::string_view text);
-std::string shard_key(const ShardId& shard, ShardFile kind);
+/// "3.pack", or for several ranks "0-7.pack", "0-12x4.pack" or "0-3_8.pack".
+std::string to_string(const ShardFileName& file);
 std::optional<ShardFileName> parse_shard_file(std::string_view name);
+
+/// The packs that hold those ranks' shards: one, unless its name would be too long. `ranks` is
+/// sorted.
+std::vector<ShardFileName> aggregate(const std::vector<std::uint32_t>& ranks);
+
+/// How a manifest names a pack: relative to its series' folder.
+std::string pack_reference(const WriteId& write, const ShardFileName& file);
+std::string pack_reference(const ShardId& shard, ShardFile kind);
+
+struct PackName {
+  WriteId write;
+  ShardFileName file;
+};
+
+std::optional<PackName> parse_pack_reference(std::string_view text);
+bool is_pack_reference(std::string_view text);
+std::string pack_key(const Series& series, std::string_view reference);
+std::string shard_key(const ShardId& shard, ShardFile kind);
+
+/// The folder of notes on packs in which damage has been found, and on which nothing is built.
+std::string damage_folder(const Series& series);
+std::string damage_note_key(const Series& series, std::string_view reference);
+/// The reference of the pack that a file in that folder is about.
+std::optional<std::string> parse_damage_note(std::string_view name);
 
 /// The small files beside a write's folder.
 enum class Record : std::uint8_t {

@@ -14,6 +14,7 @@ constexpr std::uint64_t max_index_size = gib;
 /// The index is a list of sections. A reader passes over those of an unknown even kind, and
 /// refuses the pack for an unknown odd one.
 constexpr std::uint64_t manifest_section = 1;
+constexpr std::uint64_t loose_section = 3;
 
 Bytes header_of(std::uint32_t version) {
   Encoder out;
@@ -32,32 +33,68 @@ Status check_header(const ReadRange& read, std::string_view path) {
   return {};
 }
 
-Result<std::vector<Manifest>> decode_index(ByteView payload, std::string_view path) {
-  std::vector<Manifest> manifests;
+Bytes encode_loose(const ChunkList& loose) {
+  Encoder out;
+  encode_sources(out, loose);
+  out.number(loose.chunks.size());
+  for (const Chunk& chunk : loose.chunks) {
+    out.number(chunk.raw_size);
+    encode(out, chunk);
+  }
+  return std::move(out).bytes();
+}
+
+Result<ChunkList> decode_loose(ByteView section, std::string_view path) {
+  Decoder in(section);
+  ChunkList loose;
+  decode_sources(in, loose);
+  for (std::size_t left = in.count(least_chunk_bytes); left > 0 && in.ok(); --left) {
+    PERDURE_TRY(
+        decode_chunk(in, static_cast<std::uint32_t>(in.number(max_chunk_size)), loose, path));
+  }
+  if (!in.finished()) return damage(path, "its list of chunks contradicts itself");
+  return loose;
+}
+
+Result<PackIndex> decode_index(ByteView payload, std::string_view path) {
+  PackIndex index;
   Decoder in(payload);
   while (in.ok() && !in.finished()) {
     const std::uint64_t kind = in.number();
     const ByteView section = in.raw(in.count());
     if (kind == manifest_section) {
       PERDURE_ASSIGN(Manifest manifest, decode_manifest(section, path));
-      manifests.push_back(std::move(manifest));
+      index.manifests.push_back(std::move(manifest));
+    } else if (kind == loose_section) {
+      in.require(index.loose.chunks.empty());
+      PERDURE_ASSIGN(index.loose, decode_loose(section, path));
     } else if (kind % 2 == 1) {
       return too_new(path, fmt::format("an index section of kind {}", kind));
     }
   }
   if (!in.ok()) return damage(path, "its index contradicts itself");
-  return manifests;
+  return index;
 }
 
 }  // namespace
 
 Bytes pack_header() { return header_of(format_version); }
 
-Bytes pack_tail(std::span<const Manifest> manifests) {
+std::vector<const ChunkList*> PackIndex::lists() const {
+  std::vector<const ChunkList*> all{&loose};
+  for (const Manifest& manifest : manifests) all.push_back(&manifest);
+  return all;
+}
+
+Bytes pack_tail(std::span<const Manifest> manifests, const ChunkList& loose) {
   Encoder sections;
   for (const Manifest& manifest : manifests) {
     sections.number(manifest_section);
     sections.text(text_of(encode(manifest)));
+  }
+  if (!loose.chunks.empty()) {
+    sections.number(loose_section);
+    sections.text(text_of(encode_loose(loose)));
   }
   Encoder out;
   out.raw(seal_envelope(magic::index, sections.bytes()));
@@ -66,8 +103,8 @@ Bytes pack_tail(std::span<const Manifest> manifests) {
   return std::move(out).bytes();
 }
 
-Result<std::vector<Manifest>> read_pack_index(std::uint64_t pack_size, const ReadRange& read,
-                                              std::string_view path) {
+Result<PackIndex> read_pack_index(std::uint64_t pack_size, const ReadRange& read,
+                                  std::string_view path) {
   if (pack_size < pack_header_size + trailer_size) return damage(path, "it is cut short");
   PERDURE_TRY(check_header(read, path));
 

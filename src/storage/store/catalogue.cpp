@@ -17,7 +17,7 @@ Status gather(const Store& store, Role role, const Series& series,
   for (const auto& [write, listed] : listing.writes) {
     if (listed.marked) continue;
     PERDURE_ASSIGN(auto ranks, list_shards(tier, series, write));
-    bool recorded = listed.committed && role == Role::persistent;
+    bool recorded = listed.committed && store.is_shared(role);
     if (recorded && ranks.size() < write.ranks) {
       // A prune may have begun, or even ended, since the listing.
       PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));

@@ -4,14 +4,6 @@
 #include "storage/format/envelope.hpp"
 
 namespace perdure {
-namespace {
-
-std::uint64_t unix_seconds(WallTime time) {
-  return static_cast<std::uint64_t>(
-      std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch()).count());
-}
-
-}  // namespace
 
 bool is_in_force(const HoldName& hold, WallTime now) {
   return hold.expires_unix_s > unix_seconds(now) && is_running(hold.holder).value_or(true);
@@ -32,6 +24,11 @@ Result<bool> Holds::hold_for_reading(Role role, const Series& series, const Writ
   return !marked;
 }
 
+bool Holds::hold_for_building(Role role, const Series& series, const WriteId& write) {
+  return take(role, series, {write.attempt, write.sequence}) &&
+         !store_.tier(role).exists(record_key(series, write, Record::mark)).value_or(true);
+}
+
 void Holds::hold_for_writing(Role role, const Series& series, const Attempt& attempt) {
   take(role, series, {attempt});
 }
@@ -48,16 +45,23 @@ void Holds::release_all() {
   release([](const Held&) { return true; });
 }
 
-void Holds::take(Role role, const Series& series, HoldName name) {
+bool Holds::take(Role role, const Series& series, HoldName name) {
+  const std::lock_guard lock(mutex_);
+  for (const Held& held : held_) {
+    if (held.role == role && held.series == series && held.name.attempt == name.attempt &&
+        held.name.sequence == name.sequence) {
+      return held.name.expires_unix_s != 0;
+    }
+  }
   name.holder = this_process();
   name.nonce = random_id();
   Held held{role, series, name};
-  const std::lock_guard lock(mutex_);
-  write_out(held);
+  const bool written = write_out(held);
   held_.push_back(std::move(held));
   if (!renewer_.joinable()) {
     renewer_ = start_thread("perdure-holds", [this] { renew_until_stopped(); });
   }
+  return written;
 }
 
 bool Holds::write_out(Held& held) {

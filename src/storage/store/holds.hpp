@@ -30,6 +30,8 @@ class Holds {
 
   /// Keeps a write from being deleted from one tier. False if that has already begun.
   Result<bool> hold_for_reading(Role role, const Series& series, const WriteId& write);
+  /// The same for a write whose chunks are being reused. Also false if the hold can't be written.
+  bool hold_for_building(Role role, const Series& series, const WriteId& write);
   /// Keeps other jobs from pruning what this attempt is writing, and claims its generation.
   void hold_for_writing(Role role, const Series& series, const Attempt& attempt);
 
@@ -44,7 +46,8 @@ class Holds {
     HoldName name;
   };
 
-  void take(Role role, const Series& series, HoldName name);
+  /// Whether the hold has been written.
+  bool take(Role role, const Series& series, HoldName name);
   bool write_out(Held& held);
   void release(const std::function<bool(const Held&)>& chosen);
   void renew_until_stopped();

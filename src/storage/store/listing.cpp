@@ -76,7 +76,10 @@ Result<std::set<std::uint32_t>> list_shards(Tier& tier, const Series& series,
   std::set<std::uint32_t> ranks;
   for (const TierEntry& entry : entries) {
     const auto file = parse_shard_file(entry.name);
-    if (file && file->kind != ShardFile::part && file->rank < write.ranks) ranks.insert(file->rank);
+    if (!file || file->kind == ShardFile::part) continue;
+    for (const std::uint32_t rank : file->ranks()) {
+      if (rank < write.ranks) ranks.insert(rank);
+    }
   }
   return ranks;
 }

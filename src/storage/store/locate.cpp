@@ -10,6 +10,7 @@
 #include "storage/store/listing.hpp"
 #include "storage/store/store.hpp"
 #include "storage/tiers/directory_tier.hpp"
+#include "storage/tiers/open_tier.hpp"
 
 namespace perdure {
 namespace {
@@ -123,10 +124,38 @@ Status add_scratch_of_store(StoreAddress& address, const Settings& settings, Fil
   return placed.is(ErrorKind::not_found) && if_missing == IfMissing::fail ? Status{} : placed;
 }
 
-}  // namespace
+/// Each store has a folder of its own on a named tier, as it has in scratch.
+Status add_named_tiers(StoreAddress& address, const Settings& settings,
+                       const Environment& environment, IfMissing if_missing) {
+  const std::string& root = settings.persistent.empty() ? settings.scratch : settings.persistent;
+  for (const TierSettings& given : settings.tiers) {
+    NamedTier named{given};
+    named.path += '/' + scratch_folder_name(::geteuid(), hash_of_path(root));
+    const auto tier = open_tier({named.path, environment.files, environment.clock,
+                                 address.aws_environment, settings.timeout});
+    const Status made = if_missing == IfMissing::create ? tier->create() : Status{};
+    const Result<VolumeFacts> facts = made.ok() ? tier->facts() : made.error();
+    if (facts.is(ErrorKind::not_found) && if_missing == IfMissing::fail) continue;
+    if (!facts.ok()) return facts.error().within(given.name + " tier");
+    named.in_memory = facts->in_memory;
+    address.named.push_back(std::move(named));
+  }
+  const bool is_lowest = address.persistent.empty() || address.persistent_is_off;
+  if (is_lowest && !address.named.empty() && !address.named.back().keep) {
+    address.named.back().keep = settings.scratch_versions.value_or(0);
+  }
+  return {};
+}
 
-Result<StoreAddress> locate_store(const Settings& settings, const Environment& environment,
-                                  IfMissing if_missing) {
+WritePolicy policy_of(const Settings& settings) {
+  return {
+      settings.incremental,     settings.max_chunk_age,
+      settings.compression,     settings.aggregated.value_or(true) && settings.mode == Mode::async,
+      settings.max_parallelism, settings.modules};
+}
+
+Result<StoreAddress> locate_main_tiers(const Settings& settings, const Environment& environment,
+                                       IfMissing if_missing) {
   FileSystem& files = *environment.files;
   const std::string& root = settings.persistent.empty() ? settings.scratch : settings.persistent;
   if (root.empty()) return Error{ErrorKind::invalid_argument, "set `persistent` or `scratch`"};
@@ -157,6 +186,18 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
   if (!settings.scratch.empty()) {
     PERDURE_TRY(add_scratch_of_store(address, settings, files, if_missing));
   }
+  return address;
+}
+
+}  // namespace
+
+Result<StoreAddress> locate_store(const Settings& settings, const Environment& environment,
+                                  IfMissing if_missing) {
+  PERDURE_ASSIGN(StoreAddress address, locate_main_tiers(settings, environment, if_missing));
+  address.persistent_bandwidth = settings.persistent_bandwidth;
+  address.policy = policy_of(settings);
+  address.timeout = settings.timeout;
+  PERDURE_TRY(add_named_tiers(address, settings, environment, if_missing));
   return address;
 }
 

@@ -1,22 +1,26 @@
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <span>
 
-#include "storage/store/shard_copy.hpp"
-#include "storage/store/shard_reader.hpp"
+#include "storage/format/manifest.hpp"
+#include "storage/tiers/tier.hpp"
 
 namespace perdure {
 
 /// Writes one pack to a tier. Destroying it before finish leaves nothing behind.
 class PackWriter {
  public:
-  static Result<PackWriter> begin(Tier& tier, const std::string& key, std::uint64_t expected_size);
+  /// `expected_size` is that of the chunks, at a guess. `synced` as in PutOptions.
+  static Result<PackWriter> begin(Tier& tier, const std::string& key, std::uint64_t expected_size,
+                                  bool synced = true);
 
   /// Adds a chunk, and returns its offset. `stable` as in ObjectWriter::append_stable.
   Result<std::uint64_t> add(ByteView chunk, bool stable);
-  /// Adds the index, and makes the pack visible and durable.
-  Status finish(std::span<const Manifest> manifests);
+  /// Adds the index, and makes the pack visible and durable. See PackIndex.
+  Status finish(std::span<const Manifest> manifests, const ChunkList& loose = {});
+  /// Of all that has been added, and after finish of the whole pack.
+  std::uint64_t size() const { return size_; }
 
  private:
   explicit PackWriter(std::unique_ptr<ObjectWriter> object) : object_(std::move(object)) {}
@@ -26,16 +30,5 @@ class PackWriter {
   std::uint64_t size_ = 0;
   ByteView run_;  ///< Stable chunks that are adjacent in memory, not yet passed on.
 };
-
-/// Called between chunks, to report progress or to pause.
-using BetweenChunks = std::function<void()>;
-
-/// Writes a shard to the tier `target`, checking or hashing each chunk on the way. Chunks that
-/// are in another pack on that tier stay there.
-Status copy_shard(const Store& store, ShardCopy& source, Role target,
-                  const BetweenChunks& between = {});
-
-/// Writes a shard to `target` as one pack, from whichever copy of each chunk is sound.
-Status rewrite_shard(const Store& store, ShardReader& source, Role target);
 
 }  // namespace perdure

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "storage/store/chunk_encoder.hpp"
 #include "storage/store/copy_check.hpp"
 #include "storage/store/holds.hpp"
-#include "storage/store/pack_writer.hpp"
 #include "storage/store/records.hpp"
+#include "storage/store/shard_reader.hpp"
 
 namespace perdure {
 namespace {
@@ -49,6 +50,24 @@ Status rewrite_record(Tier& tier, const Series& series, const WriteId& write, Re
   // Someone may have unpinned or pruned it since it was found damaged.
   PERDURE_ASSIGN(const bool there, tier.exists(record_key(series, write, kind)));
   return there ? put_record(tier, series, write, kind) : Status{};
+}
+
+/// As one pack, from whichever copy of each chunk is sound.
+Status rewrite_shard(const Store& store, ShardReader& source, Role target) {
+  Manifest manifest = source.manifest();
+  manifest.packs.clear();
+  PERDURE_ASSIGN(PackWriter writer,
+                 PackWriter::begin(store.tier(target), shard_key(manifest.shard, ShardFile::pack),
+                                   manifest.raw_bytes()));
+  ChunkEncoder encoder(store, target, manifest.transforms, {});
+  Bytes buffer;
+  EncodedChunk encoded;
+  for (std::size_t index = 0; index < manifest.chunks.size(); ++index) {
+    PERDURE_ASSIGN(const ByteView bytes, source.read_chunk(index, buffer));
+    PERDURE_TRY(encoder.encode(*manifest.region_of(index).info, bytes, hash_bytes(bytes), encoded));
+    PERDURE_ASSIGN(manifest.chunks[index], encoder.write(writer, encoded));
+  }
+  return writer.finish({&manifest, 1});
 }
 
 }  // namespace

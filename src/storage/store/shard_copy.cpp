@@ -1,9 +1,13 @@
 #include "storage/store/shard_copy.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 
 #include "storage/format/envelope.hpp"
-#include "storage/format/pack.hpp"
+#include "storage/store/find_shard.hpp"
 
 namespace perdure {
 namespace {
@@ -11,10 +15,13 @@ namespace {
 /// How many chunks ahead of the reader the disk is kept.
 constexpr std::size_t chunks_ahead = 32;
 
-Result<std::vector<Manifest>> read_index(ObjectReader& pack, const std::string& path) {
-  return read_pack_index(
-      pack.size(), [&](std::uint64_t offset, MutableBytes into) { return pack.read(offset, into); },
-      path);
+std::uint64_t overhead_per_shard(const PackIndex& index, std::uint64_t pack_size) {
+  for (const ChunkList* list : index.lists()) {
+    for (const Chunk& chunk : list->chunks) {
+      if (chunk.is_own()) pack_size -= std::min<std::uint64_t>(pack_size, chunk.stored_size);
+    }
+  }
+  return pack_size / index.manifests.size();
 }
 
 Error wrong_shard(const std::string& path) {
@@ -24,27 +31,32 @@ Error wrong_shard(const std::string& path) {
 }  // namespace
 
 ShardCopy::ShardCopy(const Store& store, Role role, std::string path, Manifest manifest)
-    : store_(store),
-      role_(role),
-      path_(std::move(path)),
-      manifest_(std::move(manifest)),
-      others_(manifest_.packs.size()) {}
+    : store_(store), role_(role), path_(std::move(path)), manifest_(std::move(manifest)) {}
 
 Result<std::unique_ptr<ShardCopy>> ShardCopy::open(const Store& store, Role role,
                                                    const ShardId& shard) {
-  const std::string key = shard_key(shard, shard_file_of(role));
-  const std::string path = store.tier(role).locate(key);
+  Tier& tier = store.tier(role);
   if (role == Role::staging) {
-    PERDURE_ASSIGN(auto slot, SlotFile::open(path, SlotFile::Use::reading));
+    PERDURE_ASSIGN(auto slot, SlotFile::open(tier.locate(shard_key(shard, ShardFile::slot)),
+                                             SlotFile::Use::reading));
     return from_slot(store, shard, std::move(slot));
   }
-  PERDURE_ASSIGN(auto pack, store.tier(role).open(key));
-  PERDURE_ASSIGN(auto manifests, read_index(*pack, path));
-  const auto ours = std::find_if(manifests.begin(), manifests.end(),
-                                 [&](const Manifest& manifest) { return manifest.shard == shard; });
-  if (ours == manifests.end()) return wrong_shard(path);
-  std::unique_ptr<ShardCopy> copy(new ShardCopy(store, role, path, std::move(*ours)));
-  copy->pack_ = std::move(pack);
+  PERDURE_ASSIGN(const ShardFileName file, find_shard(store, role, shard));
+  std::string name = pack_reference(shard.write, file);
+  PERDURE_ASSIGN(auto pack, PackReader::open(tier, pack_key(shard.series, name)));
+  PERDURE_ASSIGN(PackIndex index, pack->read_index());
+  // Only chunks that later versions need are left of a version that has been pruned.
+  if (index.manifests.empty() &&
+      tier.exists(record_key(shard.series, shard.write, Record::mark)).value_or(false)) {
+    return system_failure("open", pack->path(), ENOENT);
+  }
+  const auto ours = std::ranges::find(index.manifests, shard, &Manifest::shard);
+  if (ours == index.manifests.end()) return wrong_shard(pack->path());
+  const std::uint64_t overhead = overhead_per_shard(index, pack->size());
+  PackRef own{std::move(name), pack->size(), unix_seconds(ours->written)};
+  std::unique_ptr<ShardCopy> copy(new ShardCopy(store, role, pack->path(), std::move(*ours)));
+  copy->overhead_ = overhead;
+  copy->packs_.emplace(store, role, copy->manifest_, std::move(own), std::move(pack));
   return copy;
 }
 
@@ -69,58 +81,90 @@ std::unique_ptr<ShardCopy> ShardCopy::from_memory(const Store& store, Manifest m
   std::unique_ptr<ShardCopy> copy(
       new ShardCopy(store, Role::staging, std::move(path), std::move(manifest)));
   copy->memory_ = memory;
-  for (const Chunk& chunk : copy->manifest_.chunks) copy->unhashed_.push_back(chunk.pack == 0);
+  copy->packs_.emplace(store, Role::staging, copy->manifest_);
+  for (const Chunk& chunk : copy->manifest_.chunks) {
+    copy->unhashed_.push_back(chunk.is_own() && chunk.raw_hash == Hash{});
+  }
   return copy;
 }
 
 std::uint64_t ShardCopy::stored_bytes() const {
-  std::uint64_t total = pack_ ? pack_->size() : 0;
+  const std::string own_write = to_string(manifest_.shard.write) + '/';
+  std::uint64_t total = overhead_;
   for (const Chunk& chunk : manifest_.chunks) {
-    if (chunk.pack != 0 || !pack_) total += chunk.stored_size;
+    if (chunk.pack == 0 || pack(chunk.pack).name.starts_with(own_write)) total += chunk.stored_size;
   }
   return total;
 }
 
 bool ShardCopy::is_in_memory(std::size_t index) const {
-  return !pack_ && manifest_.chunks[index].pack == 0;
+  return role_ == Role::staging && manifest_.chunks[index].is_own();
 }
 
-Result<ByteView> ShardCopy::read_chunk(std::size_t index, Bytes& buffer) {
+Result<StoredChunk> ShardCopy::read_stored(std::size_t index, Bytes& buffer) {
   Chunk& chunk = manifest_.chunks[index];
-  const std::string* path = &path_;
-  ByteView bytes;
-  if (is_in_memory(index)) {
-    if (chunk.offset + chunk.stored_size > memory_.size()) return damage(path_, "it is cut short");
-    bytes = memory_.subspan(chunk.offset, chunk.stored_size);
-  } else {
-    ObjectReader* pack = pack_.get();
-    if (chunk.pack != 0) {
-      PERDURE_ASSIGN(const OtherPack* other, other_pack(chunk.pack));
-      pack = other->reader.get();
-      path = &other->path;
-    }
-    if (buffer.size() < chunk.stored_size) buffer.resize(chunk.stored_size);
-    const MutableBytes into = MutableBytes(buffer).first(chunk.stored_size);
-    PERDURE_TRY(pack->read(chunk.offset, into));
-    bytes = into;
-  }
+  if (chunk.is_zero()) return StoredChunk{chunk};
+  if (!is_in_memory(index)) return packs_->read(index, buffer);
 
+  if (chunk.offset + chunk.stored_size > memory_.size()) return damage(path_, "it is cut short");
+  const ByteView bytes = memory_.subspan(chunk.offset, chunk.stored_size);
   const Hash hash = hash_bytes(bytes);
   if (!unhashed_.empty() && std::exchange(unhashed_[index], 0) != 0) {
     chunk.raw_hash = chunk.stored_hash = hash;
   }
-  if (hash != chunk.stored_hash)
-    return damage(*path, describe_chunk(index) + " fails its checksum");
-  return bytes;
+  if (hash != chunk.stored_hash) {
+    return damage(path_, describe_chunk(manifest_, index) + " fails its checksum");
+  }
+  return StoredChunk{chunk, bytes};
+}
+
+Result<ByteView> ShardCopy::read_chunk(std::size_t index, Bytes& buffer) {
+  PERDURE_ASSIGN(const StoredChunk stored, read_stored(index, buffer));
+  return stored.chunk.is_plain() ? stored.bytes : decode(index, stored, buffer);
+}
+
+/// The raw bytes go into `buffer` after the stored ones.
+Result<ByteView> ShardCopy::decode(std::size_t index, StoredChunk stored, Bytes& buffer) const {
+  const Chunk& chunk = stored.chunk;
+  const std::size_t start = round_up(chunk.stored_size, 64);
+  if (buffer.size() < start + chunk.raw_size) buffer.resize(start + chunk.raw_size);
+  if (!is_in_memory(index)) stored.bytes = ByteView(buffer).first(chunk.stored_size);
+  const MutableBytes raw = MutableBytes(buffer).subspan(start, chunk.raw_size);
+  if (chunk.is_zero()) {
+    std::memset(raw.data(), 0, raw.size());
+    return raw;
+  }
+
+  const std::string path = pack_path(manifest_.chunks[index].pack);
+  Bytes inverted;
+  if (chunk.transformed) {
+    PERDURE_ASSIGN(const Modules* modules, store_.modules());
+    PERDURE_ASSIGN(stored.bytes,
+                   modules->invert(manifest_.transforms, stored.bytes, inverted, path));
+  }
+  bool whole = stored.bytes.size() == raw.size();
+  if (chunk.codec != Codec::raw) {
+    whole = decompress({chunk.codec, chunk.shuffle}, stored.bytes, raw, path).ok();
+  } else if (whole) {
+    std::memcpy(raw.data(), stored.bytes.data(), raw.size());
+  }
+  if (whole && hash_bytes(raw) == chunk.raw_hash) return raw;
+  const std::string what = describe_chunk(manifest_, index);
+  if (!chunk.transformed) return damage(path, what + " doesn't decompress to what was written");
+  // The stored bytes are sound, so an older version would fare no better.
+  return Error{ErrorKind::unsupported,
+               fmt::format("in {}, {} isn't given back as it was written by the module {}; check "
+                           "that its settings are those of the job that wrote it",
+                           path, what, fmt::join(manifest_.transforms, ", ")),
+               path};
 }
 
 void ShardCopy::read_ahead(std::size_t index) {
   const std::size_t last = std::min(index + chunks_ahead + 1, manifest_.chunks.size());
-  for (std::size_t ahead = index == 0 ? 0 : index + chunks_ahead; pack_ && ahead < last; ++ahead) {
-    const Chunk& chunk = manifest_.chunks[ahead];
+  for (std::size_t ahead = index == 0 ? 0 : index + chunks_ahead; ahead < last; ++ahead) {
     // The kernel's own read-ahead covers small chunks.
-    if (chunk.pack == 0 && chunk.stored_size >= 64 * kib) {
-      pack_->prefetch(chunk.offset, chunk.stored_size);
+    if (!is_in_memory(ahead) && manifest_.chunks[ahead].stored_size >= 64 * kib) {
+      packs_->prefetch(manifest_.chunks[ahead]);
     }
   }
 }
@@ -136,34 +180,6 @@ void ShardCopy::finish_hashing() {
 
 void ShardCopy::set_flushed() {
   if (slot_) slot_->set_flushed();
-}
-
-/// A pack refers to packs on its own tier. A slot refers to those of whichever tier took them.
-Result<const ShardCopy::OtherPack*> ShardCopy::other_pack(std::uint32_t number) {
-  const std::lock_guard lock(others_mutex_);
-  OtherPack& other = others_[number - 1];
-  if (other.reader) return &other;
-  const std::string key = series_folder(manifest_.shard.series) + '/' + manifest_.packs[number - 1];
-  for (const Role role : store_.roles()) {
-    if (role == Role::staging || (role_ != Role::staging && role != role_)) continue;
-    auto reader = store_.tier(role).open(key);
-    if (reader.is(ErrorKind::not_found)) continue;
-    PERDURE_TRY(reader);
-    other.path = store_.tier(role).locate(key);
-    PERDURE_TRY(read_index(**reader, other.path));
-    other.reader = *std::move(reader);
-    return &other;
-  }
-  return damage(path_, fmt::format("its chunks in {} have gone", key));
-}
-
-std::string ShardCopy::describe_chunk(std::size_t index) const {
-  for (const StoredRegion& region : manifest_.regions) {
-    if (index - region.first_chunk >= region.chunk_count) continue;
-    return fmt::format("the chunk at byte {} of region \"{}\"",
-                       (index - region.first_chunk) * region.chunk_size, region.info->name);
-  }
-  return "a chunk";
 }
 
 }  // namespace perdure

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "storage/format/manifest.hpp"
+#include "storage/store/pack_set.hpp"
 #include "storage/store/slot_file.hpp"
 #include "storage/store/store.hpp"
 
@@ -19,20 +20,28 @@ class ShardCopy {
                                                  const ShardId& shard);
   static Result<std::unique_ptr<ShardCopy>> from_slot(const Store& store, const ShardId& shard,
                                                       std::shared_ptr<SlotFile> slot);
-  /// A shard whose own chunks lie in `memory`, not yet hashed, as a slot's do.
+  /// A shard whose own chunks lie in `memory`, as a slot's do. Those whose hash is all zeros
+  /// have yet to be hashed.
   static std::unique_ptr<ShardCopy> from_memory(const Store& store, Manifest manifest,
                                                 ByteView memory);
 
   Role role() const { return role_; }
   const std::string& path() const { return path_; }
   const Manifest& manifest() const { return manifest_; }
-  /// The size of the file with the manifest, and of the chunks that it keeps in other packs.
+  /// The file with the manifest, or another that has chunks, by the number that chunks have.
+  const PackRef& pack(std::uint32_t number) const { return packs_->reference(number); }
+  std::string pack_path(std::uint32_t number) const { return packs_->path(number); }
+  /// What this shard added to its tier: its manifest, and its chunks in its own write's files.
   std::uint64_t stored_bytes() const;
 
   /// A chunk's bytes, checked against its hash. They lie in staging, where they stay while this
   /// copy lives, or in `buffer`. A chunk not yet hashed is hashed now. Thread-safe, for distinct
   /// chunks.
   Result<ByteView> read_chunk(std::size_t index, Bytes& buffer);
+  /// The same without decoding it, which needs no modules. A zero chunk has no bytes.
+  Result<StoredChunk> read_stored(std::size_t index, Bytes& buffer);
+  /// Whether the manifest has that chunk's hash yet.
+  bool is_hashed(std::size_t index) const { return unhashed_.empty() || unhashed_[index] == 0; }
   /// Whether read_chunk leaves that chunk where it is.
   bool is_in_memory(std::size_t index) const;
   /// A hint that chunks are being read in order, and have got this far.
@@ -44,25 +53,18 @@ class ShardCopy {
   void set_flushed();
 
  private:
-  struct OtherPack {
-    std::unique_ptr<ObjectReader> reader;
-    std::string path;
-  };
-
   ShardCopy(const Store& store, Role role, std::string path, Manifest manifest);
-  Result<const OtherPack*> other_pack(std::uint32_t number);
-  std::string describe_chunk(std::size_t index) const;
+  Result<ByteView> decode(std::size_t index, StoredChunk stored, Bytes& buffer) const;
 
   const Store& store_;
   Role role_;
   std::string path_;
   Manifest manifest_;
-  std::unique_ptr<ObjectReader> pack_;
+  std::optional<PackSet> packs_;
+  std::uint64_t overhead_ = 0;  ///< Its share of what in its pack isn't chunks.
   std::shared_ptr<SlotFile> slot_;
   ByteView memory_;
   std::vector<std::uint8_t> unhashed_;  ///< For each chunk; empty once all are hashed.
-  std::mutex others_mutex_;
-  std::vector<OtherPack> others_;
 };
 
 }  // namespace perdure

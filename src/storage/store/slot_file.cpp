@@ -230,7 +230,7 @@ Result<SlotFile::Contents> SlotFile::read_contents(std::string_view path) const 
   contents.hashed = word_at(memory_, hashed_flag).load(std::memory_order_acquire) != 0;
   std::size_t entry = header.table_offset();
   for (Chunk& chunk : contents.manifest.chunks) {
-    if (contents.hashed && chunk.pack == 0) {
+    if (contents.hashed && chunk.is_own()) {
       chunk.raw_hash =
           chunk.stored_hash = {word_at(memory_, entry).load(std::memory_order_relaxed),
                                word_at(memory_, entry + 8).load(std::memory_order_relaxed)};

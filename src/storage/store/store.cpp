@@ -1,12 +1,16 @@
 #include "storage/store/store.hpp"
 
-#include "storage/tiers/directory_tier.hpp"
+#include <array>
+#include <mutex>
+
+#include "storage/tiers/open_tier.hpp"
 
 namespace perdure {
 
 std::string_view name_of(Role role) {
-  constexpr std::array<std::string_view, 3> names{"staging", "scratch", "persistent"};
-  return names.at(static_cast<std::size_t>(role));
+  if (role == Role::staging) return "staging";
+  if (role == Role::scratch) return "scratch";
+  return role == Role::persistent ? "persistent" : "named";
 }
 
 std::string_view name_of(Level level) {
@@ -15,25 +19,79 @@ std::string_view name_of(Level level) {
   return names.at(static_cast<std::size_t>(level));
 }
 
+struct Store::Shared {
+  std::once_flag modules_loaded;
+  Result<std::shared_ptr<const Modules>> modules = nullptr;
+};
+
 Store::Store(StoreAddress address, Environment environment)
-    : address_(std::move(address)), environment_(environment) {
-  const auto add = [&](Role role, const std::string& path, FileSystem& files) {
-    if (path.empty()) return;
-    tiers_[static_cast<std::size_t>(role)] = make_directory_tier(files, path);
-    roles_.push_back(role);
-    if (role == Role::scratch || (role == Role::persistent && !address_.persistent_is_off)) {
-      flush_targets_.push_back(role);
-    }
-  };
-  add(Role::staging, address_.staging, real_file_system());
-  add(Role::scratch, address_.scratch, *environment_.files);
-  add(Role::persistent, address_.persistent, *environment_.files);
+    : address_(std::move(address)), environment_(environment), shared_(std::make_unique<Shared>()) {
+  add_tier(Role::staging, address_.staging, /*is_flushed_to=*/false);
+  add_tier(Role::scratch, address_.scratch, /*is_flushed_to=*/true);
+  for (std::size_t index = 0; index < address_.named.size(); ++index) {
+    const NamedTier& named = address_.named[index];
+    add_tier(named_role(index), named.path, named.keep.has_value());
+  }
+  add_tier(Role::persistent, address_.persistent, !address_.persistent_is_off);
+}
+
+Store::Store(Store&& other) noexcept = default;
+Store& Store::operator=(Store&& other) noexcept = default;
+Store::~Store() = default;
+
+void Store::add_tier(Role role, const std::string& path, bool is_flushed_to) {
+  if (path.empty()) return;
+  FileSystem* files = role == Role::staging ? &real_file_system() : environment_.files;
+  tiers_[role] =
+      open_tier({path, files, environment_.clock, address_.aws_environment, address_.timeout});
+  roles_.push_back(role);
+  if (is_flushed_to) flush_targets_.push_back(role);
+}
+
+const NamedTier* Store::named(Role role) const {
+  if (role < Role::first_named || role >= named_role(address_.named.size())) return nullptr;
+  return &address_
+              .named[static_cast<std::size_t>(role) - static_cast<std::size_t>(Role::first_named)];
+}
+
+std::string_view Store::name_of(Role role) const {
+  const NamedTier* tier = named(role);
+  return tier != nullptr ? tier->name : perdure::name_of(role);
+}
+
+std::optional<Role> Store::find_role(std::string_view name) const {
+  for (const Role role : roles_) {
+    if (name_of(role) == name) return role;
+  }
+  return std::nullopt;
+}
+
+bool Store::is_shared(Role role) const {
+  const NamedTier* tier = named(role);
+  return tier != nullptr ? tier->shared : role == Role::persistent;
 }
 
 Level Store::level(Role role) const {
-  if (role == Role::scratch) return Level::local;
-  if (role == Role::persistent && !address_.persistent_in_memory) return Level::durable;
-  return Level::staged;
+  const NamedTier* tier = named(role);
+  const bool in_memory = tier != nullptr ? tier->in_memory
+                                         : role == Role::staging || (role == Role::persistent &&
+                                                                     address_.persistent_in_memory);
+  if (in_memory) return Level::staged;
+  return is_shared(role) ? Level::durable : Level::local;
+}
+
+std::optional<double> Store::write_speed(Role role) const {
+  const NamedTier* tier = named(role);
+  std::uint64_t cap = tier != nullptr ? tier->bandwidth : 0;
+  if (role == Role::persistent) cap = address_.persistent_bandwidth;
+  return cap == 0 ? std::nullopt : std::optional(static_cast<double>(cap));
+}
+
+Result<const Modules*> Store::modules() const {
+  std::call_once(shared_->modules_loaded,
+                 [&] { shared_->modules = Modules::load(address_.policy.modules); });
+  PERDURE_TRY(shared_->modules);
+  return (*shared_->modules).get();
 }
 
 Error Store::on_tier(Role role, const Error& error) const {

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,18 +12,22 @@
 #include "base/file_system.hpp"
 #include "base/settings.hpp"
 #include "storage/format/names.hpp"
+#include "storage/modules/modules.hpp"
 #include "storage/tiers/tier.hpp"
 
 namespace perdure {
 
-/// What a tier is for, fastest first.
-enum class Role : std::uint8_t { staging, scratch, persistent };
+/// One of a store's tiers, fastest first. The named ones lie between scratch and persistent.
+enum class Role : std::uint8_t { staging, scratch, first_named, persistent = UINT8_MAX };
 
-inline constexpr std::array all_roles{Role::staging, Role::scratch, Role::persistent};
+constexpr Role named_role(std::size_t index) {
+  return static_cast<Role>(static_cast<std::size_t>(Role::first_named) + index);
+}
 
 /// How safe a version is. The numbers are those of the C API.
 enum class Level : std::uint8_t { none = 0, staged = 1, local = 2, redundant = 3, durable = 4 };
 
+/// Store::name_of also knows the named ones.
 std::string_view name_of(Role role);
 std::string_view name_of(Level level);
 
@@ -30,6 +35,24 @@ std::string_view name_of(Level level);
 struct Environment {
   FileSystem* files = &real_file_system();
   Clock* clock = &real_clock();
+};
+
+struct NamedTier : TierSettings {
+  bool in_memory = false;
+
+  bool operator==(const NamedTier&) const = default;
+};
+
+/// How chunks are written.
+struct WritePolicy {
+  bool incremental = true;
+  Duration max_chunk_age{0};  ///< 0 for any.
+  Compression compression = Compression::off;
+  bool aggregated = false;
+  std::uint32_t threads = 1;  ///< That may encode one pack's chunks.
+  std::vector<ModuleSettings> modules;
+
+  bool operator==(const WritePolicy&) const = default;
 };
 
 /// Where a store's tiers are, as seen from one node. A path is empty where there is no such tier.
@@ -42,6 +65,13 @@ struct StoreAddress {
   bool persistent_in_memory = false;
   bool persistent_is_off = false;  ///< It is read, but nothing is flushed to it.
   std::uint64_t id = 0;            ///< The store's random id.
+  std::vector<NamedTier> named;    ///< Each `path` is that of this store's folder on the tier.
+  std::uint64_t persistent_bandwidth = 0;
+  WritePolicy policy;
+  std::vector<std::string> aws_environment;  ///< As in TierSource.
+  Duration timeout = std::chrono::minutes(10);
+  std::uint32_t ranks = 1;                ///< Of the job.
+  std::vector<std::uint32_t> node_ranks;  ///< Those on this node, in order. Empty for a tool.
 
   bool operator==(const StoreAddress&) const = default;
 };
@@ -70,29 +100,51 @@ class Store {
  public:
   /// Does no I/O.
   explicit Store(StoreAddress address, Environment environment = {});
+  Store(Store&& other) noexcept;
+  Store& operator=(Store&& other) noexcept;
+  ~Store();
 
   const StoreAddress& address() const { return address_; }
   const Environment& environment() const { return environment_; }
   Clock& clock() const { return *environment_.clock; }
 
-  bool has(Role role) const { return tiers_[static_cast<std::size_t>(role)] != nullptr; }
+  bool has(Role role) const { return tiers_.contains(role); }
   /// Requires has(role).
-  Tier& tier(Role role) const { return *tiers_[static_cast<std::size_t>(role)]; }
+  Tier& tier(Role role) const { return *tiers_.at(role); }
   /// Those that it has, fastest first.
   const std::vector<Role>& roles() const { return roles_; }
-  /// The tiers below staging that checkpoints are flushed to, fastest first.
+  /// The tiers below staging that whole shards are flushed to, fastest first.
   const std::vector<Role>& flush_targets() const { return flush_targets_; }
+  /// The last of those, or else staging.
+  Role lowest() const { return flush_targets_.empty() ? Role::staging : flush_targets_.back(); }
+
+  /// Null unless it is a named tier.
+  const NamedTier* named(Role role) const;
+  std::string_view name_of(Role role) const;
+  std::optional<Role> find_role(std::string_view name) const;
+  /// Whether all nodes see the same files there.
+  bool is_shared(Role role) const;
   /// What a complete version on that tier survives.
   Level level(Role role) const;
+  /// The bytes per second that one more writer on this node can expect, if that is known.
+  std::optional<double> write_speed(Role role) const;
+
+  /// Loads them at the first call. They live as long as the store.
+  Result<const Modules*> modules() const;
 
   /// "persistent tier: " and the like before the message. It names `role`, unless the error's path
   /// is on another tier, as when a flush can't read its source.
   [[nodiscard]] Error on_tier(Role role, const Error& error) const;
 
  private:
+  struct Shared;
+
+  void add_tier(Role role, const std::string& path, bool is_flushed_to);
+
   StoreAddress address_;
   Environment environment_;
-  std::array<std::unique_ptr<Tier>, all_roles.size()> tiers_;
+  std::unique_ptr<Shared> shared_;  ///< What is made on demand.
+  std::map<Role, std::unique_ptr<Tier>> tiers_;
   std::vector<Role> roles_;
   std::vector<Role> flush_targets_;
 };

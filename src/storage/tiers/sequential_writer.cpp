@@ -11,6 +11,7 @@ namespace {
 
 /// Below this, a copy costs less than a write of its own.
 constexpr std::size_t least_borrowed = 256 * kib;
+constexpr std::uint64_t first_allocation = 64 * mib;
 
 }  // namespace
 
@@ -55,7 +56,7 @@ Status SequentialWriter::finish() {
   }
   if (!rest.empty()) PERDURE_TRY(file_.write_at(written_, rest));
   const std::uint64_t size = written_ + rest.size();
-  return started_ && size < expected_size_ ? file_.truncate(size) : Status{};
+  return size < allocated_ ? file_.truncate(size) : Status{};
 }
 
 Status SequentialWriter::copy_in(ByteView bytes) {
@@ -92,13 +93,22 @@ Status SequentialWriter::end_borrowing() {
   return copy_in(rest.subspan(aligned));
 }
 
+/// Direct writes that extend a file wait for each other. Space is taken in growing steps, since an
+/// incremental pack may need little of what was expected.
+Status SequentialWriter::allocate_for(std::uint64_t end) {
+  if (end <= allocated_ || allocated_ >= expected_size_) return {};
+  allocated_ = std::min(expected_size_, std::max(4 * end, first_allocation));
+  const Status allocated = file_.allocate(allocated_);
+  // What is really written may still fit, and the index must.
+  if (!allocated.is(ErrorKind::no_space)) return allocated;
+  expected_size_ = 0;
+  return file_.truncate(written_);
+}
+
 Status SequentialWriter::start_write(ByteView bytes) {
   if (bytes.empty()) return {};
-  if (!std::exchange(started_, true)) {
-    // Direct writes that extend a file wait for each other, and a full disk shows up early.
-    if (expected_size_ > 0) PERDURE_TRY(file_.allocate(expected_size_));
-    file_.set_direct(true);
-  }
+  PERDURE_TRY(allocate_for(written_ + bytes.size()));
+  if (!std::exchange(started_, true)) file_.set_direct(true);
   PERDURE_TRY(file_.start_write(written_, bytes));
   written_ += bytes.size();
   return file_.await_writes(depth);

@@ -33,10 +33,12 @@ class SequentialWriter {
   Status copy_in(ByteView bytes);
   Status write_buffer();
   Status end_borrowing();
+  Status allocate_for(std::uint64_t end);
   Status start_write(ByteView bytes);
 
   File& file_;
   std::uint64_t expected_size_;
+  std::uint64_t allocated_ = 0;
   std::uint64_t written_ = 0;  ///< Bytes passed to the file; aligned until the end.
   bool started_ = false;
   /// What follows `written_` is either borrowed or buffered, never both.

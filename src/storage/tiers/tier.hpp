@@ -36,9 +36,9 @@ class ObjectReader {
 };
 
 struct PutOptions {
-  std::uint64_t expected_size = 0;
-  bool only_if_absent = false;  ///< Otherwise an object of that key is replaced whole.
-  bool synced = true;           ///< Whether a commit must survive a power cut.
+  std::uint64_t expected_size = 0;  ///< A hint. Far less may come, or more.
+  bool only_if_absent = false;      ///< Otherwise an object of that key is replaced whole.
+  bool synced = true;               ///< Whether a commit must survive a power cut.
 };
 
 struct TierEntry {

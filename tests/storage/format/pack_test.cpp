@@ -14,14 +14,15 @@ using ::testing::HasSubstr;
 
 Manifest sample_manifest() {
   Manifest manifest{{{"heat", 3}, {{1, 2}, 3, 4, 5}, 4}, WallTime(Duration(123)), {{"k", "v"}}};
-  manifest.packs = {pack_reference(manifest.shard, ShardFile::part)};
+  manifest.packs = {{pack_reference(manifest.shard, ShardFile::part), 6 * gib, 77}};
+  manifest.transforms = {"seal"};
   const auto region = [](RegionInfo info) { return std::make_shared<const RegionInfo>(info); };
   manifest.regions = {
       {region({"grid", RegionKind::array, ElementType::float64, 8, {2, 3}, {9, 3}, {4, 0}}), 32, 0,
        2},
       {region({"empty", RegionKind::serialized, ElementType::opaque, 1, {0}}), 32, 2, 0}};
   manifest.chunks = {{0, 16, 32, 32, Codec::raw, {1, 2}, {1, 2}},
-                     {1, 5 * gib, 16, 16, Codec::raw, {3, 4}, {3, 4}}};
+                     {1, 5 * gib, 16, 9, Codec::zstd, {3, 4}, {5, 6}, 8, true}};
   return manifest;
 }
 
@@ -43,7 +44,7 @@ Bytes pack_with_section(std::uint64_t kind, std::uint32_t version = format_versi
   return pack_with_tail(tail.bytes());
 }
 
-Result<std::vector<Manifest>> read(ByteView pack) {
+Result<PackIndex> read(ByteView pack) {
   const auto range = [&](std::uint64_t offset, MutableBytes into) -> Status {
     std::ranges::copy(pack.subspan(offset, into.size()), into.begin());
     return {};
@@ -55,8 +56,8 @@ TEST(Pack, GivesBackItsManifests) {
   const std::vector<Manifest> written{sample_manifest(), sample_manifest()};
   const auto found = read(pack_with_tail(pack_tail(written)));
   ASSERT_OK(found);
-  ASSERT_EQ(found->size(), 2U);
-  const Manifest& manifest = found->back();
+  ASSERT_EQ(found->manifests.size(), 2U);
+  const Manifest& manifest = found->manifests.back();
   EXPECT_EQ(manifest.shard, written[0].shard);
   EXPECT_EQ(manifest.written, written[0].written);
   EXPECT_EQ(manifest.attribute("k"), "v");
@@ -64,6 +65,17 @@ TEST(Pack, GivesBackItsManifests) {
   EXPECT_EQ(manifest.chunks, written[0].chunks);
   EXPECT_EQ(*manifest.regions.at(0).info, *written[0].regions[0].info);
   EXPECT_EQ(*manifest.regions.at(1).info, *written[0].regions[1].info);
+}
+
+TEST(Pack, GivesBackChunksThatNoManifestLists) {
+  ChunkList loose = sample_manifest();
+  loose.chunks.push_back(zero_chunk(7, {8, 9}));
+  const auto found = read(pack_with_tail(pack_tail({}, loose)));
+  ASSERT_OK(found);
+  EXPECT_TRUE(found->manifests.empty());
+  EXPECT_EQ(found->loose.packs, loose.packs);
+  EXPECT_EQ(found->loose.transforms, loose.transforms);
+  EXPECT_EQ(found->loose.chunks, loose.chunks);
 }
 
 TEST(Pack, ShowsAnyFlippedBitOutsideItsChunksAsDamage) {
@@ -92,7 +104,7 @@ TEST(Pack, OfANewerFormatGetsAClearRefusal) {
 
 TEST(Pack, MayHaveOptionalSectionsThatThisReleaseDoesNotKnow) {
   EXPECT_OK(read(pack_with_section(2)));
-  EXPECT_TRUE(read(pack_with_section(3)).is(ErrorKind::unsupported));
+  EXPECT_TRUE(read(pack_with_section(99)).is(ErrorKind::unsupported));
 }
 
 TEST(Manifest, WithAnUnknownCodecIsRefusedAsNewer) {

@@ -56,7 +56,9 @@ class HandmadeStore : public testing::Test {
     PackWriter part =
         must(PackWriter::begin(store.tier(role), shard_key({series, write}, ShardFile::part), 0));
     must(part.add(chunk_bytes(chunks - 1), /*stable=*/false));
-    must(part.finish({}));
+    Chunk chunk = plain_chunk(chunk_size, hash_bytes(chunk_bytes(chunks - 1)));
+    chunk.offset = pack_header_size;
+    must(part.finish({}, {.chunks = {chunk}}));
   }
 
   /// This process owns the slot for as long as the result lives.
@@ -143,7 +145,7 @@ class HandmadeStore : public testing::Test {
           {0, start + index * chunk_size, chunk_size, chunk_size, Codec::raw, hash, hash});
     }
     if (in_part) {
-      manifest.packs.push_back(pack_reference(shard, ShardFile::part));
+      manifest.packs.push_back({pack_reference(shard, ShardFile::part)});
       manifest.chunks.back().pack = 1;
       manifest.chunks.back().offset = pack_header_size;
     }

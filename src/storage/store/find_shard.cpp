@@ -1,0 +1,39 @@
+#include "storage/store/find_shard.hpp"
+
+#include <cerrno>
+
+namespace perdure {
+
+Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& shard) {
+  Tier& tier = store.tier(role);
+  const bool may_be_aggregated = role == Role::persistent && shard.write.ranks > 1;
+  std::vector<ShardFileName> likely;
+  if (may_be_aggregated && store.address().policy.aggregated) {
+    likely = aggregate(store.address().node_ranks);
+    std::erase_if(likely, [&](const ShardFileName& file) {
+      return file.other_ranks.empty() || !file.has(shard.rank);
+    });
+  }
+  likely.push_back({shard.rank, shard_file_of(role)});
+  for (ShardFileName& file : likely) {
+    PERDURE_ASSIGN(const bool there,
+                   tier.exists(pack_key(shard.series, pack_reference(shard.write, file))));
+    if (there) return std::move(file);
+  }
+  if (may_be_aggregated) {
+    PERDURE_ASSIGN(const auto entries, tier.list(write_folder(shard.series, shard.write)));
+    for (const TierEntry& entry : entries) {
+      auto file = parse_shard_file(entry.name);
+      if (file && file->kind == ShardFile::pack && file->has(shard.rank)) return *std::move(file);
+    }
+  }
+  return system_failure("open", tier.locate(shard_key(shard, shard_file_of(role))), ENOENT);
+}
+
+Result<bool> has_shard(const Store& store, Role role, const ShardId& shard) {
+  const Result<ShardFileName> file = find_shard(store, role, shard);
+  if (file.ok() || file.is(ErrorKind::not_found)) return file.ok();
+  return file.error();
+}
+
+}  // namespace perdure
