@@ -87,6 +87,12 @@ std::optional<double> Store::write_speed(Role role) const {
   return cap == 0 ? std::nullopt : std::optional(static_cast<double>(cap));
 }
 
+std::uint64_t Store::room(Role role) const {
+  const Result<VolumeFacts> facts = tier(role).facts();
+  if (!facts.ok()) return 0;
+  return facts->total_bytes == 0 ? UINT64_MAX : facts->free_bytes;
+}
+
 Result<const Modules*> Store::modules() const {
   std::call_once(shared_->modules_loaded,
                  [&] { shared_->modules = Modules::load(address_.policy.modules); });

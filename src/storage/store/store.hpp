@@ -128,6 +128,8 @@ class Store {
   Level level(Role role) const;
   /// The bytes per second that one more writer on this node can expect, if that is known.
   std::optional<double> write_speed(Role role) const;
+  /// How many more bytes this node may put there, by its capacity and its free space. May do I/O.
+  std::uint64_t room(Role role) const;
 
   /// Loads them at the first call. They live as long as the store.
   Result<const Modules*> modules() const;

@@ -7,9 +7,11 @@
 #include <filesystem>
 #include <fstream>
 
+#include "storage/format/pack.hpp"
 #include "storage/store/catalogue.hpp"
 #include "storage/store/pack_writer.hpp"
 #include "storage/store/prune.hpp"
+#include "storage/store/slot_file.hpp"
 #include "storage/store/verify.hpp"
 
 namespace perdure {
@@ -23,7 +25,7 @@ class HandmadeStore : public testing::Test {
   static constexpr std::uint64_t shard_bytes = chunks * chunk_size;
 
   HandmadeStore() {
-    for (const Role role : all_roles)
+    for (const Role role : store.roles())
       std::filesystem::create_directory(store.tier(role).locate(""));
   }
 
