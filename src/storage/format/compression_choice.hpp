@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "base/clock.hpp"
@@ -16,6 +17,9 @@ class CompressionChoice {
   /// `threads` compress side by side. `tier_speed` is what is known of the tier beforehand, in
   /// stored bytes per second.
   CompressionChoice(Compression setting, std::size_t threads, std::optional<double> tier_speed);
+  CompressionChoice(CompressionChoice&&) noexcept;
+  CompressionChoice& operator=(CompressionChoice&&) noexcept;
+  ~CompressionChoice();
 
   /// Whether some chunk may now be worth compressing, so that threads are worth starting.
   bool is_active() const;
@@ -29,7 +33,10 @@ class CompressionChoice {
   void note_write(std::uint64_t bytes, Duration waited);
 
  private:
+  class Learner;
+
   Compression setting_;
+  std::unique_ptr<Learner> learner_;
 };
 
 }  // namespace perdure

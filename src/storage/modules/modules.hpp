@@ -19,6 +19,8 @@ struct ChunkPlace {
   std::uint64_t offset = 0;  ///< Of its first byte in the region.
 };
 
+class LoadedModule;
+
 /// The modules that the settings name, in their order. Thread-safe.
 class Modules {
  public:
@@ -39,6 +41,11 @@ class Modules {
                           std::string_view path) const;
 
  private:
+  /// Null if there is none.
+  const LoadedModule* find_decoder(std::string_view identity) const;
+  Error missing(std::string_view identity, std::string_view path) const;
+
+  std::vector<std::shared_ptr<const LoadedModule>> loaded_;
   std::vector<std::string> transforms_;
 };
 
