@@ -147,7 +147,7 @@ Result<std::uint64_t> parse_rate_limit(std::string_view text) {
   }
   const bool per_second =
       slash == std::string_view::npos || is_word(text.substr(slash + 1), {"s", "sec", "second"});
-  if (const auto bytes = parse_size(size); bytes.ok() && per_second) return bytes;
+  if (auto bytes = parse_size(size); bytes.ok() && per_second) return bytes;
   return refusal(text, "is not a rate; write it like 25 MB/s or 1 GiB/s, or none");
 }
 

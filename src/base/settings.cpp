@@ -56,14 +56,14 @@ Status check_folders_differ(LoadedSettings& loaded) {
 Status check_levels(LoadedSettings& loaded) {
   const Settings& settings = loaded.settings;
   const auto origin = [&](std::string_view key) { return origin_of(loaded, key).origin; };
-  const bool has_another_tier = !settings.scratch.empty() || !settings.tiers.empty();
-  if (!has_another_tier && settings.persistent.empty()) {
+  if (settings.scratch.empty() && settings.persistent.empty()) {
     return make_error(ErrorKind::invalid_argument,
                       "there is nowhere to keep checkpoints: persistent is off ({}) and there is "
                       "no scratch; set one of them to a directory",
                       origin("persistent"));
   }
-  if (!has_another_tier && settings.persistent_interval < Duration::zero()) {
+  if (settings.scratch.empty() && settings.tiers.empty() &&
+      settings.persistent_interval < Duration::zero()) {
     return make_error(ErrorKind::invalid_argument,
                       "there is nowhere to keep checkpoints: persistent_interval ({}) turns "
                       "writing to persistent off and there is no scratch; set scratch to a "

@@ -143,7 +143,7 @@ TEST_F(SettingSources, ATierNeedsAPathANameAndAFolderOfItsOwn) {
   EXPECT_THAT(error_from("tier.a.path = /a\npersistent = /a"), HasSubstr("are both /a;"));
   EXPECT_THAT(error_from("[tier.a]\npath = /a\ncapacity = big"),
               HasSubstr("run.ini:3: bad value for tier.a.capacity"));
-  EXPECT_EQ(load("persistent = none\ntier.a.path = /a").settings.tiers.size(), 1U);
+  EXPECT_EQ(load("persistent_interval = -1\ntier.a.path = /a").settings.tiers.size(), 1U);
 }
 
 TEST_F(SettingSources, AKeyInTheWrongPlaceWarns) {

@@ -17,6 +17,18 @@ def test_doctor_measures_the_tiers_and_leaves_nothing_behind(site):
     assert snapshot(site.disk) == snapshot(site.memory) == {}
 
 
+def test_doctor_shows_named_tiers_in_their_order(site):
+    (site.disk / "run.ini").write_text("[tier.ssd]\npath=s\n[tier.buffer]\npath=b\nshared=true\n")
+    report = site.json("doctor", "run.ini")
+    assert [(tier["tier"], tier["level"]) for tier in report["tiers"][1:]] == [
+        ("ssd", "local"),
+        ("buffer", "durable"),
+        ("persistent", "durable"),
+    ]
+    report = site.json("doctor", "run.ini", "--set", "tier.ssd.path=run.ini/s", expect=1)
+    assert "set tier.ssd.path" in report["problems"][0]
+
+
 def test_doctor_says_where_each_setting_came_from(site):
     (site.disk / "run.ini").write_text("mtbf = 2h\nmax_version = 3\n")
     report = site.json("doctor", "run.ini", "--set", "timeout=5s", variables={"VELOC_MODE": "sync"})

@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
+#include "doctor/bucket_probe.hpp"
 #include "kernels/copy.hpp"
 #include "output/phrases.hpp"
 #include "system/programs.hpp"
@@ -14,30 +15,33 @@ namespace {
 /// Where a container's default shared memory, 64 MiB, gets a warning.
 constexpr std::uint64_t little_space = 256 * mib;
 
-Level level_of(Role role, const VolumeFacts& volume) {
-  if (role == Role::staging || volume.in_memory) return Level::staged;
-  return role == Role::scratch ? Level::local : Level::durable;
+void add_tier(Diagnosis& diagnosis, const Settings& settings, Role role, const TierSettings& tier) {
+  if (tier.path.empty()) return;
+  FolderProbe probe =
+      is_s3_url(tier.path) ? probe_bucket(tier.path, settings.timeout) : probe_folder(tier.path);
+  Level level = tier.shared ? Level::durable : Level::local;
+  if (role == Role::staging || probe.volume.in_memory) level = Level::staged;
+  diagnosis.tiers.push_back({role, tier.name, tier.path, level, std::move(probe)});
 }
 
-void add_tier(Diagnosis& diagnosis, Role role, const std::string& path) {
-  if (path.empty()) return;
-  FolderProbe probe = probe_folder(path);
-  diagnosis.tiers.push_back({role, path, level_of(role, probe.volume), std::move(probe)});
+/// The setting that names it.
+std::string key_of(const TierDiagnosis& tier) {
+  if (tier.role == Role::first_named) return fmt::format("tier.{}.path", tier.name);
+  return tier.role == Role::staging ? "staging_dir" : tier.name;
 }
 
 void judge_tier(Diagnosis& diagnosis, const TierDiagnosis& tier) {
   const FolderProbe& probe = tier.probe;
-  const std::string_view name = name_of(tier.role);
-  const std::string_view key = tier.role == Role::staging ? "staging_dir" : name;
+  const std::string key = key_of(tier);
   if (tier.role == Role::staging && (probe.failure || !probe.exists)) {
     diagnosis.warnings.push_back(fmt::format(
         "staging: {}; checkpoints will block for longer, so set staging_dir to a folder in RAM",
         probe.failure ? probe.failure->message : tier.path + " does not exist"));
   } else if (probe.failure) {
     diagnosis.problems.push_back(
-        fmt::format("{} tier: {}; put that right, or set {} to another folder", name,
+        fmt::format("{} tier: {}; put that right, or set {} to another place", tier.name,
                     probe.failure->message, key));
-  } else if (probe.volume.free_bytes < little_space) {
+  } else if (!is_s3_url(tier.path) && probe.volume.free_bytes < little_space) {
     diagnosis.warnings.push_back(
         fmt::format("{} has only {} free; make room, or set {} to another folder", tier.path,
                     format_size(probe.volume.free_bytes), key));
@@ -54,9 +58,13 @@ void judge_tier(Diagnosis& diagnosis, const TierDiagnosis& tier) {
 }
 
 void add_tiers(Diagnosis& diagnosis, const Settings& settings) {
-  add_tier(diagnosis, Role::staging, settings.staging_dir);
-  add_tier(diagnosis, Role::scratch, settings.scratch);
-  add_tier(diagnosis, Role::persistent, settings.persistent);
+  add_tier(diagnosis, settings, Role::staging, {"staging", settings.staging_dir});
+  add_tier(diagnosis, settings, Role::scratch, {"scratch", settings.scratch});
+  for (const TierSettings& tier : settings.tiers) {
+    add_tier(diagnosis, settings, Role::first_named, tier);
+  }
+  add_tier(diagnosis, settings, Role::persistent,
+           {.name = "persistent", .path = settings.persistent, .shared = true});
   const bool scratch_is_staging = std::ranges::any_of(diagnosis.tiers, [](const auto& tier) {
     return tier.role == Role::scratch && tier.probe.volume.in_memory;
   });
@@ -65,11 +73,33 @@ void add_tiers(Diagnosis& diagnosis, const Settings& settings) {
   }
   for (const TierDiagnosis& tier : diagnosis.tiers) judge_tier(diagnosis, tier);
 
+  if (!diagnosis.problems.empty()) return;
   // That there is no store yet is no problem: the first job makes it.
   const auto address = locate_store(settings, {}, IfMissing::fail);
-  if (!address.ok() && !address.is(ErrorKind::not_found) && diagnosis.problems.empty()) {
+  if (!address.ok() && !address.is(ErrorKind::not_found)) {
     diagnosis.problems.push_back(address.error().message);
   }
+}
+
+void add_modules(Diagnosis& diagnosis, const Settings& settings) {
+  for (const ModuleSettings& one : settings.modules) {
+    ModuleDiagnosis& module = diagnosis.modules.emplace_back(ModuleDiagnosis{one.name, one.path});
+    const auto loaded = Modules::load({&one, 1});
+    if (!loaded.ok()) {
+      diagnosis.problems.push_back(loaded.error().message);
+      continue;
+    }
+    module.loads = true;
+    module.observes = (*loaded)->has_observers();
+    if ((*loaded)->transforms().empty()) continue;
+    module.transform = (*loaded)->transforms().front();
+    Bytes buffer;
+    const auto tried = (*loaded)->transform(bytes_of("A module must give this back."), buffer);
+    if (!tried.ok()) diagnosis.problems.push_back(tried.error().message);
+  }
+  if (!std::ranges::all_of(diagnosis.modules, &ModuleDiagnosis::loads)) return;
+  const auto together = Modules::load(settings.modules);
+  if (!together.ok()) diagnosis.problems.push_back(together.error().message);
 }
 
 void add_daemon(Diagnosis& diagnosis, const Settings& settings) {
@@ -109,6 +139,7 @@ Diagnosis diagnose(const SettingsSources& sources) {
     diagnosis.settings = loaded->origins;
     diagnosis.warnings = loaded->warnings;
     add_tiers(diagnosis, settings);
+    add_modules(diagnosis, settings);
   } else {
     diagnosis.problems.push_back(loaded.error().message);
   }

@@ -14,10 +14,19 @@
 namespace perdure::cli {
 
 struct TierDiagnosis {
-  Role role = Role::persistent;
+  Role role = Role::persistent;  ///< `first_named` for each named tier.
+  std::string name;
   std::string path;
   Level level = Level::none;
   FolderProbe probe;
+};
+
+struct ModuleDiagnosis {
+  std::string name;
+  std::string path;
+  bool loads = false;
+  bool observes = false;
+  std::optional<std::string> transform;  ///< As manifests record it.
 };
 
 struct Leftover {
@@ -28,6 +37,7 @@ struct Leftover {
 struct Diagnosis {
   std::vector<SettingOrigin> settings;  ///< Empty if they don't load.
   std::vector<TierDiagnosis> tiers;
+  std::vector<ModuleDiagnosis> modules;
   std::vector<KernelFeature> kernel;
   std::string_view simd;
   MemoryFacts memory;

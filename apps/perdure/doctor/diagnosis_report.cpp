@@ -30,18 +30,28 @@ void print_tiers(const std::vector<TierDiagnosis>& tiers) {
                {"READ", Align::right},
                {"O_DIRECT"},
                {"PATH"}});
-  for (const auto& [role, path, level, probe] : tiers) {
+  for (const auto& [role, name, path, level, probe] : tiers) {
+    const bool is_bucket = is_s3_url(path);
     const auto& speeds = probe.speeds;
-    const char* const direct_io = !speeds || probe.volume.in_memory ? "-"
-                                  : speeds->direct_io               ? "yes"
-                                                                    : "no";
-    table.add({std::string(name_of(role)), std::string(name_of(level)), probe.file_system,
-               format_size(probe.volume.free_bytes),
+    const char* const direct_io = !speeds || is_bucket || probe.volume.in_memory ? "-"
+                                  : speeds->direct_io                            ? "yes"
+                                                                                 : "no";
+    table.add({name, std::string(name_of(level)), probe.file_system,
+               is_bucket ? "-" : format_size(probe.volume.free_bytes),
                speeds ? format_speed(speeds->write_bytes_per_s) : "-",
                speeds ? format_speed(speeds->read_bytes_per_s) : "-", direct_io,
                probe.exists ? path : path + " (not made yet)"});
   }
   fmt::print("\nTiers\n");
+  table.print(indent);
+}
+
+void print_modules(const std::vector<ModuleDiagnosis>& modules) {
+  Table table({{"MODULE"}, {"LOADS"}, {"OBSERVES"}, {"TRANSFORM"}, {"PATH"}});
+  for (const auto& [name, path, loads, observes, transform] : modules) {
+    table.add({name, loads ? "yes" : "no", observes ? "yes" : "-", transform.value_or("-"), path});
+  }
+  fmt::print("\nModules\n");
   table.print(indent);
 }
 
@@ -67,15 +77,24 @@ void print_list(std::string_view title, const std::vector<std::string>& lines) {
 
 Json tier_json(const TierDiagnosis& tier) {
   const auto& speeds = tier.probe.speeds;
-  return Json::Object{{"tier", name_of(tier.role)},
-                      {"path", tier.path},
-                      {"exists", tier.probe.exists},
-                      {"level", name_of(tier.level)},
-                      {"file_system", tier.probe.file_system},
-                      {"free_bytes", tier.probe.volume.free_bytes},
-                      {"write_bytes_per_second", speeds ? Json(speeds->write_bytes_per_s) : Json()},
-                      {"read_bytes_per_second", speeds ? Json(speeds->read_bytes_per_s) : Json()},
-                      {"direct_io", speeds ? Json(speeds->direct_io) : Json()}};
+  return Json::Object{
+      {"tier", tier.name},
+      {"path", tier.path},
+      {"exists", tier.probe.exists},
+      {"level", name_of(tier.level)},
+      {"file_system", tier.probe.file_system},
+      {"free_bytes", is_s3_url(tier.path) ? Json() : Json(tier.probe.volume.free_bytes)},
+      {"write_bytes_per_second", speeds ? Json(speeds->write_bytes_per_s) : Json()},
+      {"read_bytes_per_second", speeds ? Json(speeds->read_bytes_per_s) : Json()},
+      {"direct_io", speeds ? Json(speeds->direct_io) : Json()}};
+}
+
+Json module_json(const ModuleDiagnosis& module) {
+  return Json::Object{{"name", module.name},
+                      {"path", module.path},
+                      {"loads", module.loads},
+                      {"observes", module.observes},
+                      {"transform", module.transform}};
 }
 
 Json setting_json(const SettingOrigin& setting) {
@@ -99,6 +118,7 @@ Json leftover_json(const Leftover& leftover) {
 void print_diagnosis(const Diagnosis& diagnosis) {
   if (!diagnosis.settings.empty()) print_settings(diagnosis.settings);
   if (!diagnosis.tiers.empty()) print_tiers(diagnosis.tiers);
+  if (!diagnosis.modules.empty()) print_modules(diagnosis.modules);
   print_machine(diagnosis);
   std::vector<std::string> leftovers;
   leftovers.reserve(diagnosis.leftovers.size());
@@ -119,6 +139,7 @@ void print_diagnosis_as_json(const Diagnosis& diagnosis) {
               {"warnings", json_array(diagnosis.warnings)},
               {"settings", json_array(diagnosis.settings, setting_json)},
               {"tiers", json_array(diagnosis.tiers, tier_json)},
+              {"modules", json_array(diagnosis.modules, module_json)},
               {"kernel", json_array(diagnosis.kernel, feature_json)},
               {"simd", diagnosis.simd},
               {"memory_limit_bytes", diagnosis.memory.limit_bytes},

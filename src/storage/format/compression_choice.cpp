@@ -14,14 +14,15 @@ namespace {
 constexpr std::size_t least_chunk_bytes = 4 * kib;
 /// A smaller region goes by the sample of another with the same elements.
 constexpr std::uint64_t least_sampled_region = 256 * kib;
-/// A sample is stale after this many bytes have been offered or written.
-constexpr std::uint64_t sample_lifetime_bytes = 16 * mib;
+constexpr std::uint64_t sample_lifetime_bytes = 8 * mib;
+/// Threads are kept on until this much has been written with no chunk compressed.
+constexpr std::uint64_t lingering_bytes = 16 * mib;
 
 /// The part of the time spent writing that may go on samples, and on compressing in vain.
 constexpr double allowance_share = 0.015;
 constexpr double most_allowance_seconds = 0.02;
-/// About what a sample costs, and what it costs the flush to start threads for one.
-constexpr double sample_seconds = 100e-6;
+/// About what a sample costs.
+constexpr double sample_seconds = 150e-6;
 
 /// Tells how many cores compression gets: its CPU time, over the time in which any of it ran.
 class CoreMeter {
@@ -73,7 +74,7 @@ class CompressionChoice::Learner {
     if (declares_its_width(region) || raw.size() < least_chunk_bytes)
       return declared_shuffle(region);
     const std::lock_guard lock(mutex_);
-    passed_bytes_ += raw.size();
+    offered_bytes_ += raw.size();
     Knowledge& known = knowledge_of(region);
     if (is_stale(known, region)) take_sample(known, region, raw, buffer);
     return known.sample.shuffle;
@@ -82,15 +83,17 @@ class CompressionChoice::Learner {
   /// Unless it gives `raw`, note_result must follow. Other threads wait for a sample, since they
   /// would otherwise run through many chunks without its result.
   Compressor choose(const RegionInfo& region, ByteView raw, Bytes& buffer) {
+    if (raw.size() < least_chunk_bytes) return {};
     const std::lock_guard lock(mutex_);
-    offered_bytes_ = raw.size();
-    if (raw.size() < least_chunk_bytes || !could_pay(conditions(/*hopeful=*/true))) return {};
-    passed_bytes_ += raw.size();
+    // Cores that were busy may be free by now.
+    if (!could_pay({pace_.seconds_per_byte(), std::max(1.0, meter_.cores())})) return {};
+    offered_bytes_ += raw.size();
     Knowledge& known = knowledge_of(region);
-    if (is_stale(known, region) && affords_sample()) take_sample(known, region, raw, buffer);
+    const bool affordable = allowance_seconds_ + allowance_for(raw.size()) >= sample_seconds;
+    if (affordable && is_stale(known, region)) take_sample(known, region, raw, buffer);
     const Codec codec = choose_codec(known.sample.estimate, conditions());
     if (codec == Codec::raw) return {};
-    active_until_ = passed_bytes_ + 2 * sample_lifetime_bytes;
+    active_until_ = written_bytes_ + lingering_bytes;
     meter_.start();
     return {codec, known.sample.shuffle};
   }
@@ -111,17 +114,13 @@ class CompressionChoice::Learner {
   void note_write(std::uint64_t bytes, Duration waited) {
     const std::lock_guard lock(mutex_);
     pace_.note_write(bytes, waited);
-    passed_bytes_ += bytes;
-    offered_bytes_ = std::max(offered_bytes_, bytes);
+    written_bytes_ += bytes;
     earn(allowance_for(bytes));
   }
 
   bool is_active() const {
     const std::lock_guard lock(mutex_);
-    if (!could_pay(conditions(/*hopeful=*/true))) return false;
-    return passed_bytes_ < active_until_ ||
-           (passed_bytes_ >= next_sample_at_ && offered_bytes_ >= least_chunk_bytes &&
-            affords_sample());
+    return written_bytes_ < active_until_;
   }
 
  private:
@@ -136,13 +135,10 @@ class CompressionChoice::Learner {
     return knowledge_[{region.type, region.element_size}];
   }
 
-  /// With `hopeful`, cores that were busy are taken to be free again.
-  FlushConditions conditions(bool hopeful = false) const {
-    return {pace_.seconds_per_byte(), hopeful ? std::max(1.0, meter_.cores()) : meter_.cores()};
-  }
+  FlushConditions conditions() const { return {pace_.seconds_per_byte(), meter_.cores()}; }
 
   bool is_stale(const Knowledge& known, const RegionInfo& region) const {
-    return passed_bytes_ >= known.stale_at ||
+    return offered_bytes_ >= known.stale_at ||
            (known.region != region.name && region.size_bytes() >= least_sampled_region);
   }
 
@@ -154,16 +150,13 @@ class CompressionChoice::Learner {
     allowance_seconds_ = std::min(allowance_seconds_ + seconds, most_allowance_seconds);
   }
 
-  bool affords_sample() const {
-    return allowance_seconds_ + allowance_for(offered_bytes_) >= sample_seconds;
-  }
-
   void take_sample(Knowledge& known, const RegionInfo& region, ByteView raw, Bytes& buffer) {
     const Instant start = real_clock().now();
-    next_sample_at_ = passed_bytes_ + sample_lifetime_bytes;
-    known = {sample_chunk(region, raw, samples_++, buffer), region.name, next_sample_at_};
+
+    known = {sample_chunk(region, raw, samples_++, buffer), region.name,
+             offered_bytes_ + sample_lifetime_bytes};
     meter_.fade();
-    earn(-to_seconds(real_clock().now() - start) - sample_seconds);
+    earn(-to_seconds(real_clock().now() - start));
   }
 
   mutable std::mutex mutex_;
@@ -172,10 +165,9 @@ class CompressionChoice::Learner {
   std::map<std::pair<ElementType, std::uint64_t>, Knowledge> knowledge_;
   double allowance_seconds_ = 0;  ///< Below zero after a mistake, which writing then pays off.
   std::uint64_t samples_ = 0;
-  std::uint64_t offered_bytes_ = mib;  ///< The likely size of the next chunk.
-  std::uint64_t passed_bytes_ = 0;     ///< Offered and written: the clock of the two below.
-  std::uint64_t next_sample_at_ = 0;
-  std::uint64_t active_until_ = 0;
+  std::uint64_t offered_bytes_ = 0;
+  std::uint64_t written_bytes_ = 0;
+  std::uint64_t active_until_ = 0;  ///< In written bytes.
 };
 
 CompressionChoice::CompressionChoice(Compression setting, std::size_t threads,

@@ -21,7 +21,8 @@ class CompressionChoice {
   CompressionChoice& operator=(CompressionChoice&&) noexcept;
   ~CompressionChoice();
 
-  /// Whether some chunk may now be worth compressing, so that threads are worth starting.
+  /// Whether chunks are being compressed, so that threads are worth starting. Call apply either
+  /// way.
   bool is_active() const;
   /// The chunk as it is to be stored: `raw` itself, or bytes inside `buffer`.
   struct Outcome {

@@ -11,6 +11,10 @@ constexpr std::size_t slice_bytes = 16 * kib;
 /// A wider shuffle must beat a narrower one by this much, since it takes longer.
 constexpr double least_improvement = 0.98;
 
+/// Much of zstd's time on a sample goes on its tables. For each byte, a whole chunk was measured to
+/// take 0.3 to 0.75 times as long.
+constexpr double whole_chunk_zstd_cost = 0.7;
+
 /// Unlike the time of day, it doesn't jump when the thread is preempted.
 double thread_cpu_seconds() {
   timespec time{};
@@ -67,6 +71,7 @@ CompressionSample sample_chunk(const RegionInfo& region, ByteView raw, std::uint
       }
     }
   }
+  sample.estimate.zstd.cpu_seconds *= whole_chunk_zstd_cost;
   sample.estimate.lz4 = try_compress({Codec::lz4, sample.shuffle}, slices, buffer).effect;
   return sample;
 }

@@ -181,8 +181,7 @@ int flush(CompressionChoice& choice, const RegionInfo& region, const Bytes& raw,
   int compressed = 0;
   Bytes buffer;
   for (int chunk = 0; chunk < count; ++chunk) {
-    CompressionChoice::Outcome outcome{{}, raw};
-    if (choice.is_active()) outcome = choice.apply(region, raw, buffer);
+    const CompressionChoice::Outcome outcome = choice.apply(region, raw, buffer);
     EXPECT_TRUE(restores(outcome.how, outcome.bytes, raw));
     compressed += outcome.how.codec != Codec::raw ? 1 : 0;
     const auto size = static_cast<double>(outcome.bytes.size());
@@ -203,7 +202,8 @@ TEST(CompressionChoice, AFixedSettingIgnoresTheTier) {
 }
 
 TEST(CompressionChoice, AutoStaysIdleOnAFastOrUnknownTier) {
-  EXPECT_FALSE(CompressionChoice(Compression::automatic, 4, instant).is_active());
+  CompressionChoice fast(Compression::automatic, 4, instant);
+  EXPECT_EQ(flush(fast, numbers, counting(mib), 4, instant), 0);
   CompressionChoice choice(Compression::automatic, 4, std::nullopt);
   EXPECT_EQ(flush(choice, numbers, counting(mib), 40, instant), 0);
   EXPECT_FALSE(choice.is_active());
@@ -220,9 +220,10 @@ TEST(CompressionChoice, AutoFollowsTheTiersSpeed) {
 TEST(CompressionChoice, AutoFollowsTheDataAndRestsWhileItIsNoise) {
   CompressionChoice choice(Compression::automatic, 1, crawling);
   EXPECT_EQ(flush(choice, numbers, counting(mib), 4, crawling), 4);
+  EXPECT_TRUE(choice.is_active());
   EXPECT_EQ(flush(choice, numbers, noise(mib), 32, crawling), 0);
   EXPECT_FALSE(choice.is_active());
-  EXPECT_GE(flush(choice, numbers, counting(mib), 20, crawling), 4);
+  EXPECT_GE(flush(choice, numbers, counting(mib), 12, crawling), 4);
 }
 
 TEST(CompressionChoice, AutoSamplesEachLargeRegionAndLeavesTinyOnes) {
