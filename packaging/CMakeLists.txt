@@ -89,6 +89,11 @@ if(TARGET veloc_client)
   install(DIRECTORY ${headers}/veloc TYPE INCLUDE)
 endif()
 
+if(TARGET perdure_s3_plugin)
+  set_run_path(perdure_s3_plugin "$ORIGIN/..")
+  install(TARGETS perdure_s3_plugin DESTINATION ${CMAKE_INSTALL_LIBDIR}/perdure)
+endif()
+
 foreach(program perdure_cli perdured veloc_backend perdure_heat perdure_bench
                 perdure_bench_veloc)
   if(TARGET ${program})

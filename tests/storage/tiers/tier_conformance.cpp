@@ -10,6 +10,11 @@
 
 namespace perdure {
 
+void TierConformance::SetUp() {
+  if (!subject->missing().empty()) GTEST_SKIP() << subject->missing();
+  ASSERT_OK(tier.create());
+}
+
 std::string TierConformance::text(const std::string& key) {
   const Result<Bytes> bytes = tier.get(key, mib);
   return bytes.ok() ? std::string(text_of(*bytes)) : bytes.error().message;
@@ -137,7 +142,7 @@ TEST_P(TierConformance, NeitherRemovingAFolderNorCreatingAgainTouchesObjects) {
 }
 
 TEST_P(TierConformance, ATierThatIsNotThereIsAnErrorAndAPutDoesNotMakeIt) {
-  const auto absent = GetParam().make();
+  const auto absent = GetParam().make_absent();
   EXPECT_FALSE(absent->tier().put("a/b", {}).ok());
   EXPECT_FALSE(absent->tier().facts().ok());
   EXPECT_OK(tier.facts());

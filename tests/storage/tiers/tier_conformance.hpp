@@ -18,18 +18,22 @@ class TierUnderTest {
  public:
   virtual ~TierUnderTest() = default;
   virtual Tier& tier() = 0;
+  /// What this machine lacks to run it, or "".
+  virtual std::string missing() const { return ""; }
 };
 
 struct TierKind {
   std::string name;
   std::function<std::unique_ptr<TierUnderTest>()> make;
+  /// One that isn't there, for a kind whose `make` can't give that, as create makes no bucket.
+  std::function<std::unique_ptr<TierUnderTest>()> make_absent = make;
 
   friend void PrintTo(const TierKind& kind, std::ostream* out) { *out << kind.name; }
 };
 
 class TierConformance : public ::testing::TestWithParam<TierKind> {
  protected:
-  void SetUp() override { ASSERT_TRUE(tier.create().ok()); }
+  void SetUp() override;
 
   /// An object's bytes, or the error's message.
   std::string text(const std::string& key);

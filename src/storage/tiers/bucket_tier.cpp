@@ -1,0 +1,152 @@
+#include "storage/tiers/bucket_tier.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+
+namespace perdure {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view plugin_name = "perdure/libperdure-s3.so";
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
+  return value == nullptr ? "" : value;
+}
+
+/// Of the library or program that holds this code. dladdr may give a relative path, which is wrong
+/// once the application has changed its folder.
+fs::path own_folder() {
+  const auto address = reinterpret_cast<std::uintptr_t>(&own_folder);
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    char* rest = nullptr;
+    const std::uintptr_t start = std::strtoull(line.c_str(), &rest, 16);
+    const std::size_t path = line.find('/');
+    if (path != std::string::npos && start <= address &&
+        address < std::strtoull(rest + 1, nullptr, 16)) {
+      return fs::path(line.substr(path)).parent_path();
+    }
+  }
+  return {};
+}
+
+Result<std::string> find_plugin() {
+  const fs::path own = own_folder();
+  for (const fs::path& folder : {own, own / PERDURE_BIN_TO_LIB, own / "../lib"}) {
+    const fs::path path = (folder / plugin_name).lexically_normal();
+    if (path.is_absolute() && ::access(path.c_str(), F_OK) == 0) return path.string();
+  }
+  return make_error(ErrorKind::unsupported,
+                    "this Perdure has no S3 plug-in ({} is not among its libraries); install "
+                    "libcurl and OpenSSL (on Debian, libcurl4-openssl-dev and libssl-dev), and "
+                    "build and install Perdure again",
+                    plugin_name);
+}
+
+/// It is never unloaded, since libcurl and OpenSSL leave callbacks behind.
+Result<PerdureS3Open*> load_plugin() {
+  PERDURE_ASSIGN(const std::string path, find_plugin());
+  void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (plugin == nullptr) {
+    return make_error(ErrorKind::unsupported,
+                      "the S3 plug-in can't be loaded: {}; it needs libcurl and OpenSSL on this "
+                      "node (on Debian, libcurl4 and libssl3)",
+                      ::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread
+  }
+  auto* const release = reinterpret_cast<PerdureS3Release*>(::dlsym(plugin, "perdure_s3_release"));
+  auto* const open = reinterpret_cast<PerdureS3Open*>(::dlsym(plugin, "perdure_s3_open"));
+  const std::string_view found = release == nullptr ? "unknown" : release();
+  if (found == s3_plugin_release && open != nullptr) return open;
+  return make_error(ErrorKind::unsupported,
+                    "{} is from another release ({}) than this Perdure ({}); install both again",
+                    path, found, s3_plugin_release);
+}
+
+/// Passes each call on to the plug-in's tier. One that can't be opened is tried again next time.
+class BucketTier final : public Tier {
+ public:
+  explicit BucketTier(BucketSource source) : source_(std::move(source)) {
+    while (source_.url.ends_with('/') && source_.url != "s3://") source_.url.pop_back();
+  }
+
+  std::string locate(const std::string& key) const override {
+    return key.empty() ? source_.url : source_.url + '/' + key;
+  }
+  Result<VolumeFacts> facts() override { return pass(&Tier::facts); }
+  Status create() override { return pass(&Tier::create); }
+  Result<std::unique_ptr<ObjectWriter>> begin_put(const std::string& key,
+                                                  const PutOptions& options) override {
+    return pass(&Tier::begin_put, key, options);
+  }
+  Result<std::unique_ptr<ObjectReader>> open(const std::string& key) override {
+    return pass(&Tier::open, key);
+  }
+  Result<bool> exists(const std::string& key) override { return pass(&Tier::exists, key); }
+  Result<std::vector<TierEntry>> list(const std::string& folder) override {
+    return pass(&Tier::list, folder);
+  }
+  Status remove(const std::string& key) override { return pass(&Tier::remove, key); }
+  Status remove_folder(const std::string& folder) override {
+    return pass(&Tier::remove_folder, folder);
+  }
+  Status settle(const std::string& folder) override { return pass(&Tier::settle, folder); }
+
+ private:
+  template <class Value, class... Args>
+  Result<Value> pass(Result<Value> (Tier::*call)(const Args&...), const Args&... args) {
+    const Result<Tier*> tier = opened();
+    if (tier.ok()) return ((*tier)->*call)(args...);
+    Error error = tier.error().within("cannot use " + source_.url);
+    error.path = source_.url;
+    return error;
+  }
+
+  Result<Tier*> opened() {
+    const std::lock_guard lock(mutex_);
+    if (tier_) return tier_.get();
+    PERDURE_ASSIGN(PerdureS3Open* const open_bucket, load_plugin());
+    OpenedBucket tier = Error{};
+    open_bucket(&source_, &tier);
+    PERDURE_ASSIGN(tier_, std::move(tier));
+    return tier_.get();
+  }
+
+  BucketSource source_;
+  std::mutex mutex_;
+  std::unique_ptr<Tier> tier_;
+};
+
+}  // namespace
+
+std::vector<std::string> aws_environment_of_process() {
+  std::vector<std::string> entries;
+  for (const char* name :
+       {"HOME", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE"}) {
+    std::string path = variable(name);
+    std::error_code ignored;
+    if (!path.empty() && !path.starts_with("~/")) path = fs::absolute(path, ignored);
+    entries.push_back(fmt::format("{}={}", name, path));
+  }
+  for (const char* name :
+       {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE",
+        "AWS_DEFAULT_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL",
+        "AWS_ENDPOINT_URL_S3", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_MAX_ATTEMPTS",
+        "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"}) {
+    const std::string value = variable(name);
+    if (!value.empty()) entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+std::unique_ptr<Tier> make_bucket_tier(BucketSource source) {
+  return std::make_unique<BucketTier>(std::move(source));
+}
+
+}  // namespace perdure
