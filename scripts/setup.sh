@@ -10,7 +10,7 @@
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
-    ccache make rsync util-linux
+    ccache make openssl rsync util-linux
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
   )
   lint_packages=(ca-certificates clang-format clang-tidy python3-venv)

@@ -11,10 +11,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Path libraries turn "s3://a" into "s3:/a".
+bool is_url(const std::string& text) {
+  return text.find("://") != std::string::npos || lower_case(text).starts_with("s3:/");
+}
+
 /// So that a folder called "none" or "~" is taken for a folder. The settings judge URLs.
 std::string as_path(const std::string& text) {
   std::error_code error;
-  return text.find("://") == std::string::npos ? fs::absolute(text, error).string() : text;
+  return is_url(text) ? text : fs::absolute(text, error).string();
 }
 
 bool looks_like_settings(const fs::path& path) {
@@ -46,11 +51,18 @@ void add_folder(SettingsSources& sources, const std::string& folder) {
   sources.overrides.emplace_back("persistent", is_scratch ? "none" : as_path(folder));
 }
 
+/// A module's options may be secret.
+std::string fit_to_show(const std::string& setting) {
+  const std::string key = setting.substr(0, setting.find('='));
+  const std::string name = lower_case(trimmed(key));
+  return name.starts_with("module.") && !name.ends_with(".path") ? key + "=..." : setting;
+}
+
 std::string describe_arguments(const Arguments& arguments) {
   std::string words = shell_word(arguments.text(store_argument));
   for (const Parameter& option : {scratch_option, set_option}) {
     for (const std::string& value : arguments.all(option)) {
-      words += fmt::format(" {} {}", option.name, shell_word(value));
+      words += fmt::format(" {} {}", option.name, shell_word(fit_to_show(value)));
     }
   }
   return words;
@@ -76,7 +88,8 @@ Result<SettingsSources> settings_sources(const Arguments& arguments) {
   }
   std::error_code error;
   const fs::file_status status = fs::status(store, error);
-  if (fs::exists(status) ? fs::is_directory(status) : !looks_like_settings(store)) {
+  if (fs::exists(status) ? fs::is_directory(status)
+                         : is_url(store) || !looks_like_settings(store)) {
     add_folder(sources, store);
   } else {
     sources.file = store;

@@ -4,6 +4,7 @@ Its operations are get, put, delete, list, uploads, begin, part, join and abort.
 those in CANNED, and:
 
     drop         closes the connection at once
+    hang         does nothing, and says nothing
     stall        sends half of the reply, and then nothing
     cut          sends half of the reply, and closes
     cut-unsized  the same, without having said how long the reply is
@@ -56,6 +57,9 @@ class Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
         operation = self.operation()
         fault = self.server.next_fault(operation)
+        if fault == "hang":
+            self.rfile.read(1)
+            return
         if fault == "corrupt":
             self.body = bytes([self.body[0] ^ 1]) + self.body[1:]
         reply = Reply() if fault == "drop" else CANNED.get(fault) or self.obey(operation, fault)

@@ -69,9 +69,20 @@ std::vector<fs::path> folders_to_search() {
   return folders;
 }
 
+/// Each rank sends its own credentials, so the daemon has no use for those of the first.
+std::vector<char*> environment_without_aws() {
+  std::vector<char*> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("AWS_")) entries.push_back(*entry);
+  }
+  entries.push_back(nullptr);
+  return entries;
+}
+
 /// posix_spawn, because fork can corrupt memory that is registered for RDMA. The child inherits
 /// no descriptor, since mpirun waits until all copies of a rank's pipes are closed.
 Result<pid_t> spawn(std::string program, std::string socket) {
+  const std::vector<char*> environment = environment_without_aws();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -84,7 +95,7 @@ Result<pid_t> spawn(std::string program, std::string socket) {
   const std::array<char*, 4> arguments{program.data(), for_library.data(), socket.data(), nullptr};
   pid_t child = 0;
   const int code =
-      posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
+      posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) return system_failure("start", program, code);
   return child;

@@ -23,6 +23,10 @@ bool is_cancelled(const Request& request) {
 
 /// libcurl can tell only if the server gave the reply's length.
 bool is_cut_short(const Request& request, const Reply& reply) {
+  if (!reply.code.empty()) return false;
+  if (!reply.succeeded()) {
+    return reply.body.starts_with("<?xml") && reply.header("content-length").empty();
+  }
   if (!request.document.empty()) return xml_elements(reply.body, request.document).empty();
   const std::optional<ContentRange> range = content_range(reply);
   return range && reply.received < std::min<std::uint64_t>(range->length, request.into.size());
@@ -136,7 +140,7 @@ Reply Client::try_once(const Request& request, const Identity& identity,
   if (const auto errors = xml_elements(reply.body, "Error"); !errors.empty()) {
     reply.code = xml_text(errors.front(), "Code");
   }
-  if (reply.ok() && is_cut_short(request, reply)) {
+  if (is_cut_short(request, reply)) {
     reply.breakdown = Breakdown::interrupted;
     reply.cause = "its reply was cut short, or is not an S3 server's";
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
+#include "base/threads.hpp"
+#include "storage/store/bucket_log.hpp"
 #include "storage/tiers/directory_tier.hpp"
 
 namespace perdure {
@@ -12,6 +15,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::uint64_t most_log_bytes = mib;
 constexpr std::size_t attempts_kept = 32;
+constexpr std::size_t readers_in_bucket = 8;
 
 std::string to_line(const Event& event) {
   Json line{{"time", to_seconds(event.time.time_since_epoch())},
@@ -71,22 +75,60 @@ std::string fallback_folder(const Store& store) {
   return store.tier(Role::staging).locate(std::string(events_folder));
 }
 
-Status read_folder(FileSystem& files, const std::string& path, std::vector<Event>& events) {
-  const auto folder = make_directory_tier(files, path);
-  PERDURE_ASSIGN(const auto entries, folder->list(""));
-  for (const TierEntry& entry : entries) {
-    if (!parse_event_log(entry.name)) continue;
-    const Result<Bytes> bytes = folder->get(entry.name, 16 * most_log_bytes);
-    if (bytes.is(ErrorKind::not_found) || bytes.is(ErrorKind::damaged)) continue;
-    PERDURE_TRY(bytes);
-    for (std::string_view rest = text_of(*bytes); !rest.empty();) {
-      const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
-      if (auto event = from_line(rest.substr(0, length))) events.push_back(std::move(*event));
-      rest.remove_prefix(length);
+bool logs_to_bucket(const Store& store) { return is_s3_url(store.address().events); }
+
+/// Logs, in a folder of their own or in a bucket.
+class LogFolder {
+ public:
+  LogFolder(FileSystem& files, const std::string& path)
+      : directory_(make_directory_tier(files, path)), tier_(*directory_) {}
+  explicit LogFolder(Tier& bucket) : tier_(bucket), folder_(events_folder) {}
+
+  static LogFolder of(const Store& store) {
+    if (logs_to_bucket(store)) return LogFolder(store.tier(Role::persistent));
+    return {*store.environment().files, store.address().events};
+  }
+
+  Status read(std::vector<Event>& events) const {
+    PERDURE_ASSIGN(auto entries, tier_.list(folder_));
+    std::erase_if(entries, [&](const TierEntry& entry) { return !attempt_of(entry); });
+    std::mutex mutex;
+    const std::size_t threads = directory_ ? 1 : readers_in_bucket;
+    return parallel_for(entries.size(), threads, [&](std::size_t index, std::size_t) -> Status {
+      const Result<Bytes> bytes = tier_.get(key_of(entries[index]), 16 * most_log_bytes);
+      if (bytes.is(ErrorKind::not_found) || bytes.is(ErrorKind::damaged)) return {};
+      PERDURE_TRY(bytes);
+      const std::lock_guard lock(mutex);
+      for (const std::string_view line : split(text_of(*bytes), '\n')) {
+        if (line.empty()) continue;
+        if (auto event = from_line(line)) events.push_back(std::move(*event));
+      }
+      return {};
+    });
+  }
+
+  /// By generation, so that many independent processes that start together don't evict each other.
+  void remove_old(const Attempt& newest) const {
+    for (const TierEntry& entry : tier_.list(folder_).value_or({})) {
+      const std::optional<Attempt> attempt = attempt_of(entry);
+      if (attempt && attempt->generation + attempts_kept <= newest.generation) {
+        (void)tier_.remove(key_of(entry));
+      }
     }
   }
-  return {};
-}
+
+ private:
+  std::optional<Attempt> attempt_of(const TierEntry& entry) const {
+    return parse_event_log(directory_ ? entry.name : log_name_of(entry.name));
+  }
+  std::string key_of(const TierEntry& entry) const {
+    return folder_.empty() ? entry.name : folder_ + '/' + entry.name;
+  }
+
+  std::unique_ptr<Tier> directory_;
+  Tier& tier_;
+  std::string folder_;
+};
 
 }  // namespace
 
@@ -103,29 +145,22 @@ void EventLog::add(Event event) {
   const std::string line = to_line(event);
   const std::string name = event_log_name(attempt_, rank_);
   const std::lock_guard lock(mutex_);
-  if (!append_line(*store_.environment().files, store_.address().events, name, line).ok() &&
-      is_error && store_.has(Role::staging)) {
+  const Status added =
+      logs_to_bucket(store_)
+          ? append_to_bucket_log(store_.tier(Role::persistent), name, line)
+          : append_line(*store_.environment().files, store_.address().events, name, line);
+  if (!added.ok() && is_error && store_.has(Role::staging)) {
     (void)append_line(real_file_system(), fallback_folder(store_), name, line);
   }
 }
 
-void EventLog::remove_old_logs() {
-  const auto folder = make_directory_tier(*store_.environment().files, store_.address().events);
-  const std::vector<TierEntry> entries = folder->list("").value_or({});
-  // By generation, so that many independent processes that start together don't evict each other.
-  for (const TierEntry& entry : entries) {
-    const auto attempt = parse_event_log(entry.name);
-    if (attempt && attempt->generation + attempts_kept <= attempt_.generation) {
-      (void)folder->remove(entry.name);
-    }
-  }
-}
+void EventLog::remove_old_logs() { LogFolder::of(store_).remove_old(attempt_); }
 
 Result<std::vector<Event>> read_events(const Store& store) {
   std::vector<Event> events;
-  PERDURE_TRY(read_folder(*store.environment().files, store.address().events, events));
+  PERDURE_TRY(LogFolder::of(store).read(events));
   if (store.has(Role::staging) && fallback_folder(store) != store.address().events) {
-    PERDURE_TRY(read_folder(real_file_system(), fallback_folder(store), events));
+    PERDURE_TRY(LogFolder(real_file_system(), fallback_folder(store)).read(events));
   }
   std::stable_sort(events.begin(), events.end(),
                    [](const Event& a, const Event& b) { return a.time < b.time; });

@@ -2,14 +2,16 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <functional>
 
 #include "base/log.hpp"
 #include "storage/format/envelope.hpp"
 #include "storage/format/names.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/store.hpp"
-#include "storage/tiers/directory_tier.hpp"
+#include "storage/tiers/bucket_tier.hpp"
 #include "storage/tiers/open_tier.hpp"
 
 namespace perdure {
@@ -23,10 +25,25 @@ struct Identity {
   bool is_scratch = false;  ///< Made by a job that has no persistent tier.
 };
 
+using OpenTier = std::function<std::unique_ptr<Tier>(const std::string& path)>;
+
+const std::string& root_of(const Settings& settings) {
+  return settings.persistent.empty() ? settings.scratch : settings.persistent;
+}
+
 std::uint64_t hash_of_path(const std::string& path) {
+  if (is_s3_url(path)) return hash_bytes(bytes_of(path)).low;
   std::error_code failure;
   const std::string resolved = std::filesystem::weakly_canonical(path, failure).string();
   return hash_bytes(bytes_of(failure ? path : resolved)).low;
+}
+
+/// A store's folder in a scratch or on a named tier. It goes by the store's path, not its id, so
+/// that it can still restore when the store is lost. But one URL may be a store on each of several
+/// servers, which only their ids tell apart.
+std::string own_folder_name(const Settings& settings, std::uint64_t id) {
+  const std::string& root = root_of(settings);
+  return scratch_folder_name(::geteuid(), hash_of_path(root) ^ (is_s3_url(root) ? id : 0));
 }
 
 Result<Identity> read_identity(Tier& tier) {
@@ -54,7 +71,8 @@ Identity identity_by_path(const Tier& tier, bool is_scratch) {
 Error not_a_store(Tier& tier) {
   const std::string path = tier.locate("");
   if (const auto facts = tier.facts(); !facts.ok()) {
-    return system_failure("open the store", path, facts.error().system_error);
+    const int cause = facts.error().system_error;
+    return cause == 0 ? facts.error() : system_failure("open the store", path, cause);
   }
   return {ErrorKind::not_found,
           fmt::format("{} is not a Perdure store: it has no {}", path, identity_key), path};
@@ -88,7 +106,7 @@ Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing
 /// A copy of a store has its id, and must not see its staging. A store that was moved must, so it
 /// takes over a folder of its id whose link no longer leads to another such store.
 std::string find_staging_folder(const std::string& staging_dir, const std::string& root,
-                                std::uint64_t id, FileSystem& files) {
+                                std::uint64_t id, const OpenTier& open) {
   std::string own = staging_dir + '/' + staging_folder_name(::geteuid(), id, hash_of_path(root));
   if (real_file_system().exists(own).value_or(false)) return own;
   for (const DirectoryEntry& entry : real_file_system().list(staging_dir).value_or({})) {
@@ -98,7 +116,7 @@ std::string find_staging_folder(const std::string& staging_dir, const std::strin
     const std::string linked = std::filesystem::read_symlink(folder / store_link, failure);
     if (failure) continue;
     if (std::filesystem::equivalent(linked, root, failure)) return folder;
-    const Result<Identity> there = read_identity(*make_directory_tier(files, linked));
+    const Result<Identity> there = read_identity(*open(linked));
     if (there.is(ErrorKind::not_found) || (there.ok() && there->id != id)) return folder;
   }
   return own;
@@ -112,27 +130,23 @@ Status place_scratch(StoreAddress& address, const std::string& path, Tier& tier)
   return {};
 }
 
-/// Jobs with different stores may name one scratch, so each gets a folder in it. That folder goes
-/// by the store's path, not its id, so that scratch can still restore when the store is lost.
-Status add_scratch_of_store(StoreAddress& address, const Settings& settings, FileSystem& files,
+/// Jobs with different stores may name one scratch, so each gets a folder in it.
+Status add_scratch_of_store(StoreAddress& address, const Settings& settings, const OpenTier& open,
                             IfMissing if_missing) {
-  const std::string path =
-      settings.scratch + '/' + scratch_folder_name(::geteuid(), hash_of_path(settings.persistent));
-  const auto tier = make_directory_tier(files, path);
+  const std::string path = settings.scratch + '/' + own_folder_name(settings, address.id);
+  const auto tier = open(path);
   if (if_missing == IfMissing::create) PERDURE_TRY(tier->create());
   const Status placed = place_scratch(address, path, *tier);
   return placed.is(ErrorKind::not_found) && if_missing == IfMissing::fail ? Status{} : placed;
 }
 
 /// Each store has a folder of its own on a named tier, as it has in scratch.
-Status add_named_tiers(StoreAddress& address, const Settings& settings,
-                       const Environment& environment, IfMissing if_missing) {
-  const std::string& root = settings.persistent.empty() ? settings.scratch : settings.persistent;
+Status add_named_tiers(StoreAddress& address, const Settings& settings, const OpenTier& open,
+                       IfMissing if_missing) {
   for (const TierSettings& given : settings.tiers) {
     NamedTier named{given};
-    named.path += '/' + scratch_folder_name(::geteuid(), hash_of_path(root));
-    const auto tier = open_tier({named.path, environment.files, environment.clock,
-                                 address.aws_environment, settings.timeout});
+    named.path += '/' + own_folder_name(settings, address.id);
+    const auto tier = open(named.path);
     const Status made = if_missing == IfMissing::create ? tier->create() : Status{};
     const Result<VolumeFacts> facts = made.ok() ? tier->facts() : made.error();
     if (facts.is(ErrorKind::not_found) && if_missing == IfMissing::fail) continue;
@@ -154,18 +168,17 @@ WritePolicy policy_of(const Settings& settings) {
       settings.max_parallelism, settings.modules};
 }
 
-Result<StoreAddress> locate_main_tiers(const Settings& settings, const Environment& environment,
-                                       IfMissing if_missing) {
-  FileSystem& files = *environment.files;
-  const std::string& root = settings.persistent.empty() ? settings.scratch : settings.persistent;
+Result<StoreAddress> locate_main_tiers(const Settings& settings, FileSystem& files,
+                                       const OpenTier& open, IfMissing if_missing) {
+  const std::string& root = root_of(settings);
   if (root.empty()) return Error{ErrorKind::invalid_argument, "set `persistent` or `scratch`"};
-  const auto tier = make_directory_tier(files, root);
+  const auto tier = open(root);
   PERDURE_ASSIGN(const Identity identity,
                  find_identity(*tier, settings.persistent.empty(), if_missing));
 
   StoreAddress address;
   address.id = identity.id;
-  address.staging = find_staging_folder(settings.staging_dir, root, identity.id, files);
+  address.staging = find_staging_folder(settings.staging_dir, root, identity.id, open);
   address.events = settings.log_prefix.empty()
                        ? tier->locate(std::string(events_folder))
                        : settings.log_prefix + '/' + events_folder_name(identity.id);
@@ -184,7 +197,7 @@ Result<StoreAddress> locate_main_tiers(const Settings& settings, const Environme
   address.persistent_in_memory = facts.in_memory;
   address.persistent_is_off = settings.persistent_interval < Duration::zero();
   if (!settings.scratch.empty()) {
-    PERDURE_TRY(add_scratch_of_store(address, settings, files, if_missing));
+    PERDURE_TRY(add_scratch_of_store(address, settings, open, if_missing));
   }
   return address;
 }
@@ -193,11 +206,20 @@ Result<StoreAddress> locate_main_tiers(const Settings& settings, const Environme
 
 Result<StoreAddress> locate_store(const Settings& settings, const Environment& environment,
                                   IfMissing if_missing) {
-  PERDURE_ASSIGN(StoreAddress address, locate_main_tiers(settings, environment, if_missing));
+  const OpenTier open = [&](const std::string& path) {
+    return open_tier({path, environment.files, environment.clock, {}, settings.timeout});
+  };
+  PERDURE_ASSIGN(StoreAddress address,
+                 locate_main_tiers(settings, *environment.files, open, if_missing));
+  // Secrets go to the daemon only when it needs them.
+  if (is_s3_url(settings.persistent) ||
+      std::ranges::any_of(settings.tiers, is_s3_url, &TierSettings::path)) {
+    address.aws_environment = aws_environment_of_process();
+  }
   address.persistent_bandwidth = settings.persistent_bandwidth;
   address.policy = policy_of(settings);
   address.timeout = settings.timeout;
-  PERDURE_TRY(add_named_tiers(address, settings, environment, if_missing));
+  PERDURE_TRY(add_named_tiers(address, settings, open, if_missing));
   return address;
 }
 

@@ -2,14 +2,11 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "storage/tiers/s3_plugin.hpp"
 
 namespace perdure {
-
-inline bool is_bucket_url(std::string_view path) { return path.starts_with("s3://"); }
 
 /// The variables of this process that an S3 tier reads, with their paths made absolute, so that
 /// they mean the same in another. It holds secrets, and is never empty.

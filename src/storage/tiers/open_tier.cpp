@@ -1,11 +1,17 @@
 #include "storage/tiers/open_tier.hpp"
 
+#include "base/settings.hpp"
+#include "storage/tiers/bucket_tier.hpp"
 #include "storage/tiers/directory_tier.hpp"
 
 namespace perdure {
 
 std::unique_ptr<Tier> open_tier(const TierSource& source) {
-  return make_directory_tier(*source.files, source.path);
+  if (!is_s3_url(source.path)) return make_directory_tier(*source.files, source.path);
+  return make_bucket_tier(
+      {source.path,
+       source.aws_environment.empty() ? aws_environment_of_process() : source.aws_environment,
+       source.clock, source.timeout});
 }
 
 }  // namespace perdure

@@ -15,7 +15,8 @@ struct TierSource {
   std::string path;  ///< A directory's absolute path, or a URL.
   FileSystem* files = &real_file_system();
   Clock* clock = &real_clock();
-  std::vector<std::string> aws_environment;  ///< "NAME=value" entries, which may be secret.
+  /// "NAME=value" entries, which may be secret. If there are none, this process's own count.
+  std::vector<std::string> aws_environment;
   Duration timeout = std::chrono::minutes(10);
 };
 

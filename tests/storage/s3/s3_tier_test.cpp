@@ -204,10 +204,11 @@ TEST_F(Faults, NeitherAWriterNorAReaderWaitsForAStallWhenDestroyed) {
   auto reader = tier->open("large");
   server.ask("fail get stall 1000");
   server.ask("fail part stall 1000");
+  const int parts = count("part");
   (*reader)->prefetch(0, gib);
   ASSERT_OK((*tier->begin_put("other", {}))->append(large()));
   reader->reset();
-  EXPECT_LE(count("part"), 2);  // A wait would have led to second tries.
+  EXPECT_LE(count("part") - parts, 2);  // A wait would have led to second tries.
   EXPECT_EQ(tier->list("").value_or({}).size(), 2U);
 }
 
