@@ -111,7 +111,9 @@ def seaweedfs():
             process.kill()  # It takes half a minute to heed SIGTERM.
             process.wait()
             for name, port in ports.items():  # It has no option for where these go.
-                Path(f"/tmp/seaweedfs-{name.removesuffix('.port.grpc')}-grpc-{port}.sock").unlink(True)
+                Path(f"/tmp/seaweedfs-{name.removesuffix('.port.grpc')}-grpc-{port}.sock").unlink(
+                    True
+                )
 
 
 def make_certificate(folder, address):
