@@ -29,10 +29,12 @@ std::string explain(const OpenedStore& opened, const Series& series, const Write
                      format_duration(hold_lifetime));
 }
 
-void RemovalReport::add(const RemovalPlan& plan, const std::vector<WriteId>& removed) {
+void RemovalReport::add(const RemovalPlan& plan, const Deleted& removed) {
+  freed_bytes_ += removed.freed_bytes;
   for (const WriteId& write : plan.doomed) {
-    if (!std::ranges::binary_search(removed, write)) {
-      add_kept(plan.series, write, "held", "it was pinned or held just now");
+    if (!std::ranges::binary_search(removed.writes, write)) {
+      add_kept(plan.series, write, "held",
+               "it was pinned just now, or a reader took hold of it; try again later");
       continue;
     }
     removed_.emplace_back(write_fields(plan.series, write));
@@ -53,9 +55,14 @@ void RemovalReport::add_kept(const Series& series, const WriteId& write, std::st
 
 void RemovalReport::finish() const {
   if (as_json_) {
-    print_json({{"dry_run", dry_run_}, {"removed", removed_}, {"kept", kept_}});
-  } else if (removed_.empty()) {
+    print_json({{"dry_run", dry_run_},
+                {"removed", removed_},
+                {"kept", kept_},
+                {"freed_bytes", freed_bytes_}});
+  } else if (removed_.empty() && freed_bytes_ == 0) {
     fmt::print("nothing to remove\n");
+  } else {
+    fmt::print("{} {}\n", dry_run_ ? "would free" : "freed", format_size(freed_bytes_));
   }
 }
 

@@ -22,7 +22,7 @@ class RemovalReport {
         dry_run_(arguments.has(dry_run_flag)) {}
 
   /// `removed` is the part of the plan that was carried out: all of it, in a dry run.
-  void add(const RemovalPlan& plan, const std::vector<WriteId>& removed);
+  void add(const RemovalPlan& plan, const Deleted& removed);
   /// `reason` is a word for programs, and `explanation` a clause for people.
   void add_kept(const Series& series, const WriteId& write, std::string_view reason,
                 std::string_view explanation);
@@ -34,6 +34,7 @@ class RemovalReport {
   bool dry_run_;
   Json::Array removed_;
   Json::Array kept_;
+  std::uint64_t freed_bytes_ = 0;
 };
 
 }  // namespace perdure::cli

@@ -22,8 +22,8 @@ Result<ManualPrune> plan(const OpenedStore& opened, const Series& series, std::u
 Result<Exit> prune_series(const OpenedStore& opened, const Series& series, std::uint32_t keep,
                           bool dry_run, RemovalReport& report) {
   PERDURE_ASSIGN(const ManualPrune planned, plan(opened, series, keep));
-  PERDURE_ASSIGN(const std::vector<WriteId> removed,
-                 dry_run ? planned.removal.doomed : carry_out(opened.store, planned));
+  PERDURE_ASSIGN(const Deleted removed,
+                 carry_out(opened.store, planned, dry_run ? DryRun::yes : DryRun::no));
   report.add(planned.removal, removed);
   for (const WriteId& write : planned.unsound) {
     report.add_kept(series, write, "damaged",

@@ -28,15 +28,13 @@ Result<Exit> run(const Arguments& arguments) {
   if (!plan.spared.empty()) return refusal(opened, plan);
   if (plan.doomed.empty()) return no_such_version(opened, name);
 
-  std::vector<WriteId> removed = plan.doomed;
-  if (!arguments.has(dry_run_flag)) {
-    PERDURE_ASSIGN(removed, carry_out(opened.store, plan));
-    reclaim_staging(opened.store);
-  }
+  const DryRun dry_run = arguments.has(dry_run_flag) ? DryRun::yes : DryRun::no;
+  PERDURE_ASSIGN(const Deleted removed, carry_out(opened.store, plan, dry_run));
+  if (dry_run == DryRun::no) reclaim_staging(opened.store);
   RemovalReport report(opened, arguments);
   report.add(plan, removed);
   report.finish();
-  return removed == plan.doomed ? Exit::success : Exit::failure;
+  return removed.writes == plan.doomed ? Exit::success : Exit::failure;
 }
 
 }  // namespace

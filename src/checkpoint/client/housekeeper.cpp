@@ -182,12 +182,22 @@ Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
 Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   const auto& [role, series] = shelf;
   last_prunes_.erase(shelf);
-  const PruneRequest request{
-      role, series, anchor, member_.versions_kept(role), [this](const WriteId& write) {
-        return write.attempt == member_.attempt && callbacks_.is_unsettled(write);
-      }};
-  PERDURE_ASSIGN(const std::vector<WriteId> removed, commit_and_prune(store_, request));
-  for (const WriteId& write : removed) {
+  PruneRequest request{role, series, anchor, member_.versions_kept(role)};
+  request.in_use = [this](const WriteId& write) {
+    return write.attempt == member_.attempt && callbacks_.is_unsettled(write);
+  };
+  request.review = reviewed_.erase(shelf) == 0;
+  request.on_progress = [this] { worker_.note_progress(); };
+  const Result<std::vector<WriteId>> removed = commit_and_prune(store_, request);
+  // The checkpoint is safe, and the version that is in the way will be pruned in its turn.
+  if (removed.is(ErrorKind::damaged) || removed.is(ErrorKind::busy)) {
+    warn_once(store_.on_tier(role, removed.error()).message);
+    return {};
+  }
+  PERDURE_TRY(removed);
+  if (reviewed_.size() >= most_claims) reviewed_.clear();
+  reviewed_.insert(shelf);
+  for (const WriteId& write : *removed) {
     Event event = event_about("prune", series, write);
     event.tier = store_.name_of(role);
     if (role != Role::staging) events_.add(std::move(event));
@@ -196,7 +206,8 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(store_.tier(role), series));
   LastPrune last{0, listing.writes.size() / writes_listed_per_commit};
   for (const auto& [write, listed] : listing.writes) {
-    if (write <= anchor) last.highest_version = std::max(last.highest_version, write.version);
+    if (write > anchor || listed.marked) continue;
+    last.highest_version = std::max(last.highest_version, write.version);
   }
   if (last.commits_to_skip > 0) last_prunes_[shelf] = last;
   return {};
@@ -235,6 +246,11 @@ void Housekeeper::warn_if_filling(Role role, std::uint64_t version_bytes) {
       "{} will soon be full: it has {} free, and a version takes {}; {} `{}`, or make room",
       tier.locate(""), format_size(volume.free_bytes), format_size(version_bytes),
       keeps_all ? "set" : "lower", retention_key(store_, role));
+  warn_once(message);
+}
+
+void Housekeeper::warn_once(const std::string& message) {
+  if (std::exchange(last_warning_, message) == message) return;
   warn(message);
   events_.add({.kind = "warning", .message = message});
 }

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
-
+#include <set>
 #include <vector>
 
 #include "base/worker.hpp"
@@ -65,6 +65,7 @@ class Housekeeper {
   Status prune_shelf(const Shelf& shelf, const WriteId& anchor);
   Status commit_and_prune_shelf(const Shelf& shelf);
   void warn_if_filling(Role role, std::uint64_t version_bytes);
+  void warn_once(const std::string& message);
 
   const Membership& member_;
   const Store& store_;
@@ -79,7 +80,9 @@ class Housekeeper {
   bool reclaimed_ = false;
   // Jobs alone use these.
   bool warned_of_filling_ = false;
+  std::string last_warning_;
   std::map<Shelf, LastPrune> last_prunes_;
+  std::set<Shelf> reviewed_;  ///< Those whose last prune was ours, and ran to its end.
   std::map<Series, std::deque<WriteId>> overdue_;
   Worker worker_;
 };

@@ -51,7 +51,7 @@ Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
       return too_new(tier.locate(folder), fmt::format("the feature \"{}\"", feature));
     }
     if (const auto write = parse_write(entry.name)) {
-      listing.writes.try_emplace(*write);
+      listing.writes[*write].has_folder = true;
     } else if (const auto record = parse_record(entry.name)) {
       WriteListing& listed = listing.writes[record->write];
       listed.committed |= record->kind == Record::commit;
@@ -70,14 +70,23 @@ Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
   return listing;
 }
 
+Result<std::vector<ShardFileName>> list_shard_files(Tier& tier, const Series& series,
+                                                    const WriteId& write) {
+  PERDURE_ASSIGN(const auto entries, tier.list(write_folder(series, write)));
+  std::vector<ShardFileName> files;
+  for (const TierEntry& entry : entries) {
+    if (auto file = parse_shard_file(entry.name)) files.push_back(*std::move(file));
+  }
+  return files;
+}
+
 Result<std::set<std::uint32_t>> list_shards(Tier& tier, const Series& series,
                                             const WriteId& write) {
-  PERDURE_ASSIGN(const auto entries, tier.list(write_folder(series, write)));
+  PERDURE_ASSIGN(const auto files, list_shard_files(tier, series, write));
   std::set<std::uint32_t> ranks;
-  for (const TierEntry& entry : entries) {
-    const auto file = parse_shard_file(entry.name);
-    if (!file || file->kind == ShardFile::part) continue;
-    for (const std::uint32_t rank : file->ranks()) {
+  for (const ShardFileName& file : files) {
+    if (file.kind == ShardFile::part) continue;
+    for (const std::uint32_t rank : file.ranks()) {
       if (rank < write.ranks) ranks.insert(rank);
     }
   }

@@ -17,6 +17,10 @@ struct WriteListing {
   bool committed = false;
   bool marked = false;  ///< Never for a write that is pinned.
   bool pinned = false;
+  bool has_folder = false;
+
+  /// It has been deleted, but for chunks that later writes need.
+  bool is_retired() const { return marked && !committed && has_folder; }
 };
 
 struct SeriesListing {
@@ -42,6 +46,10 @@ Result<std::vector<Series>> list_all_series(Tier& tier);
 /// One listing, whose cost doesn't grow with the number of ranks. `unsupported` if the series needs
 /// a newer release.
 Result<SeriesListing> list_writes(Tier& tier, const Series& series);
+
+/// The finished files in a write's folder.
+Result<std::vector<ShardFileName>> list_shard_files(Tier& tier, const Series& series,
+                                                    const WriteId& write);
 
 /// The ranks whose shard of that write is on this tier.
 Result<std::set<std::uint32_t>> list_shards(Tier& tier, const Series& series, const WriteId& write);

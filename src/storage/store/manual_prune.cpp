@@ -69,8 +69,10 @@ Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Serie
   return plan;
 }
 
-Result<std::vector<WriteId>> carry_out(const Store& store, const ManualPrune& plan) {
-  if (!plan.anchor || plan.removal.doomed.empty()) return std::vector<WriteId>();
+Result<Deleted> carry_out(const Store& store, const ManualPrune& plan, DryRun dry_run) {
+  if (dry_run == DryRun::yes || !plan.anchor || plan.removal.doomed.empty()) {
+    return carry_out(store, plan.removal, dry_run);
+  }
   const Role role = plan.removal.lowest;
   const Series& series = plan.removal.series;
   const Status committed = commit_write(store, role, series, *plan.anchor);

@@ -25,7 +25,7 @@ struct ManualPrune {
 Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Series& series,
                                       std::uint32_t keep, const OnProgress& on_progress = {});
 
-/// Records the anchor as complete, and then deletes. Returns the writes that it deleted.
-Result<std::vector<WriteId>> carry_out(const Store& store, const ManualPrune& plan);
+/// Records the anchor as complete, and then deletes.
+Result<Deleted> carry_out(const Store& store, const ManualPrune& plan, DryRun dry_run = DryRun::no);
 
 }  // namespace perdure

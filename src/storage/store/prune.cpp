@@ -4,8 +4,10 @@
 #include <map>
 #include <set>
 
+#include "storage/store/find_shard.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
+#include "storage/store/needs.hpp"
 #include "storage/store/records.hpp"
 #include "storage/store/retention.hpp"
 #include "storage/store/slot_file.hpp"
@@ -13,15 +15,8 @@
 namespace perdure {
 namespace {
 
-/// How long a hold may take to show in another node's listing.
-constexpr Duration listing_lag = std::chrono::seconds(1);
-
-bool is_held_by_reader(const SeriesListing& listing, const WriteId& write, WallTime now) {
-  return std::any_of(listing.holds.begin(), listing.holds.end(), [&](const HoldName& hold) {
-    return hold.attempt == write.attempt && hold.sequence == write.sequence &&
-           is_in_force(hold, now);
-  });
-}
+/// A series that keeps all is reviewed only this many writes back, since each must be read.
+constexpr std::size_t writes_reviewed = 16;
 
 /// A slot belongs to its rank while that lives, and to an engine while that flushes it.
 bool has_live_slot(Tier& tier, const Series& series, const WriteId& write,
@@ -52,11 +47,13 @@ Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequ
   Tier& tier = store.tier(request.role);
   const WallTime now = store.clock().wall();
   std::map<std::uint64_t, int> writes_of_version;
-  for (const auto& [write, listed] : listing.writes) ++writes_of_version[write.version];
+  for (const auto& [write, listed] : listing.writes)
+    writes_of_version[write.version] += listed.marked ? 0 : 1;
 
   std::vector<WriteFacts> writes;
   for (const auto& [write, listed] : listing.writes) {
     if (write >= request.anchor) break;
+    if (listed.is_retired()) continue;
     WriteFacts facts{write, listed.committed};
     facts.pinned = listed.pinned;
     facts.marked = listed.marked;
@@ -65,7 +62,7 @@ Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequ
     // A record is taken on trust only where nothing would be deleted on the strength of it.
     if (!listed.committed || request.keep != 0 || writes_of_version[write.version] > 1) {
       PERDURE_ASSIGN(const auto ranks, list_shards(tier, request.series, write));
-      const bool sees_one_node = request.role != Role::persistent && !ranks.empty();
+      const bool sees_one_node = !store.is_shared(request.role) && !ranks.empty();
       facts.complete = ranks.size() == write.ranks || (sees_one_node && listed.committed);
       facts.uncertain = sees_one_node && write.attempt != request.anchor.attempt;
       facts.in_use |=
@@ -77,32 +74,63 @@ Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequ
   return writes;
 }
 
-/// Deletes the files in a write's folder that are ours and that `chosen` picks.
-Status remove_files(Tier& tier, const std::string& folder,
-                    const std::function<bool(const ShardFileName&, bool unfinished)>& chosen) {
+/// The oldest retired write that a review looks at, if there is one.
+std::optional<WriteId> review_start(const SeriesListing& listing, std::uint32_t keep) {
+  std::optional<WriteId> start;
+  std::size_t passed = 0;
+  for (auto at = listing.writes.rbegin(); at != listing.writes.rend(); ++at) {
+    if (at->second.marked) {
+      start = at->first;
+    } else if (keep == 0 && ++passed > writes_reviewed) {
+      break;
+    }
+  }
+  return start;
+}
+
+/// Adds the ranks of a write on a shared tier that its listing didn't show yet.
+Status add_unlisted_ranks(const Store& store, Role role, const Series& series, const WriteId& write,
+                          std::set<std::uint32_t>& ranks) {
+  for (bool waited = false;; waited = true) {
+    std::uint32_t rank = 0;
+    for (; rank < write.ranks; ++rank) {
+      if (ranks.contains(rank)) continue;
+      const Result<ShardFileName> file = find_shard(store, role, {series, write, rank});
+      if (file.is(ErrorKind::not_found)) break;
+      PERDURE_TRY(file);
+      for (const std::uint32_t other : file->ranks()) ranks.insert(other);
+    }
+    // The name of another node's aggregated pack can be learned only from a listing.
+    if (rank == write.ranks || waited || ranks.empty() || !store.address().policy.aggregated ||
+        !store.tier(role).facts().value_or({}).networked) {
+      return {};
+    }
+    store.clock().sleep(listing_lag);
+  }
+}
+
+/// A flush that was cut off and done again leaves its first try behind.
+Status remove_first_tries(Tier& tier, const std::string& folder,
+                          const std::set<std::uint32_t>& ranks) {
   PERDURE_ASSIGN(const auto entries, tier.list(folder));
   for (const TierEntry& entry : entries) {
-    const bool unfinished = !entry.unfinished_name.empty();
-    const auto file = parse_shard_file(unfinished ? entry.unfinished_name : entry.name);
-    if (file && chosen(*file, unfinished)) PERDURE_TRY(tier.remove(folder + '/' + entry.name));
+    const auto file = parse_shard_file(entry.unfinished_name);
+    if (file && ranks.contains(file->rank)) PERDURE_TRY(tier.remove(folder + '/' + entry.name));
   }
   return {};
 }
 
-Status mark(Tier& tier, const Series& series, const WriteId& write) {
-  Status marked = put_record(tier, series, write, Record::mark);
-  if (!marked.is(ErrorKind::no_space)) return marked;
-  // A full tier must still be prunable. Without its record, a half-deleted write is incomplete.
-  PERDURE_TRY(tier.remove(record_key(series, write, Record::commit)));
-  return tier.settle(series_folder(series));
-}
-
-Status remove_contents(Tier& tier, const Series& series, const WriteId& write) {
-  const std::string folder = write_folder(series, write);
-  PERDURE_TRY(remove_files(tier, folder, [](const ShardFileName&, bool) { return true; }));
-  PERDURE_TRY(tier.remove_folder(folder));
-  PERDURE_TRY(tier.settle(folder));
-  return tier.remove(record_key(series, write, Record::commit));
+/// Whether a pinned write may need chunks of a shard, in which case it is only hidden.
+Result<bool> retire_if_under_pin(Tier& tier, const ShardId& shard) {
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, shard.series));
+  for (auto at = listing.writes.upper_bound(shard.write); at != listing.writes.end(); ++at) {
+    if (!at->second.pinned) continue;
+    const Result<Needs> needs = needs_of(tier, shard.series, at->first, {shard.write});
+    if (needs.ok() && needs->empty()) continue;
+    PERDURE_TRY(put_record(tier, shard.series, shard.write, Record::mark));
+    return true;
+  }
+  return false;
 }
 
 /// Clears away what dead processes left. None of it matters enough to fail a prune.
@@ -134,26 +162,29 @@ Status commit_write(const Store& store, Role role, const Series& series, const W
         tier.locate(key)};
   };
   PERDURE_ASSIGN(std::set<std::uint32_t> ranks, list_shards(tier, series, write));
-  for (std::uint32_t rank = 0; role == Role::persistent && rank < write.ranks; ++rank) {
-    if (!ranks.insert(rank).second) continue;
-    const std::string key = shard_key({series, write, rank}, ShardFile::pack);
-    PERDURE_ASSIGN(const bool listed_late, tier.exists(key));
-    if (!listed_late) return missing(key);
+  if (store.is_shared(role)) {
+    PERDURE_TRY(add_unlisted_ranks(store, role, series, write, ranks));
+    for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
+      if (!ranks.contains(rank)) return missing(shard_key({series, write, rank}, ShardFile::pack));
+    }
   }
   if (ranks.empty()) return missing(folder);
 
-  // A flush that was cut off and done again leaves its first try behind.
-  PERDURE_TRY(remove_files(tier, folder, [&](const ShardFileName& file, bool unfinished) {
-    return unfinished && ranks.contains(file.rank);
-  }));
+  PERDURE_TRY(remove_first_tries(tier, folder, ranks));
   PERDURE_TRY(tier.settle(folder));
   PERDURE_TRY(put_record(tier, series, write, Record::commit));
 
-  const std::string witness = shard_key({series, write, *ranks.begin()}, shard_file_of(role));
-  PERDURE_ASSIGN(const bool still_there, tier.exists(witness));
-  if (still_there) return {};
+  // A deletion's mark goes last, so one of the two shows it.
+  const ShardId witness{series, write, *ranks.begin()};
+  PERDURE_ASSIGN(bool deleted, tier.exists(record_key(series, write, Record::mark)));
+  if (deleted) {
+    PERDURE_ASSIGN(const bool pinned, tier.exists(record_key(series, write, Record::pin)));
+    deleted = !pinned;
+  }
+  PERDURE_ASSIGN(const bool still_there, has_shard(store, role, witness));
+  if (still_there && !deleted) return {};
   PERDURE_TRY(tier.remove(record_key(series, write, Record::commit)));
-  return missing(witness);
+  return missing(shard_key(witness, shard_file_of(role)));
 }
 
 Result<std::vector<WriteId>> plan_prune(const Store& store, const PruneRequest& request) {
@@ -164,35 +195,8 @@ Result<std::vector<WriteId>> plan_prune(const Store& store, const PruneRequest& 
 
 Result<std::vector<WriteId>> remove_writes(const Store& store, Role role, const Series& series,
                                            const std::vector<WriteId>& writes) {
-  std::vector<WriteId> removed;
-  if (writes.empty()) return removed;
-  Tier& tier = store.tier(role);
-  std::set<WriteId> marked_here;
-  for (const WriteId& write : writes) {
-    PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));
-    if (marked) continue;
-    PERDURE_TRY(mark(tier, series, write));
-    marked_here.insert(write);
-  }
-
-  // A reader takes its hold and then looks for the mark, so one of the two sees the other.
-  if (tier.facts().value_or({}).networked) store.clock().sleep(listing_lag);
-  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
-  for (const WriteId& write : writes) {
-    PERDURE_ASSIGN(const bool pinned, tier.exists(record_key(series, write, Record::pin)));
-    if (!pinned && !is_held_by_reader(listing, write, store.clock().wall())) {
-      PERDURE_TRY(remove_contents(tier, series, write));
-      removed.push_back(write);
-    } else if (marked_here.contains(write)) {
-      PERDURE_TRY(tier.remove(record_key(series, write, Record::mark)));
-    }
-  }
-
-  PERDURE_TRY(tier.settle(series_folder(series)));
-  for (const WriteId& write : removed) {
-    PERDURE_TRY(tier.remove(record_key(series, write, Record::mark)));
-  }
-  return removed;
+  PERDURE_ASSIGN(Deleted deleted, delete_writes(store, role, series, writes));
+  return std::move(deleted.writes);
 }
 
 Result<std::vector<WriteId>> commit_and_prune(const Store& store, const PruneRequest& request) {
@@ -218,12 +222,20 @@ Result<std::vector<WriteId>> commit_and_prune(const Store& store, const PruneReq
     if (!recorded.is(ErrorKind::not_found)) PERDURE_TRY(recorded);
   }
   tidy(store, request, listing);
-  return remove_writes(store, request.role, request.series, doomed);
+  ReclaimOptions options{.on_progress = request.on_progress};
+  if (request.review) options.review_from = review_start(listing, request.keep);
+  PERDURE_ASSIGN(Deleted deleted,
+                 delete_writes(store, request.role, request.series, doomed, options));
+  return std::move(deleted.writes);
 }
 
 Status remove_shard(const Store& store, Role role, const ShardId& shard) {
   Tier& tier = store.tier(role);
   PERDURE_TRY(tier.remove(record_key(shard.series, shard.write, Record::commit)));
+  if (role != Role::staging && role != Role::persistent) {
+    PERDURE_ASSIGN(const bool retired, retire_if_under_pin(tier, shard));
+    if (retired) return {};
+  }
   PERDURE_TRY(tier.remove(shard_key(shard, shard_file_of(role))));
   if (role != Role::staging) PERDURE_TRY(tier.remove(shard_key(shard, ShardFile::part)));
   return tier.remove_folder(write_folder(shard.series, shard.write));

@@ -36,6 +36,9 @@ Status pin_write(const Store& store, const Series& series, const WriteId& write)
     PERDURE_ASSIGN(const auto ranks, list_shards(tier, series, write));
     if (ranks.empty()) continue;
     PERDURE_ASSIGN(const bool was_pinned, tier.exists(record_key(series, write, Record::pin)));
+    PERDURE_ASSIGN(const bool was_marked, tier.exists(record_key(series, write, Record::mark)));
+    // Even a moment's pin would show what is left of a deleted write as a version.
+    if (was_marked && !was_pinned) continue;
     // A pruner marks and then looks for the pin, so one of the two sees the other.
     PERDURE_TRY(put_record(tier, series, write, Record::pin));
     PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));

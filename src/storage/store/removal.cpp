@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <set>
 
+#include "storage/store/damage_notes.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
-#include "storage/store/prune.hpp"
+
 #include "storage/store/slot_file.hpp"
 
 namespace perdure {
 namespace {
+
+/// Someone who asks for space wants it more than a job does, which has to spare its bandwidth.
+constexpr double repack_below = 0.9;
 
 void protect(Protections& protections, const WriteId& write, Protection why) {
   Protection& known = protections.try_emplace(write, why).first->second;
@@ -19,7 +23,7 @@ void protect(Protections& protections, const WriteId& write, Protection why) {
 void add_hold(Protections& protections, const SeriesListing& listing, const HoldName& hold) {
   for (auto next = listing.writes.rbegin(); next != listing.writes.rend(); ++next) {
     const auto& [write, listed] = *next;
-    if (write.attempt != hold.attempt) continue;
+    if (write.attempt != hold.attempt || listed.is_retired()) continue;
     if (hold.sequence) {
       if (write.sequence == *hold.sequence) protect(protections, write, Protection::being_read);
     } else {
@@ -51,6 +55,8 @@ Status remove_series_if_empty(const Store& store, Role role, const Series& serie
   for (const auto& [hold, key] : listing.unfinished_holds) {
     if (!in_force(hold)) PERDURE_TRY(tier.remove(key));
   }
+  PERDURE_ASSIGN(const auto notes, list_damaged_packs(tier, series));
+  for (const std::string& pack : notes) PERDURE_TRY(forget_damage(tier, series, pack));
   PERDURE_TRY(tier.remove_folder(series_folder(series)));
   return series.owner ? tier.remove_folder(owner_folder(series.owner)) : Status{};
 }
@@ -81,7 +87,7 @@ Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
   for (const Role role : store.roles()) {
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
     for (const auto& [write, listed] : listing.writes) {
-      if (!version || write.version == *version) writes.insert(write);
+      if (!listed.is_retired() && (!version || write.version == *version)) writes.insert(write);
     }
   }
   PERDURE_ASSIGN(const Protections protections, find_protections(store, series));
@@ -96,22 +102,31 @@ Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
   return plan;
 }
 
-Result<std::vector<WriteId>> carry_out(const Store& store, const RemovalPlan& plan) {
+Result<Deleted> carry_out(const Store& store, const RemovalPlan& plan, DryRun dry_run) {
+  const ReclaimOptions options{.repack_below = repack_below,
+                               .review_from = WriteId{},
+                               .measure = true,
+                               .dry_run = dry_run == DryRun::yes};
   // Fastest tier first: if this is cut short, nothing is left that a flush would bring back.
-  std::vector<WriteId> going = plan.doomed;
+  Deleted total{plan.doomed};
   for (const Role role : store.roles()) {
     if (role > plan.lowest) break;
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), plan.series));
-    std::vector<WriteId> here = going;
-    std::erase_if(here, [&](const WriteId& write) { return !listing.writes.contains(write); });
-    const auto removed = remove_writes(store, role, plan.series, here);
-    if (!removed.ok()) return store.on_tier(role, removed.error());
-    std::erase_if(going, [&](const WriteId& write) {
-      return listing.writes.contains(write) && !std::ranges::binary_search(*removed, write);
+    const auto is_here = [&](const WriteId& write) {
+      const auto listed = listing.writes.find(write);
+      return listed != listing.writes.end() && !listed->second.is_retired();
+    };
+    std::vector<WriteId> here;
+    std::ranges::copy_if(total.writes, std::back_inserter(here), is_here);
+    const Result<Deleted> deleted = delete_writes(store, role, plan.series, here, options);
+    if (!deleted.ok()) return store.on_tier(role, deleted.error());
+    total.freed_bytes += deleted->freed_bytes;
+    std::erase_if(total.writes, [&](const WriteId& write) {
+      return is_here(write) && !std::ranges::binary_search(deleted->writes, write);
     });
-    PERDURE_TRY(remove_series_if_empty(store, role, plan.series));
+    if (!options.dry_run) PERDURE_TRY(remove_series_if_empty(store, role, plan.series));
   }
-  return going;
+  return total;
 }
 
 }  // namespace perdure

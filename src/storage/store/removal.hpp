@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "storage/format/names.hpp"
+#include "storage/store/deletion.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
@@ -35,8 +36,10 @@ struct RemovalPlan {
 Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
                                  std::optional<std::uint64_t> version);
 
-/// Returns the writes that it deleted. One that was pinned or held since the plan was made stays.
-/// If none of the series is left, its folders go too.
-Result<std::vector<WriteId>> carry_out(const Store& store, const RemovalPlan& plan);
+enum class DryRun : std::uint8_t { no, yes };
+
+/// A write that was pinned or held since the plan was made stays. Also frees what earlier prunes
+/// left, and if none of the series is left, its folders go too.
+Result<Deleted> carry_out(const Store& store, const RemovalPlan& plan, DryRun dry_run = DryRun::no);
 
 }  // namespace perdure

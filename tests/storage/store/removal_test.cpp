@@ -17,7 +17,7 @@ TEST_F(Removal, TakesEveryWriteOfAVersionOffEveryTier) {
   const WriteId again = put_version(Role::scratch, write_of(1, 1, /*generation=*/2));
   put_slot(again);
   put_version(Role::persistent, write_of(2));
-  EXPECT_THAT(must(carry_out(store, must(plan_removal(store, series, 1)))),
+  EXPECT_THAT(must(carry_out(store, must(plan_removal(store, series, 1)))).writes,
               ElementsAre(first, again));
   EXPECT_THAT(listed_versions(), ElementsAre(2));
 }
@@ -69,7 +69,7 @@ TEST_F(Removal, AWriteThatIsPinnedAfterThePlanStays) {
   const WriteId write = put_version(Role::persistent, write_of(1));
   const RemovalPlan plan = must(plan_removal(store, series, 1));
   must(pin_write(store, series, write));
-  EXPECT_THAT(must(carry_out(store, plan)), IsEmpty());
+  EXPECT_THAT(must(carry_out(store, plan)).writes, IsEmpty());
   EXPECT_TRUE(verify(write).is_sound());
 }
 
