@@ -2,7 +2,9 @@
 
 import shutil
 
-from cli_support import site_fixture, snapshot  # noqa: F401
+import pytest
+from cli_support import BUILD, site_fixture, snapshot  # noqa: F401
+from s3_servers import mock
 
 
 def test_doctor_measures_the_tiers_and_leaves_nothing_behind(site):
@@ -27,6 +29,27 @@ def test_doctor_shows_named_tiers_in_their_order(site):
     ]
     report = site.json("doctor", "run.ini", "--set", "tier.ssd.path=run.ini/s", expect=1)
     assert "set tier.ssd.path" in report["problems"][0]
+
+
+@pytest.mark.skipif(
+    not (BUILD / "lib/perdure/libperdure-s3.so").exists(), reason="built without S3"
+)
+def test_doctor_tries_a_bucket_and_leaves_it_empty(site):
+    site.environment = {n: v for n, v in site.environment.items() if not n.startswith("AWS_")}
+    with mock() as (variables, server):
+        variables |= {"HOME": site.disk}
+        report = site.json("doctor", "s3://bucket/run", variables=variables)
+        tier = report["tiers"][-1]
+        assert (tier["path"], tier["level"]) == ("s3://bucket/run", "durable")
+        assert tier["write_bytes_per_second"] > 0
+        assert not any("s3://" in warning for warning in report["warnings"])
+        assert server.bucket.objects == {}
+
+        variables |= {"AWS_SECRET_ACCESS_KEY": "hush-hush"}
+        text = site.perdure("doctor", "s3://bucket/run", variables=variables, expect=1).stdout
+        assert "persistent tier: " in text
+        assert "hush" not in text
+    assert snapshot(site.disk) == {}
 
 
 def test_doctor_says_where_each_setting_came_from(site):

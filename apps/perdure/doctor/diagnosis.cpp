@@ -112,11 +112,17 @@ void add_daemon(Diagnosis& diagnosis, const Settings& settings) {
   }
 }
 
+/// A bucket is taken on trust: it may be on another server than the one that is configured now.
+bool is_where_it_was(const StagingFolder& folder, const Settings& settings) {
+  if (is_s3_url(folder.store)) return true;
+  const Settings of_its_store{.persistent = folder.store, .staging_dir = settings.staging_dir};
+  const auto address = locate_store(of_its_store, {}, IfMissing::fail);
+  return address.ok() && address->staging == folder.path;
+}
+
 std::string advise(const StagingFolder& folder, const Settings& settings) {
   if (folder.in_use) return "a running job is using it";
-  Settings of_its_store{.persistent = folder.store, .staging_dir = settings.staging_dir};
-  const auto address = locate_store(of_its_store, {}, IfMissing::fail);
-  if (address.ok() && address->staging == folder.path) {
+  if (is_where_it_was(folder, settings)) {
     const bool is_default = settings.staging_dir == Settings().staging_dir;
     return fmt::format(
         "`perdure flush {}{}` saves what it holds, and frees it", shell_word(folder.store),
