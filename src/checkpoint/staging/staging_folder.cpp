@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/gauges.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/prune.hpp"
 #include "storage/store/slot_file.hpp"
@@ -69,6 +70,12 @@ void reclaim_routed_files(Tier& tier) {
   (void)tier.remove_folder(folder);
 }
 
+void remove_gauges(Tier& tier) {
+  for (const TierEntry& entry : entries_of(tier, "")) {
+    if (is_gauge_file(entry.name)) (void)tier.remove(entry.name);
+  }
+}
+
 /// The link and the logged errors only explain what else is there.
 void remove_if_nothing_is_left(Tier& tier) {
   const std::vector<TierEntry> entries = entries_of(tier, "");
@@ -118,13 +125,16 @@ std::uint64_t reclaim_staging(const Store& store) {
   Tier& tier = store.tier(Role::staging);
   std::vector<std::string> folders;
   std::uint64_t freed = 0;
+  bool in_use = false;
   for (const FoundSlot& slot : find_slots(tier, folders)) {
+    in_use |= slot.state.owned || slot.state.flushing;
     // A spare is empty until its maker has locked it.
     const bool wanted = slot.maker ? slot.state.size == 0 && is_running(*slot.maker).value_or(true)
                                    : kept || !slot.state.flushed || slot.state.flushing;
     if (!wanted && !slot.state.owned && tier.remove(slot.key).ok()) freed += slot.state.size;
   }
   for (const std::string& folder : folders) (void)tier.remove_folder(folder);
+  if (!in_use) remove_gauges(tier);
   if (!kept) remove_if_nothing_is_left(tier);
   return freed;
 }

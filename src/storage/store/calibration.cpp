@@ -67,7 +67,8 @@ class Calibration {
       const double speed = static_cast<double>(round.bytes - last.bytes) /
                            std::max(round.seconds - last.seconds, 1e-6);
       const double left = std::max(seconds_alone - to_seconds(clock_.now() - start), 0.0);
-      bytes = std::min({static_cast<std::uint64_t>(speed * left), most_growth * bytes, most_bytes_});
+      bytes =
+          std::min({static_cast<std::uint64_t>(speed * left), most_growth * bytes, most_bytes_});
       last = round;
     }
     // Rounds that were cut short are mostly latency.

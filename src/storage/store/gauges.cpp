@@ -62,8 +62,8 @@ Capacity capacity_of(const NamedTier& tier, const StoreAddress& address) {
                     fmt::format("the tier's capacity of {}", format_size(tier.capacity))};
   if (!share.is_all()) {
     capacity.bytes = tier.capacity / share.ranks * share.node_ranks.size();
-    capacity.description =
-        fmt::format("{}, this node's share of {}", format_size(capacity.bytes), capacity.description);
+    capacity.description = fmt::format("{}, this node's share of {}", format_size(capacity.bytes),
+                                       capacity.description);
   }
   capacity.counts = [share](const std::string& key) { return share.counts(key); };
   capacity.state_path = gauge_path(
@@ -98,10 +98,13 @@ std::unique_ptr<Tier> add_gauges(std::unique_ptr<Tier> tier, const Store& store,
     capacity.processes = processes;
     tier = std::make_unique<BoundedTier>(std::move(tier), store.clock(), std::move(capacity));
   }
+  // With one tier and no cap, no process has a choice to make on another's behalf.
+  const bool is_pooled = cap != 0 || !address.named.empty() || !address.scratch.empty();
+  const std::string state =
+      is_pooled ? gauge_path(address, "speed", fmt::format("{} {}", path, cap)) : "";
   return std::make_unique<MeteredTier>(
       std::move(tier), store.clock(),
-      Metering{gauge_path(address, "speed", fmt::format("{} {}", path, cap)), cap, processes,
-               store.level(role) == Level::staged});
+      Metering{state, cap, processes, store.level(role) == Level::staged});
 }
 
 }  // namespace perdure

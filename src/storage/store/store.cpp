@@ -1,8 +1,12 @@
 #include "storage/store/store.hpp"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 
+#include "storage/store/gauges.hpp"
+#include "storage/tiers/bounded_tier.hpp"
+#include "storage/tiers/metered_tier.hpp"
 #include "storage/tiers/open_tier.hpp"
 
 namespace perdure {
@@ -44,6 +48,7 @@ void Store::add_tier(Role role, const std::string& path, bool is_flushed_to) {
   FileSystem* files = role == Role::staging ? &real_file_system() : environment_.files;
   tiers_[role] =
       open_tier({path, files, environment_.clock, address_.aws_environment, address_.timeout});
+  if (role != Role::staging) tiers_[role] = add_gauges(std::move(tiers_[role]), *this, role);
   roles_.push_back(role);
   if (is_flushed_to) flush_targets_.push_back(role);
 }
@@ -81,16 +86,16 @@ Level Store::level(Role role) const {
 }
 
 std::optional<double> Store::write_speed(Role role) const {
-  const NamedTier* tier = named(role);
-  std::uint64_t cap = tier != nullptr ? tier->bandwidth : 0;
-  if (role == Role::persistent) cap = address_.persistent_bandwidth;
-  return cap == 0 ? std::nullopt : std::optional(static_cast<double>(cap));
+  MeteredTier* meter = has(role) ? find_wrapper<MeteredTier>(tier(role)) : nullptr;
+  return meter != nullptr ? meter->speed() : std::nullopt;
 }
 
 std::uint64_t Store::room(Role role) const {
   const Result<VolumeFacts> facts = tier(role).facts();
   if (!facts.ok()) return 0;
-  return facts->total_bytes == 0 ? UINT64_MAX : facts->free_bytes;
+  const std::uint64_t free = facts->total_bytes == 0 ? UINT64_MAX : facts->free_bytes;
+  BoundedTier* bounded = find_wrapper<BoundedTier>(tier(role));
+  return bounded != nullptr ? std::min(free, bounded->room().value_or(0)) : free;
 }
 
 Result<const Modules*> Store::modules() const {

@@ -126,7 +126,7 @@ class Store {
   bool is_shared(Role role) const;
   /// What a complete version on that tier survives.
   Level level(Role role) const;
-  /// The bytes per second that one more writer on this node can expect, if that is known.
+  /// Bytes a second for this thread beside the node's other writers, even if it is writing itself.
   std::optional<double> write_speed(Role role) const;
   /// How many more bytes this node may put there, by its capacity and its free space. May do I/O.
   std::uint64_t room(Role role) const;

@@ -152,8 +152,9 @@ Result<std::unique_ptr<ObjectWriter>> BoundedTier::begin_put(const std::string& 
     claim = account->take_claim(owner_of(this_process()));
   }
   if (claim == nullptr) {
-    return make_error(ErrorKind::busy, "cannot write {}: this node is already writing {} files there",
-                      locate(key), most_claims);
+    return make_error(ErrorKind::busy,
+                      "cannot write {}: this node is already writing {} files there", locate(key),
+                      most_claims);
   }
   claim->key_hash = hash_of(key);
   return std::make_unique<Writer>(std::move(writer), *this, std::move(account), *claim, key);

@@ -34,10 +34,9 @@ bool is_taken(Duration::rep until_ns, Instant now) {
 struct MeteredTier::State {
   std::size_t other_writers(Instant now, std::int64_t thread) const {
     const auto used = static_cast<std::ptrdiff_t>(std::min(seats_used.load(), most_seats));
-    return static_cast<std::size_t>(
-        std::count_if(seats.begin(), seats.begin() + used, [&](const Seat& seat) {
-          return is_taken(seat.until_ns, now) && seat.thread != thread;
-        }));
+    return static_cast<std::size_t>(std::count_if(
+        seats.begin(), seats.begin() + used,
+        [&](const Seat& seat) { return is_taken(seat.until_ns, now) && seat.thread != thread; }));
   }
 
   void store(const SpeedModel& model) {
