@@ -44,3 +44,17 @@ perdure_status perdure_protect_serialized(perdure_checkpointer* checkpointer, co
 perdure_status perdure_unprotect(perdure_checkpointer* checkpointer, const char* name) {
   return with_series(checkpointer, [&](SeriesHandle& series) { return series.unprotect(name); });
 }
+
+perdure_status perdure_expect_marks(perdure_checkpointer* checkpointer, const char* name) {
+  return with_series(checkpointer,
+                     [&](SeriesHandle& series) { return series.regions().expect_marks(name); });
+}
+
+perdure_status perdure_mark_changed(perdure_checkpointer* checkpointer, const char* name,
+                                    size_t offset, size_t size) {
+  // Not with_series, which is for one thread at a time.
+  return guard([&]() -> Status {
+    PERDURE_TRY(require(checkpointer, "the checkpointer"));
+    return checkpointer->series.regions().mark_changed(name, offset, size);
+  });
+}

@@ -29,6 +29,8 @@ class FixedArray final : public ProtectedRegion {
       : info_(std::move(info)), data_(static_cast<std::byte*>(data)) {}
 
   const RegionInfo& info() const override { return *info_; }
+  ByteView memory() const override { return {data_, info_->size_bytes()}; }
+  bool has_fixed_size() const override { return true; }
   Result<RegionData> capture() override { return RegionData{info_, data_}; }
 
   Status check_fits(const RegionInfo& stored) override {
@@ -61,10 +63,12 @@ class LocatedArray final : public ProtectedRegion {
       PERDURE_ASSIGN(info_, describe_array(name, layout));
     }
     PERDURE_TRY(check_buffer(*info_, data, size));
+    memory_ = {static_cast<std::byte*>(data), size};
     return static_cast<std::byte*>(data);
   }
 
   const RegionInfo& info() const override { return *info_; }
+  ByteView memory() const override { return memory_; }
 
   Result<RegionData> capture() override {
     PERDURE_ASSIGN(const std::byte* data, locate(info_->name));
@@ -96,6 +100,7 @@ class LocatedArray final : public ProtectedRegion {
  private:
   Owned<perdure_locator> locator_;
   std::shared_ptr<const RegionInfo> info_;
+  ByteView memory_;
 };
 
 }  // namespace

@@ -17,6 +17,10 @@ class ProtectedRegion {
 
   /// As of the last time that it was looked at.
   virtual const RegionInfo& info() const = 0;
+  /// Where an array was then.
+  virtual ByteView memory() const { return {}; }
+  /// Whether it is still of that size.
+  virtual bool has_fixed_size() const { return false; }
   /// Its bytes now. An array whose shape hasn't changed allocates nothing.
   virtual Result<RegionData> capture() = 0;
 

@@ -9,6 +9,10 @@ void RegionTable::put(std::unique_ptr<ProtectedRegion> region) {
   std::list<Entry> fresh(1);
   const auto [place, is_new] = by_name_.try_emplace(region->info().name, fresh.begin());
   if (is_new) entries_.splice(entries_.end(), fresh);
+  if (std::unique_ptr<Marks>& marks = place->second->marks) {
+    const bool is_array = region->info().kind == RegionKind::array;
+    marks = is_array ? std::make_unique<Marks>(region->memory()) : nullptr;
+  }
   place->second->region = std::move(region);
   recount(*place->second);
 }
@@ -21,13 +25,18 @@ Status RegionTable::remove(const char* name) {
   return {};
 }
 
-Result<ProtectedRegion*> RegionTable::find(const char* name) const {
+Result<RegionTable::Entry*> RegionTable::entry_of(const char* name) const {
   PERDURE_TRY(require(name, "the region's name"));
-  const auto place = by_name_.find(name);
+  const auto place = by_name_.find(std::string_view(name));
   if (place == by_name_.end()) {
     return make_error(ErrorKind::not_found, "region \"{}\" is not protected", name);
   }
-  return place->second->region.get();
+  return &*place->second;
+}
+
+Result<ProtectedRegion*> RegionTable::find(const char* name) const {
+  PERDURE_ASSIGN(const Entry* entry, entry_of(name));
+  return entry->region.get();
 }
 
 std::vector<ProtectedRegion*> RegionTable::all() const {
@@ -48,11 +57,48 @@ Result<std::vector<ProtectedRegion*>> RegionTable::named(std::span<const char* c
   return regions;
 }
 
+Status RegionTable::expect_marks(const char* name) {
+  PERDURE_ASSIGN(Entry* const entry, entry_of(name));
+  if (entry->region->info().kind != RegionKind::array) {
+    return make_error(ErrorKind::invalid_argument,
+                      "region \"{}\" is serialized, and only an array can take marks", name);
+  }
+  if (!entry->marks) entry->marks = std::make_unique<Marks>(entry->region->memory());
+  return {};
+}
+
+Status RegionTable::mark_changed(const char* name, std::uint64_t offset, std::uint64_t size) const {
+  PERDURE_ASSIGN(const Entry* entry, entry_of(name));
+  if (!entry->marks) {
+    return make_error(ErrorKind::wrong_state,
+                      "region \"{}\" doesn't expect marks; call expect_marks for it first", name);
+  }
+  const std::uint64_t end = entry->marks->size();
+  if (entry->region->has_fixed_size() && (offset > end || size > end - offset)) {
+    return make_error(ErrorKind::invalid_argument,
+                      "cannot mark {} bytes at offset {} of region \"{}\", which has {} bytes",
+                      size, offset, name, end);
+  }
+  entry->marks->mark(offset, size);
+  return {};
+}
+
+Result<RegionData> RegionTable::capture(Entry& entry) {
+  PERDURE_ASSIGN(RegionData data, entry.region->capture());
+  if (entry.marks) data.stamps = entry.marks->collect({data.bytes, data.info->size_bytes()});
+  return data;
+}
+
+Result<RegionData> RegionTable::capture(const char* name) {
+  PERDURE_ASSIGN(Entry* const entry, entry_of(name));
+  return capture(*entry);
+}
+
 Result<std::vector<RegionData>> RegionTable::capture_all() {
   std::vector<RegionData> captured;
   captured.reserve(entries_.size());
   for (Entry& entry : entries_) {
-    PERDURE_ASSIGN(captured.emplace_back(), entry.region->capture());
+    PERDURE_ASSIGN(captured.emplace_back(), capture(entry));
     recount(entry);
   }
   return captured;

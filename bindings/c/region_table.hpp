@@ -8,13 +8,15 @@
 #include <vector>
 
 #include "c/protected_region.hpp"
+#include "checkpoint/client/marks.hpp"
 
 namespace perdure {
 
 /// The protected regions, by name and in the order of protection.
 class RegionTable {
  public:
-  /// A region whose name is taken replaces the old one, in its place.
+  /// A region whose name is taken replaces the old one, in its place. If that expected marks, so
+  /// does this one, and all of it counts as changed.
   void put(std::unique_ptr<ProtectedRegion> region);
   Status remove(const char* name);
 
@@ -23,6 +25,11 @@ class RegionTable {
   /// Each once, in the order of protection.
   Result<std::vector<ProtectedRegion*>> named(std::span<const char* const> names) const;
 
+  Status expect_marks(const char* name);
+  /// Any number of threads may call it at once, while no other method runs.
+  Status mark_changed(const char* name, std::uint64_t offset, std::uint64_t size) const;
+
+  Result<RegionData> capture(const char* name);
   Result<std::vector<RegionData>> capture_all();
 
   std::size_t count() const { return entries_.size(); }
@@ -34,12 +41,20 @@ class RegionTable {
   struct Entry {
     std::unique_ptr<ProtectedRegion> region;
     std::uint64_t counted_bytes = 0;
+    std::unique_ptr<Marks> marks;
   };
+  /// Finds a name without making a string of it.
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  Result<Entry*> entry_of(const char* name) const;
+  static Result<RegionData> capture(Entry& entry);
 
   void recount(Entry& entry);
 
   std::list<Entry> entries_;
-  std::unordered_map<std::string, std::list<Entry>::iterator> by_name_;
+  std::unordered_map<std::string, std::list<Entry>::iterator, NameHash, std::equal_to<>> by_name_;
   std::uint64_t bytes_ = 0;
 };
 

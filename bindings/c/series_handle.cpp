@@ -19,6 +19,7 @@ Status SeriesHandle::protect(NewRegion region) {
 
 Status SeriesHandle::unprotect(const char* name) {
   PERDURE_TRY(regions_.remove(name));
+  session_->forget_region(name);
   expect();
   return {};
 }
@@ -42,8 +43,7 @@ Status SeriesHandle::begin(std::int64_t version) {
 
 Status SeriesHandle::add(const char* name) {
   return add_captured([&]() -> Captured {
-    PERDURE_ASSIGN(ProtectedRegion* const region, regions_.find(name));
-    PERDURE_ASSIGN(RegionData data, region->capture());
+    PERDURE_ASSIGN(RegionData data, regions_.capture(name));
     return std::vector{std::move(data)};
   });
 }

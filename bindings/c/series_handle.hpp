@@ -32,6 +32,7 @@ class SeriesHandle {
   Found restore_only(std::int64_t request, const char* const* names, std::size_t count);
   Status close();
 
+  RegionTable& regions() { return regions_; }
   Session& session() { return *session_; }
   Selection& selection() { return selection_; }
 

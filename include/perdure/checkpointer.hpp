@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <perdure/detail/callbacks.hpp>
@@ -98,6 +99,31 @@ class Checkpointer {
   }
 
   void unprotect(const std::string& name) { check(perdure_unprotect(handle(), region_name(name))); }
+
+  void expect_marks(const std::string& name) {
+    check(perdure_expect_marks(handle(), region_name(name)));
+  }
+  /// Several threads may mark at once.
+  void mark_changed(const std::string& name, std::size_t offset_bytes, std::size_t size_bytes) {
+    const perdure_status status =
+        perdure_mark_changed(handle(), region_name(name), offset_bytes, size_bytes);
+    if (status < 0) throw Error(status, perdure_last_error());
+  }
+  /// Marks `count` items from `items[first]`, where `items` is the container, span or array that
+  /// is protected as `name`.
+  template <class Items>
+  void mark_changed(const std::string& name, const Items& items, std::size_t first,
+                    std::size_t count) {
+    const auto length = static_cast<std::size_t>(std::size(items));
+    if (first > length || count > length - first) {
+      throw Error(PERDURE_ERROR_INVALID_ARGUMENT, "cannot mark " + std::to_string(count) +
+                                                      " items from item " + std::to_string(first) +
+                                                      " of region \"" + name + "\", which has " +
+                                                      std::to_string(length));
+    }
+    constexpr std::size_t item_size = sizeof(*std::data(items));
+    mark_changed(name, first * item_size, count * item_size);
+  }
 
   Taken checkpoint(std::int64_t version) { return taken(perdure_checkpoint(handle(), version)); }
 

@@ -80,6 +80,24 @@ PERDURE_API perdure_status perdure_protect_serialized(perdure_checkpointer* chec
                                                       const perdure_serializer* serializer);
 PERDURE_API perdure_status perdure_unprotect(perdure_checkpointer* checkpointer, const char* name);
 
+/* ---- Marking changes ----
+ *
+ * Checkpoints copy only the marked parts of a region that expects marks. A change that isn't marked
+ * may not be saved, and nothing says so unless the `check_changes` setting is on. */
+
+/* Promises that every change to a protected array will be marked from now on. The promise outlives
+ * protecting the name again, and ends with perdure_unprotect. What Perdure can see for itself needs
+ * no mark: a restore, protecting again, and another address or size than at the last checkpoint. */
+PERDURE_API perdure_status perdure_expect_marks(perdure_checkpointer* checkpointer,
+                                                const char* name);
+/* Marks `size` bytes from byte `offset`, before or after they are written, with no checkpoint in
+ * between. A located region may have grown, so bytes past its end are no error, and mark it all.
+ *
+ * Any number of threads may mark at once, also between perdure_start and perdure_fence, but not
+ * while another call on this checkpointer is running. */
+PERDURE_API perdure_status perdure_mark_changed(perdure_checkpointer* checkpointer,
+                                                const char* name, size_t offset, size_t size);
+
 /* ---- Checkpointing ----
  *
  * A version is any number from 0 up; the one written last is the newest. A checkpoint that fails

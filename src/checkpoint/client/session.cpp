@@ -11,6 +11,8 @@
 #include "base/threads.hpp"
 #include "base/units.hpp"
 #include "checkpoint/client/checkpoint_flow.hpp"
+#include "checkpoint/client/marks.hpp"
+#include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/listing.hpp"
@@ -68,7 +70,9 @@ void warn_if_from_another_job(const Manifest& manifest) {
 class Session::State {
  public:
   State(std::unique_ptr<Group> ranks, Membership membership)
-      : group(std::move(ranks)), member(std::move(membership)) {}
+      : group(std::move(ranks)),
+        member(std::move(membership)),
+        tracking(member.settings.write_tracking, /*warns=*/member.leads_node()) {}
 
   void start() {
     pool.emplace(*member.store, staging_options(member));
@@ -84,6 +88,32 @@ class Session::State {
       usable.also(group->agree(wanted ? without_exceptions([&] { return connect(); }) : Status{}));
     }
     if (!usable.ok()) tracker->dispatcher().report_no_daemon(usable.error(), member.rank == 0);
+  }
+
+  Status begin(const Series& series, std::uint64_t version, std::uint64_t size) {
+    PERDURE_TRY(flow->begin(series, version, size));
+    track([&] { tracking.begin_checkpoint(series.name); });
+    return {};
+  }
+
+  /// Tracking only saves time, so running out of memory for it mustn't fail a checkpoint.
+  void track(const std::function<void()>& action) {
+    if (!tracking.is_on()) return;
+    const Status done = without_exceptions([&]() -> Status {
+      action();
+      return {};
+    });
+    if (!done.ok()) tracking.forget_all();
+  }
+
+  /// Passes on an outcome. Any failure may have come from damage to a slot.
+  Status noted(Status outcome) {
+    if (!outcome.ok()) tracker->changes().distrust_slots();
+    return outcome;
+  }
+  Result<Taken> noted(Result<Taken> taken) {
+    if (!taken.ok() || taken->earlier_failure) tracker->changes().distrust_slots();
+    return taken;
   }
 
   Status drain_housekeeping() {
@@ -133,6 +163,7 @@ class Session::State {
   /// Stops the threads, and frees the memory that nothing needs.
   void stop() {
     closed = true;
+    tracking.stop();
     if (stuck) return;
     tracker->housekeeper().log({.kind = "close"});
     flow.reset();
@@ -143,6 +174,7 @@ class Session::State {
   const pid_t process = ::getpid();
   std::unique_ptr<Group> group;
   const Membership member;
+  WriteTracking tracking;
   std::optional<SlotPool> pool;
   std::optional<Tracker> tracker;
   std::optional<CheckpointFlow> flow;
@@ -206,13 +238,25 @@ void Session::expect(std::uint64_t bytes, std::size_t regions) {
   state_->pool->expect(slot_size_for(bytes, regions));
 }
 
+void Session::forget_region(std::string_view name) { state_->tracking.forget(name); }
+
+std::uint64_t Session::skipped_bytes() const { return state_->tracker->changes().skipped_bytes(); }
+
 Status Session::begin(const std::string& name, std::uint64_t version, std::uint64_t likely_bytes,
                       std::size_t likely_regions) {
   const std::uint64_t size = likely_regions == 0 ? 0 : slot_size_for(likely_bytes, likely_regions);
-  return state_->flow->begin(series(name), version, size);
+  return state_->begin(series(name), version, size);
 }
 
-Status Session::add(std::span<const RegionData> regions) { return state_->flow->add(regions); }
+Status Session::add(std::span<const RegionData> regions) {
+  std::vector<RegionData> stamped;
+  state_->track([&] {
+    stamped.assign(regions.begin(), regions.end());
+    if (is_writing()) state_->tracking.stamp(stamped);
+    regions = stamped;
+  });
+  return state_->flow->add(regions);
+}
 
 Status Session::add_file(const std::string& region_name, Attributes attributes,
                          const std::string& path) {
@@ -220,7 +264,8 @@ Status Session::add_file(const std::string& region_name, Attributes attributes,
 }
 
 Result<Taken> Session::commit(WhenDecided when_decided) {
-  return state_->flow->commit(std::move(when_decided));
+  if (is_writing()) state_->track([&] { state_->tracking.end_checkpoint(); });
+  return state_->noted(state_->flow->commit(std::move(when_decided)));
 }
 
 Status Session::abort() { return state_->flow->abort(); }
@@ -229,7 +274,7 @@ bool Session::is_writing() const { return state_->flow && state_->flow->is_writi
 
 Result<Taken> Session::checkpoint(const std::string& name, std::uint64_t version,
                                   std::span<const RegionData> regions) {
-  PERDURE_TRY(state_->flow->begin(series(name), version, slot_size_for(regions)));
+  PERDURE_TRY(state_->begin(series(name), version, slot_size_for(regions)));
   (void)add(regions);  // Commit reports its failure.
   return commit();
 }
@@ -240,10 +285,17 @@ void Session::skip_failed(const std::string& name, std::uint64_t version, const 
 
 Status Session::start(const std::string& name, std::uint64_t version,
                       std::vector<RegionData> regions) {
+  // Here and not in the copier, so that the watches are the application's thread's alone.
+  state_->track([&] {
+    if (is_writing()) return;
+    state_->tracking.begin_checkpoint(name);
+    state_->tracking.stamp(regions);
+    state_->tracking.end_checkpoint();
+  });
   return state_->flow->start(series(name), version, std::move(regions));
 }
 
-Result<Taken> Session::fence() { return state_->flow->fence(); }
+Result<Taken> Session::fence() { return state_->noted(state_->flow->fence()); }
 
 void Session::end_two_phase() { state_->flow->implied_fence(); }
 
@@ -256,7 +308,7 @@ Result<bool> Session::due() {
 Result<Level> Session::wait() {
   Status agreed;
   PERDURE_TRY(state_->settle(/*drain=*/true, agreed));
-  PERDURE_TRY(agreed);
+  PERDURE_TRY(state_->noted(agreed));
   return state_->tracker->best_level();
 }
 
@@ -269,7 +321,7 @@ Status Session::wait_here(bool before_checkpoint) {
   if (tracker.is_acting_on_decision() || (!before_checkpoint && state_->member.ranks == 1)) {
     PERDURE_TRY(state_->drain_housekeeping());
   }
-  return tracker.take_failure_for_wait(/*collective=*/false);
+  return state_->noted(tracker.take_failure_for_wait(/*collective=*/false));
 }
 
 void Session::forget_reported_failures() { state_->tracker->forget_reported_failures(); }
@@ -297,7 +349,14 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   PERDURE_ASSIGN(auto reader, find_version({store(), searchers, housekeeper.holds(),
                                             alone || member.leads_node(), threads},
                                            query));
-  if (reader) reader->around_reads([&pool] { return pool.pause_preparing(); });
+  if (reader) {
+    // A restore would otherwise take a fault on every page.
+    state_->tracking.forget_all();
+    reader->around_reads([&pool] {
+      Marks::note_restore();
+      return pool.pause_preparing();
+    });
+  }
   if (reader) state_->tracker->note_restored(query.series, reader->manifest().shard.write);
   if (reader && member.rank == 0) {
     if (!query.source_rank) warn_if_from_another_job(reader->manifest());

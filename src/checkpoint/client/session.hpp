@@ -10,6 +10,7 @@
 #include "base/settings.hpp"
 #include "checkpoint/client/group.hpp"
 #include "checkpoint/client/recovery.hpp"
+#include "checkpoint/client/stamps.hpp"
 #include "storage/format/region.hpp"
 #include "storage/store/store.hpp"
 
@@ -20,6 +21,7 @@ struct RegionData {
   std::shared_ptr<const RegionInfo> info;  ///< Accepted by check_region.
   const std::byte* bytes = nullptr;        ///< info->size_bytes() of them.
   std::shared_ptr<const void> owner;       ///< Optional: kept until the bytes have been copied.
+  std::shared_ptr<const Stamps> stamps;    ///< Optional: from Marks, to copy only what has changed.
 };
 
 /// The outcome of a checkpoint that was taken.
@@ -64,6 +66,11 @@ class Session {
 
   /// Prepares staging, in the background, for checkpoints of this size. Cheap to call often.
   void expect(std::uint64_t bytes, std::size_t regions);
+
+  /// A region is no longer protected, so its writes needn't be tracked.
+  void forget_region(std::string_view name);
+  /// How many bytes marks and write tracking have saved checkpoints from copying.
+  std::uint64_t skipped_bytes() const;
 
   /// Starts a checkpoint. If that fails, the checkpoint is over. Its likely size, where that is
   /// known, helps to choose the staging slot.

@@ -72,9 +72,10 @@ struct Header {
   std::uint64_t end() const { return table_offset() + chunks * sizeof(Hash); }
 };
 
-Result<Header> read_header(ByteView slot, std::string_view path) {
+Result<Header> read_header(const std::byte* header_page, ByteView slot, std::string_view path) {
   if (slot.size() < page) return damage(path, "it is cut short");
-  PERDURE_ASSIGN(const ByteView payload, open_envelope(magic::slot, slot.first(header_size), path));
+  PERDURE_ASSIGN(const ByteView payload,
+                 open_envelope(magic::slot, {header_page, header_size}, path));
   Decoder in(payload);
   const Header header{in.fixed64(), in.fixed64(), in.fixed64(), in.hash()};
   if (std::max({header.manifest_offset, header.manifest_size, header.chunks}) > slot.size() ||
@@ -101,7 +102,9 @@ Result<std::shared_ptr<SlotFile>> SlotFile::create(const std::string& path) {
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file.valid()) return system_failure("create", path, errno);
   PERDURE_TRY(take(file, Lock::owner, path));
-  return std::shared_ptr<SlotFile>(new SlotFile(std::move(file), path, /*writable=*/true));
+  std::shared_ptr<SlotFile> slot(new SlotFile(std::move(file), path, /*writable=*/true));
+  slot->header_before_reset_ = std::make_unique<std::byte[]>(page);
+  return slot;
 }
 
 Result<std::shared_ptr<SlotFile>> SlotFile::open(const std::string& path, Use use) {
@@ -212,12 +215,23 @@ void SlotFile::finish(std::uint64_t data_end, ByteView manifest, std::size_t chu
 
 bool SlotFile::try_reset() {
   if (is_taken(file_, Lock::reader)) return false;
-  if (size_ >= page) std::memset(memory_, 0, page);
+  if (size_ < page) return true;
+  std::memcpy(header_before_reset_.get(), memory_, page);
+  std::memset(memory_, 0, page);
   return true;
 }
 
 Result<SlotFile::Contents> SlotFile::read_contents(std::string_view path) const {
-  PERDURE_ASSIGN(const Header header, read_header(memory(), path));
+  return contents_under(memory_, path);
+}
+
+Result<SlotFile::Contents> SlotFile::contents_before_reset() const {
+  return contents_under(header_before_reset_.get(), first_path_);
+}
+
+Result<SlotFile::Contents> SlotFile::contents_under(std::byte* header_page,
+                                                    std::string_view path) const {
+  PERDURE_ASSIGN(const Header header, read_header(header_page, memory(), path));
   const ByteView encoded = memory().subspan(header.manifest_offset, header.manifest_size);
   if (hash_bytes(encoded) != header.manifest_hash) {
     return damage(path, "its manifest fails its checksum");
@@ -227,7 +241,8 @@ Result<SlotFile::Contents> SlotFile::read_contents(std::string_view path) const 
   if (contents.manifest.chunks.size() != header.chunks) {
     return damage(path, "its header contradicts its manifest");
   }
-  contents.hashed = word_at(memory_, hashed_flag).load(std::memory_order_acquire) != 0;
+  contents.hashed = word_at(header_page, hashed_flag).load(std::memory_order_acquire) != 0;
+  contents.flushed = word_at(header_page, flushed_flag).load() == flag_set;
   std::size_t entry = header.table_offset();
   for (Chunk& chunk : contents.manifest.chunks) {
     if (contents.hashed && chunk.is_own()) {
@@ -241,7 +256,7 @@ Result<SlotFile::Contents> SlotFile::read_contents(std::string_view path) const 
 }
 
 void SlotFile::store_hashes(const Manifest& manifest) {
-  const Result<Header> header = read_header(memory(), first_path_);
+  const Result<Header> header = read_header(memory_, memory(), first_path_);
   if (!writable_ || !header.ok() || header->chunks != manifest.chunks.size()) return;
   // The first hashes stand: later ones could be of bytes that have been damaged since.
   if (word_at(memory_, hashed_flag).load(std::memory_order_acquire) != 0) return;

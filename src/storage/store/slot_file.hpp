@@ -56,8 +56,11 @@ class SlotFile {
   struct Contents {
     Manifest manifest;
     bool hashed = false;
+    bool flushed = false;
   };
   Result<Contents> read_contents(std::string_view path) const;
+  /// For the owner: what the slot held at its last reset, and still has until it is written.
+  Result<Contents> contents_before_reset() const;
   /// Keeps the hashes in `manifest` for later readers. Several may do so at once.
   void store_hashes(const Manifest& manifest);
   /// Notes that the shard is safe on a lower tier.
@@ -74,6 +77,7 @@ class SlotFile {
 
  private:
   SlotFile(Descriptor file, std::string path, bool writable);
+  Result<Contents> contents_under(std::byte* header_page, std::string_view path) const;
   Status map(std::uint64_t length);
   void ask_for_huge_pages(std::uint64_t from, std::uint64_t to);
 
@@ -85,6 +89,7 @@ class SlotFile {
   std::byte* memory_ = nullptr;
   std::uint64_t mapped_ = 0;
   std::uint64_t size_ = 0;
+  std::unique_ptr<std::byte[]> header_before_reset_;
 };
 
 }  // namespace perdure
