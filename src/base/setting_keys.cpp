@@ -93,6 +93,7 @@ constexpr auto keys = std::to_array<SettingKey>({
     {"incremental", "true", set<&Settings::incremental, parse_switch>},
     {"max_chunk_age", "7d", set<&Settings::max_chunk_age, parse_age_limit>},
     {"write_tracking", "false", set<&Settings::write_tracking, parse_switch>},
+    {"check_changes", "false", set<&Settings::check_changes, parse_switch>},
     {"compression", "auto", set<&Settings::compression, parse_compression>},
     {"modules", "none", set_modules},
 

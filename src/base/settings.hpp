@@ -77,6 +77,7 @@ struct Settings {
   bool incremental = true;
   Duration max_chunk_age = std::chrono::hours(7 * 24);  ///< 0: chunks are reused at any age.
   bool write_tracking = false;
+  bool check_changes = false;
   Compression compression = Compression::automatic;
   std::vector<ModuleSettings> modules;  ///< In the order in which they see a chunk.
   std::string meta;                     ///< Where VeloC kept its checksums and indexes.

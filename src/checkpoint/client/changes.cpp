@@ -21,7 +21,7 @@ void warn_of_missed_change(const RegionInfo& region, std::uint64_t offset) {
 Changes::Changes(const Membership& member)
     : flushes_every_version_(!member.store->flush_targets().empty() &&
                              member.settings.persistent_interval == Duration::zero()),
-      checks_(false) {}
+      checks_(member.settings.check_changes) {}
 
 void Changes::begin(const ShardId& /*shard*/, const std::shared_ptr<SlotFile>& slot) {
   if (distrusted_.exchange(false)) holdings_.clear();

@@ -156,6 +156,17 @@ TEST_F(MarksTest, TwoSlotsInTurnEachGetTheChangesOfTwoIntervals) {
   EXPECT_THAT(skipped, ElementsAre(0, 0, 6, 6));
 }
 
+TEST_F(MarksTest, CheckingSavesAChangeThatWasNotMarkedAndSaysWhereItIs) {
+  settings.check_changes = true;
+  take();
+  u.write(0);
+  EXPECT_EQ(take(), 7);
+  EXPECT_THAT(sandbox.take_log(), IsEmpty());
+  u.bytes[2 * mib + 5] = u.bytes[4 * mib + 5] = std::byte{1};
+  EXPECT_EQ(take(), 6);
+  EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("\"u\" has changed at byte 2097157")));
+}
+
 TEST_F(MarksTest, OverlappingRegionsAreCopiedInFullUntilTheyNoLongerOverlap) {
   take();
   std::optional<Marks> alias(u.bytes.last(100));
