@@ -1,6 +1,7 @@
 #include "checkpoint/client/checkpoint_flow.hpp"
 
 #include "base/host.hpp"
+#include "checkpoint/staging/spilled.hpp"
 
 namespace perdure {
 namespace {
@@ -105,8 +106,17 @@ Status CheckpointFlow::open_write(const Series& series, std::uint64_t version, s
   return {};
 }
 
-Status CheckpointFlow::take_slot(std::uint64_t size) {
+Status CheckpointFlow::find_slot(std::uint64_t size) {
   const Series& series = write_->shard.series;
+  const Placement placement = member_.settings.placement;
+  const bool may_spill = placement != Placement::wait && !spill_tiers(*member_.store).empty();
+  if (may_spill && tracker_.tasks() < most_tasks &&
+      pool_.foresee(series, size, {}) == Action::wait_for_flush &&
+      should_bypass_staging(placement, size == 0 ? pool_.expected() : size,
+                            tracker_.until_next_flush(), facts_of(spills_of(*member_.store))) &&
+      pool_.acquire_bare()) {
+    return {};
+  }
   Action action = Action::wait_for_flush;
   Status waited = tracker_.wait_until([&] {
     if (tracker_.tasks() >= most_tasks) return false;
@@ -121,13 +131,32 @@ Status CheckpointFlow::take_slot(std::uint64_t size) {
     }
     tracker_.add_failure(waited.error());
   }
+  if (may_spill && action == Action::go_without) (void)pool_.acquire_bare();
+  return {};
+}
+
+OverflowContext CheckpointFlow::overflow_context() {
+  const ShardId& shard = write_->shard;
+  return {member_.store,
+          member_.settings.placement,
+          [this, shard] { return tracker_.bases_for(shard); },
+          [this] { return tracker_.backlog(); },
+          [this, shard](Role role) {
+            tracker_.housekeeper().holds().hold_for_writing(role, shard.series, member_.attempt);
+          },
+          [this] {
+            ++tracker_.activity();
+            return abandoned_ ? given_up() : Status{};
+          }};
+}
+
+Status CheckpointFlow::take_slot(std::uint64_t size) {
+  PERDURE_TRY(find_slot(size));
+  tracker_.free_spilled();
   Manifest manifest{write_->shard, member_.store->clock().wall(), attributes_};
   manifest.transforms = member_.transforms;
-  write_->writer = std::make_unique<ShardWriter>(*member_.store, pool_, tracker_.changes(),
-                                                 std::move(manifest), [this] {
-                                                   ++tracker_.activity();
-                                                   return abandoned_ ? given_up() : Status{};
-                                                 });
+  write_->writer = std::make_unique<ShardWriter>(overflow_context(), pool_, tracker_.changes(),
+                                                 std::move(manifest), size);
   return {};
 }
 

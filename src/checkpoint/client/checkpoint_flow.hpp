@@ -47,6 +47,8 @@ class CheckpointFlow {
 
   Status open_write(const Series& series, std::uint64_t version, std::uint64_t size);
   Status take_slot(std::uint64_t size);
+  Status find_slot(std::uint64_t size);
+  OverflowContext overflow_context();
   Status copy(std::span<const RegionData> regions);
   Status hand_over();
   void step(const std::function<Status()>& action);

@@ -1,5 +1,7 @@
 #include "checkpoint/client/ledger.hpp"
 
+#include <algorithm>
+
 #include "kernels/hash.hpp"
 
 namespace perdure {
@@ -32,6 +34,14 @@ std::size_t Ledger::tasks() const {
   std::size_t count = 0;
   for (const auto& [sequence, entry] : entries_) count += static_cast<std::size_t>(entry.tasks);
   return count;
+}
+
+std::vector<const WriteEntry*> Ledger::on_the_way_to(Role role) const {
+  std::vector<const WriteEntry*> found;
+  for (const auto& [sequence, entry] : entries_) {
+    if (entry.tasks > 0 && !entry.has_reached(role)) found.push_back(&entry);
+  }
+  return found;
 }
 
 void Ledger::discard(const Series& series) {
@@ -68,7 +78,7 @@ std::vector<WriteId> Ledger::offer_bases(const ShardId& shard) {
   for (auto write = offered.rbegin(); write != offered.rend(); ++write) {
     WriteEntry* entry = find(write->sequence);
     if (*write >= shard.write || (entry != nullptr && entry->complete == false)) continue;
-    if (entry != nullptr) entry->built_on = true;
+    if (entry != nullptr) entry->builders.insert(shard.write.sequence);
     bases.push_back(*write);
   }
   return bases;
@@ -121,10 +131,7 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
     const auto is = [&](std::size_t field) {
       return (all.fields[field] >> (all.writes - 1 - at->first) & 1) != 0;
     };
-    if (entry.complete == false) {
-      entry.settled = is(Tally::idle);
-      if (entry.settled && !std::exchange(entry.abandoned, true)) news.abandoned.push_back(&entry);
-    }
+    if (entry.complete == false) entry.settled = is(Tally::idle);
     if (entry.complete != true) continue;
     entry.settled = is(Tally::idle) && (is(Tally::wanted) || is(Tally::skipped));
     if (!entry.wanted && !is(Tally::skipped)) news.wanted_by_others.push_back(&entry);
@@ -136,7 +143,24 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
       if (is(field)) complete_on(role);
     }
   }
+  find_abandoned(news);
   return news;
+}
+
+/// One that a complete write has built on is left to a prune, which knows what is still needed.
+void Ledger::find_abandoned(News& news) {
+  const auto is_abandoned = [&](std::uint64_t sequence) {
+    const WriteEntry* builder = find(sequence);
+    return builder != nullptr && builder->abandoned;
+  };
+  for (auto at = entries_.rbegin(); at != entries_.rend(); ++at) {
+    WriteEntry& entry = at->second;
+    if (entry.complete == false && entry.settled && !entry.out_of_window &&
+        std::ranges::all_of(entry.builders, is_abandoned) &&
+        !std::exchange(entry.abandoned, true)) {
+      news.abandoned.push_back(&entry);
+    }
+  }
 }
 
 /// Drops what no tally will mention again, unless a wait may still have to flush it.

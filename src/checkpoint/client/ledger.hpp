@@ -45,11 +45,12 @@ struct WriteEntry {
   Instant began;
   Instant submitted;
   std::uint64_t bytes = 0;
+  std::uint64_t unflushed = 0;  ///< Of those, when it was handed over.
   bool taken = false;
   bool wanted = false;
   bool discarded = false;  ///< The application has deleted its local copies.
   int tasks = 0;
-  bool built_on = false;  ///< A later flush may reuse its chunks.
+  std::set<std::uint64_t> builders;  ///< Later writes that may reuse its chunks.
   std::set<Role> reached;
 
   // Known from all ranks.
@@ -99,12 +100,14 @@ class Ledger {
   /// Null if it is so old that it has been forgotten.
   WriteEntry* find(std::uint64_t sequence);
   std::size_t tasks() const;
+  /// The writes whose flush to that tier is still to end, oldest first.
+  std::vector<const WriteEntry*> on_the_way_to(Role role) const;
   void discard(const Series& series);
   /// The writes that this rank took and that no later complete write has superseded.
   std::vector<WriteEntry*> latest();
 
   /// The earlier writes of its series that a write may build on, newest first: those being flushed,
-  /// and the last to have reached each tier. From now on they count as built on.
+  /// and the last to have reached each tier. They aren't abandoned unless it is.
   std::vector<WriteId> offer_bases(const ShardId& shard);
   /// Notes that this rank's shard is on a tier.
   void reach(WriteEntry& entry, Role role);
@@ -115,6 +118,7 @@ class Ledger {
 
  private:
   void forget_old(std::uint64_t writes, News& news);
+  void find_abandoned(News& news);
 
   Role lowest_;
   std::map<Role, std::size_t> field_of_;  ///< For each tier below staging.

@@ -2,13 +2,12 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "checkpoint/client/changes.hpp"
+#include "checkpoint/client/overflow.hpp"
 #include "checkpoint/client/session.hpp"
 #include "checkpoint/staging/slot_pool.hpp"
-#include "storage/store/chunk_encoder.hpp"
 
 namespace perdure {
 
@@ -20,17 +19,18 @@ struct WrittenShard {
   Role role = Role::staging;
   std::shared_ptr<SlotFile> slot;  ///< If it is in staging; borrowed from the pool.
   std::uint64_t bytes = 0;
+  std::uint64_t unflushed = 0;  ///< Of those, about how many the next tier lacks.
 };
 
-/// Copies one shard into the pool's current slot. What doesn't fit streams on to the next tier, in
-/// the caller's thread, so the shard is as safe on return as one that did fit.
+/// Copies one shard into the pool's current slot. What doesn't fit goes on to other tiers before
+/// the checkpoint returns, so the shard is then as safe as one that did fit.
 class ShardWriter {
  public:
-  /// `carry_on` is called between slow steps, and may stop the writing with an error.
-  ShardWriter(const Store& store, SlotPool& pool, Changes& changes, Manifest manifest,
-              std::function<Status()> carry_on);
+  /// `likely_size` is that of the slot needed, or 0 if it isn't known.
+  ShardWriter(OverflowContext context, SlotPool& pool, Changes& changes, Manifest manifest,
+              std::uint64_t likely_size);
   /// Gives the slot back unless it was published.
-  ~ShardWriter() { pool_.give_back(); }
+  ~ShardWriter();
   ShardWriter(const ShardWriter&) = delete;
   ShardWriter& operator=(const ShardWriter&) = delete;
 
@@ -42,31 +42,27 @@ class ShardWriter {
   Result<WrittenShard> finish();
 
  private:
-  void begin_region(std::shared_ptr<const RegionInfo> info);
-  MutableBytes take_from_slot(std::uint64_t size);
-  Status spill(ByteView chunk);
-  Status open_spill();
+  /// Adds a region and its chunks to the manifest, and returns those. If it fits they have places.
+  std::span<Chunk> enter(std::shared_ptr<const RegionInfo> info);
+  Status open_overflow();
+  bool is_probably_whole() const;
   void drop_replaced_regions();
+  Result<WrittenShard> publish(std::uint64_t unflushed);
   Result<WrittenShard> write_without_staging();
 
+  OverflowContext context_;
   const Store& store_;
   SlotPool& pool_;
   Changes& changes_;
-  std::function<Status()> carry_on_;
   Manifest manifest_;
+  std::uint64_t likely_size_;
   std::size_t batches_ = 0;
   std::shared_ptr<SlotFile> slot_;
   std::uint64_t data_end_ = SlotFile::data_offset;
   std::uint64_t data_limit_ = 0;  ///< Leaves room for the manifest.
   std::uint64_t total_bytes_ = 0;
-  std::uint64_t left_in_batch_ = 0;
-  Status shortage_;  ///< Why the slot isn't larger.
-  Bytes spilled_chunk_;
-  std::optional<PackWriter> spill_;
-  std::optional<ChunkEncoder> encoder_;
-  EncodedChunk encoded_;
-  ChunkList spilled_;
-  Role spill_role_ = Role::persistent;
+  Status shortage_;  ///< Why the slot isn't large enough.
+  std::unique_ptr<Overflow> overflow_;
 };
 
 }  // namespace perdure

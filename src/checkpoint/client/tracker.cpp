@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "checkpoint/staging/spilled.hpp"
 
 namespace perdure {
 namespace {
@@ -76,6 +77,7 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   WriteEntry& entry = *ledger_.find(shard.write.sequence);
   entry.taken = true;
   entry.bytes = written.bytes;
+  entry.unflushed = written.unflushed;
   ledger_.reach(entry, written.role);
   entry.wanted = wants_persistent(entry) || written.role == Role::persistent;
   if (entry.wanted) last_persisted_[shard.series] = entry.began;
@@ -137,7 +139,11 @@ void Tracker::on_step(const StepOutcome& step) {
   WriteEntry& entry = *ledger_.find(sequence);
   const bool landed = step.status.ok() && step.target.has_value();
   if (landed) ledger_.reach(entry, *step.target);
+  if (landed && *step.target == store_.flush_targets().front()) {
+    pace_.note_ended(entry.unflushed, entry.submitted, store_.clock().now());
+  }
   if (step.frees_slot) pool_.unborrow(sequence, landed);
+  free_spilled();
   if (step.ends_task) --entry.tasks;
   if (landed) cost_.flush = store_.clock().now() - entry.submitted;
   if (sync_outcome_ != nullptr) {
@@ -159,6 +165,13 @@ Status Tracker::announce(Group& group, const Status& outcome, Duration blocked,
     ledger_.announce();
     const WriteEntry& entry = *ledger_.find(ledger_.announced() - 1);
     undecided_[entry.shard.write.sequence] = {std::move(when_decided), outcome};
+    // A checkpoint that failed may have spilled first.
+    if (!entry.taken && !spill_tiers(store_).empty()) {
+      housekeeper_.post([this, shard = entry.shard]() -> Status {
+        remove_spilled(store_, shard);
+        return {};
+      });
+    }
     if (entry.taken) cost_.blocked = blocked;
     last_checkpoint_ = store_.clock().now();
     if (!outcome.ok() && !entry.taken) {
@@ -244,10 +257,7 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
     housekeeper_.completed(role, shard.series, shard.write, entry->bytes);
   }
   for (const ShardId& shard : news.overdue) housekeeper_.look_for(shard.series, shard.write);
-  for (const WriteEntry* entry : news.abandoned) {
-    // Only a prune can tell which of its chunks a later version needs.
-    if (!entry->built_on) housekeeper_.abandon(entry->shard);
-  }
+  for (const WriteEntry* entry : news.abandoned) housekeeper_.abandon(entry->shard);
   for (WriteEntry* entry : news.wanted_by_others) {
     if (!store_.flush_targets().empty()) flush_late(*entry);
   }
@@ -258,6 +268,7 @@ void Tracker::on_decision(const News::Decision& decision) {
   const bool complete = decision.write->complete == true;
   Undecided left = std::move(undecided_.extract(shard.write.sequence).mapped());
   pool_.decide(shard, complete);
+  free_spilled();
   if (complete) {
     any_complete_ = true;
     failed_here_.erase(shard.series);
@@ -291,6 +302,50 @@ void Tracker::give_up_decisions() {
 void Tracker::forget(const Series& series) {
   const std::lock_guard lock(mutex_);
   ledger_.discard(series);
+}
+
+std::uint64_t Tracker::backlog() {
+  const std::lock_guard lock(mutex_);
+  const Role target = store_.flush_targets().front();
+  const std::optional<double> speed = pace_.speed(store_.write_speed(target));
+  const std::vector<const WriteEntry*> entries = ledger_.on_the_way_to(target);
+  std::uint64_t bytes = 0;
+  for (const WriteEntry* entry : entries) {
+    bytes += entry == entries.front() && speed
+                 ? std::min(entry->unflushed, pace_.bytes_left(entry->unflushed, entry->submitted,
+                                                               store_.clock().now(), *speed))
+                 : entry->unflushed;
+  }
+  return bytes;
+}
+
+std::optional<Duration> Tracker::until_next_flush() {
+  const std::lock_guard lock(mutex_);
+  if (store_.flush_targets().empty()) return std::nullopt;
+  const Role target = store_.flush_targets().front();
+  const std::optional<double> speed = pace_.speed(store_.write_speed(target));
+  if (!speed || *speed <= 0) return std::nullopt;
+  // Those before the oldest that has a whole slot free nothing, but take their time.
+  double bytes = 0;
+  const std::vector<const WriteEntry*> entries = ledger_.on_the_way_to(target);
+  for (const WriteEntry* entry : entries) {
+    bytes += static_cast<double>(
+        entry == entries.front()
+            ? pace_.bytes_left(entry->unflushed, entry->submitted, store_.clock().now(), *speed)
+            : entry->unflushed);
+    if (!pool_.is_bare(entry->shard.write.sequence)) break;
+  }
+  return std::chrono::duration_cast<Duration>(
+      std::chrono::duration<double>(std::min(bytes / *speed, 1e9)));
+}
+
+void Tracker::free_spilled() {
+  for (ShardId& shard : pool_.take_released_spills()) {
+    housekeeper_.post([this, shard = std::move(shard)]() -> Status {
+      remove_spilled(store_, shard);
+      return {};
+    });
+  }
 }
 
 Status Tracker::wait_until(const std::function<bool()>& condition) {

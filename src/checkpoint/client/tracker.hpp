@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "checkpoint/client/flush_pace.hpp"
 #include "checkpoint/client/housekeeper.hpp"
 #include "checkpoint/client/interval.hpp"
 #include "checkpoint/client/ledger.hpp"
@@ -52,6 +53,15 @@ class Tracker {
   Result<bool> due(Group& group);
   /// Collective. On return every write is decided, and all that any rank knew is known.
   Status synchronize(Group& group);
+
+  // Predicting flushes, to the first tier below staging.
+
+  /// About how many bytes earlier writes have yet to get there.
+  std::uint64_t backlog();
+  /// About how long until the oldest of those has, and frees its slot.
+  std::optional<Duration> until_next_flush();
+  /// Deletes, in the background, what was spilled for slots that have been let go.
+  void free_spilled();
 
   // Waiting for flushes. These give up when nothing has moved for `timeout`.
 
@@ -115,6 +125,7 @@ class Tracker {
   std::map<Series, Instant> last_persisted_;
   std::map<Series, WriteId> restored_;
   CheckpointCost cost_;
+  FlushPace pace_;
   Instant last_checkpoint_;
   bool any_complete_ = false;
   std::optional<Error> for_checkpoint_;

@@ -140,7 +140,7 @@ class Daemon {
     } else if (const auto* copying = std::get_if<protocol::Copying>(&*message)) {
       set_copying(client, copying->now);
     } else if (const auto* leave = std::get_if<protocol::Leave>(&*message)) {
-      set_copying(client, false);
+      let_go(client);
       client.leaving = true;
       client.needs_clearing_up = leave->in_haste;
     }
@@ -195,8 +195,14 @@ class Daemon {
     copying ? engine_.begin_copy() : engine_.end_copy();
   }
 
-  void drop(Client& client) {
+  /// Nothing waits for the client any more.
+  void let_go(Client& client) {
     set_copying(client, false);
+    if (client.store) engine_.note_left(*client.store, client.join.attempt, client.join.rank);
+  }
+
+  void drop(Client& client) {
+    let_go(client);
     client.socket = {};
     client.outbox.clear();
     client.needs_clearing_up = client.store != nullptr;
@@ -279,7 +285,7 @@ class Daemon {
   std::uint64_t progress_ = 0;
   Duration patience_ = std::chrono::minutes(1);
   std::atomic<int> chores_left_ = 0;
-  Engine engine_{1};
+  Engine engine_{1, /*serves_node=*/true};
   Worker chores_{"perdure-chores", /*threaded=*/true};
 };
 

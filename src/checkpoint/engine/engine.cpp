@@ -4,47 +4,18 @@
 #include <system_error>
 
 #include "base/threads.hpp"
-#include "storage/store/event_log.hpp"
-#include "storage/store/flush.hpp"
+#include "checkpoint/engine/step.hpp"
 
 namespace perdure {
 namespace {
 
 constexpr Duration longest_pause = std::chrono::seconds(2);
 
-bool share_a_lane(const FlushTask& one, const FlushTask& other) {
-  const auto target = [](const FlushTask& task) {
-    return task.targets.empty() ? Role::staging : task.targets.front();
-  };
-  return one.shard.write.attempt == other.shard.write.attempt &&
-         one.shard.rank == other.shard.rank && target(one) == target(other);
-}
-
-Error explain(const Store& store, const FlushTask& task, const Error& cause) {
-  const std::string what = describe(task.shard.series, task.shard.write);
-  if (task.targets.empty()) return cause.within("cannot hash " + what);
-  Error error = store.on_tier(task.targets.front(), cause).within("cannot flush " + what);
-  if (cause.kind != ErrorKind::damaged) {
-    error.message +=
-        fmt::format("; version {} is still in {}", task.shard.write.version,
-                    store.address().staging_is_kept ? "scratch" : store.name_of(task.source));
-  }
-  return error;
-}
-
-void log_step(const Store& store, const FlushTask& task, const Status& outcome, Duration took) {
-  if (outcome.ok() && task.targets.empty()) return;
-  Event event = event_about(outcome.ok() ? "flush" : "error", task.shard.series, task.shard.write);
-  const Role target = task.targets.empty() ? Role::staging : task.targets.front();
-  event.tier = store.name_of(target);
-  event.seconds = to_seconds(took);
-  if (outcome.ok()) {
-    event.level = name_of(store.level(target));
-  } else {
-    event.message = outcome.error().message;
-  }
-  EventLog(store, task.shard.write.attempt, task.shard.rank).add(std::move(event));
-}
+/// How long a shard waits for those that are to share its pack, and how long while one is being
+/// copied. Late ones get a pack of their own.
+constexpr Duration wait_for_company = std::chrono::seconds(2);
+constexpr Duration wait_for_copying_company = std::chrono::seconds(20);
+constexpr Duration company_check = std::chrono::milliseconds(50);
 
 }  // namespace
 
@@ -69,12 +40,24 @@ void Engine::submit(std::shared_ptr<const Store> store, FlushTask task,
       }
     }
     if (!threads_.empty()) {
+      if (aggregates(*job.store)) schedule_.note_submitted(job.task.shard);
       jobs_.push_back(std::move(job));
       changed_.notify_one();
       return;
     }
   }
-  while (!job.task.done) run_step(job, job.task);
+  while (!job.task.done) job.task = std::move(run_step({&job}).front());
+}
+
+bool Engine::aggregates(const Store& store) const {
+  return serves_node_ && store.address().policy.aggregated && store.address().node_ranks.size() > 1;
+}
+
+void Engine::note_left(const Store& store, const Attempt& attempt, std::uint32_t rank) {
+  if (!aggregates(store)) return;
+  const std::lock_guard lock(mutex_);
+  schedule_.note_left(attempt, rank, store.address().node_ranks.size());
+  changed_.notify_all();
 }
 
 void Engine::allow_threads(std::size_t count) {
@@ -103,78 +86,86 @@ std::uint64_t Engine::progress_of(const Attempt& attempt, std::uint32_t rank) {
   return own.value_or(progress());
 }
 
-void Engine::between_chunks(Job& job) {
-  std::atomic_ref(job.last_progress).store(++progress_);
+void Engine::between_chunks(const Party& party) {
+  const std::uint64_t progress = ++progress_;
+  for (Job* job : party) std::atomic_ref(job->last_progress).store(progress);
   if (copies_.load(std::memory_order_relaxed) == 0) return;
   std::unique_lock lock(mutex_);
   const Instant deadline = pause_until_;
   copy_ended_.wait_until(lock, deadline, [&] { return copies_ == 0; });
 }
 
-std::list<Engine::Job>::iterator Engine::next_job() {
-  return std::find_if(jobs_.begin(), jobs_.end(), [&](const Job& job) {
-    return std::none_of(jobs_.begin(), jobs_.end(), [&](const Job& other) {
-      return other.running && share_a_lane(job.task, other.task);
-    });
-  });
+Engine::Party Engine::next_party() {
+  const Instant now = std::chrono::steady_clock::now();
+  const Duration patience = copies_ > 0 ? wait_for_copying_company : wait_for_company;
+  Party all;
+  std::vector<QueuedStep> steps;
+  for (Job& job : jobs_) {
+    all.push_back(&job);
+    QueuedStep& step = steps.emplace_back(QueuedStep{&job.task, job.running});
+    const StoreAddress& address = job.store->address();
+    if (aggregates(*job.store) && job.task.in_company && !job.task.targets.empty() &&
+        job.task.targets.back() == Role::persistent) {
+      step.company = address.node_ranks;
+      step.is_impatient =
+          stopping_ || now - job.submitted >= std::min(patience, address.timeout / 4);
+    }
+  }
+  Party party;
+  for (const std::size_t index : schedule_.next(steps)) party.push_back(all[index]);
+  return party;
 }
 
 void Engine::work() {
   std::unique_lock lock(mutex_);
-  while (true) {
-    auto job = jobs_.end();
-    ++idle_threads_;
-    changed_.wait(lock, [&] {
-      job = next_job();
-      return job != jobs_.end() || (stopping_ && jobs_.empty());
-    });
-    --idle_threads_;
-    if (job == jobs_.end()) return;
-    job->running = true;
-    FlushTask task = job->task;  // Other threads read the job's own, to find its lane.
+  while (!stopping_ || !jobs_.empty()) {
+    const Party party = next_party();
+    if (party.empty()) {
+      ++idle_threads_;
+      if (serves_node_ && !std::ranges::all_of(jobs_, &Job::running)) {
+        changed_.wait_for(lock, company_check);
+      } else {
+        changed_.wait(lock);
+      }
+      --idle_threads_;
+      continue;
+    }
+    for (Job* job : party) job->running = true;
+    changed_.notify_one();  // For what else may be ready.
     lock.unlock();
-    run_step(*job, task);
+    std::vector<FlushTask> tasks = run_step(party);
     lock.lock();
-    job->task = std::move(task);
-    job->running = false;
-    if (job->task.done) jobs_.erase(job);
+    for (std::size_t index = 0; index < party.size(); ++index) {
+      party[index]->task = std::move(tasks[index]);
+      party[index]->running = false;
+    }
+    jobs_.remove_if([](const Job& job) { return job.task.done; });
     changed_.notify_all();
   }
 }
 
-/// Does the job's next step, and moves `task` past it.
-void Engine::run_step(Job& job, FlushTask& task) {
-  const Store& store = *job.store;
-  const Instant start = store.clock().now();
-  Status outcome = without_exceptions([&] { return copy(job); });
-  (void)without_exceptions([&]() -> Status {
-    if (!outcome.ok()) outcome = explain(store, task, outcome.error());
-    log_step(store, task, outcome, store.clock().now() - start);
-    return {};
-  });
-  task.finish_step(outcome.ok());
-  // Before the report, on which the owner may want to reuse the slot.
-  if (!task.needs_slot()) job.slot.reset();
-  progress_.fetch_add(1, std::memory_order_relaxed);
-  (void)without_exceptions([&]() -> Status {
-    job.report(task.id, outcome);
-    return {};
-  });
-}
-
-Status Engine::copy(Job& job) {
-  const FlushTask& task = job.task;
-  const Store& store = *job.store;
-  between_chunks(job);
-  PERDURE_ASSIGN(const auto source, task.source == Role::staging
-                                        ? ShardCopy::from_slot(store, task.shard, job.slot)
-                                        : ShardCopy::open(store, task.source, task.shard));
-  const BetweenChunks between = [&] { between_chunks(job); };
-  Status copied = task.targets.empty()
-                      ? observe_shard(store, *source, between)
-                      : copy_shard(store, *source, task.targets.front(), between, task.bases);
-  source->finish_hashing();  // A slot that couldn't be flushed needs its hashes all the more.
-  return copied;
+/// Returns the tasks as they are after the step. Other threads read the jobs' own meanwhile.
+std::vector<FlushTask> Engine::run_step(const Party& party) {
+  std::vector<StepInput> inputs;
+  std::vector<FlushTask> tasks;
+  for (const Job* job : party) {
+    inputs.push_back({&job->task, job->slot});
+    tasks.push_back(job->task);
+  }
+  const std::vector<Status> outcomes =
+      do_step(*party.front()->store, inputs, [&] { between_chunks(party); });
+  inputs.clear();
+  for (std::size_t index = 0; index < party.size(); ++index) {
+    tasks[index].finish_step(outcomes[index].ok());
+    // Before the report, on which the owner may want to reuse the slot.
+    if (!tasks[index].needs_slot()) party[index]->slot.reset();
+    progress_.fetch_add(1, std::memory_order_relaxed);
+    (void)without_exceptions([&]() -> Status {
+      party[index]->report(tasks[index].id, outcomes[index]);
+      return {};
+    });
+  }
+  return tasks;
 }
 
 }  // namespace perdure

@@ -9,20 +9,21 @@
 #include <thread>
 #include <vector>
 
-#include "checkpoint/engine/flush_task.hpp"
+#include "checkpoint/engine/schedule.hpp"
 #include "storage/store/slot_file.hpp"
 
 namespace perdure {
 
-/// Hashes shards and flushes them. Each rank's steps to one tier run in the order submitted, and
-/// others run side by side. Thread-safe.
+/// Hashes shards and flushes them. Schedule says in which order. Thread-safe.
 class Engine {
  public:
   /// Called after each step, with no lock held.
   using Report = std::function<void(std::uint64_t task, const Status& outcome)>;
 
-  /// With no threads, submit does the whole task before it returns.
-  explicit Engine(std::size_t most_threads) : most_threads_(most_threads) {}
+  /// With no threads, submit does the whole task before it returns. An engine that
+  /// `serves_node` gets the tasks of all the node's ranks, and so can aggregate their shards.
+  explicit Engine(std::size_t most_threads, bool serves_node = false)
+      : most_threads_(most_threads), serves_node_(serves_node) {}
   /// Finishes what was submitted.
   ~Engine();
   Engine(const Engine&) = delete;
@@ -32,6 +33,8 @@ class Engine {
   void submit(std::shared_ptr<const Store> store, FlushTask task, std::shared_ptr<SlotFile> slot,
               Report report);
   void allow_threads(std::size_t count);
+  /// Other ranks' shards needn't wait for this one's any more.
+  void note_left(const Store& store, const Attempt& attempt, std::uint32_t rank);
 
   /// While any application is copying, the engine leaves the memory bus to it, for a bounded time.
   void begin_copy();
@@ -49,21 +52,27 @@ class Engine {
     FlushTask task;
     std::shared_ptr<SlotFile> slot;
     Report report;
+    Instant submitted = std::chrono::steady_clock::now();
     bool running = false;
     std::uint64_t last_progress = 0;  ///< Accessed atomically while it is running.
   };
 
-  std::list<Job>::iterator next_job();
+  /// Jobs whose next steps run as one.
+  using Party = std::vector<Job*>;
+
+  bool aggregates(const Store& store) const;
+  Party next_party();
   void work();
-  void run_step(Job& job, FlushTask& task);
-  Status copy(Job& job);
-  void between_chunks(Job& job);
+  std::vector<FlushTask> run_step(const Party& party);
+  void between_chunks(const Party& party);
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable copy_ended_;
   std::list<Job> jobs_;
+  Schedule schedule_;
   std::size_t most_threads_;
+  bool serves_node_;
   std::size_t idle_threads_ = 0;
   bool stopping_ = false;
   std::atomic<int> copies_ = 0;

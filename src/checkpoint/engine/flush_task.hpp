@@ -19,6 +19,9 @@ struct FlushTask {
   bool in_company = false;
   bool done = false;
 
+  /// The tier that its next step writes to.
+  Role target() const { return targets.empty() ? Role::staging : targets.front(); }
+
   /// Moves past a step. Later steps read what it wrote, which frees the slot.
   void finish_step(bool succeeded) {
     if (!targets.empty()) {

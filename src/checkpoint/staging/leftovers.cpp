@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "checkpoint/staging/spilled.hpp"
 #include "storage/store/event_log.hpp"
 #include "storage/store/find_shard.hpp"
 #include "storage/store/holds.hpp"
@@ -154,6 +155,7 @@ Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
     for (const ShardId& shard : found->flushed_slots) outcome.also(confirm_flush(store, shard));
     if (found->complete) drop_superseded_slots(store, one, *found->complete);
   }
+  remove_orphaned_spills(store);
   return outcome;
 }
 

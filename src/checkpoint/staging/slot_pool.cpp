@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "base/threads.hpp"
+#include "checkpoint/staging/spilled.hpp"
 
 namespace perdure {
 namespace {
@@ -36,8 +37,10 @@ SlotPool::~SlotPool() {
     const bool unneeded = standing_of(entry) == SlotStanding::expendable;
     if (!entry.shard || (unneeded && !store_.address().staging_is_kept)) {
       memory_.remove(entry.slot, entry.shard);
+      if (entry.shard && entry.spilled) released_spills_.push_back(*entry.shard);
     }
   }
+  for (const ShardId& shard : released_spills_) remove_spilled(store_, shard);
 }
 
 SlotStanding SlotPool::standing_of(const Entry& entry) {
@@ -70,6 +73,11 @@ void SlotPool::expect(std::uint64_t size) {
   if (!std::exchange(should_prepare_, true)) changed_.notify_all();
 }
 
+std::uint64_t SlotPool::expected() {
+  const std::lock_guard lock(mutex_);
+  return expected_;
+}
+
 std::shared_ptr<void> SlotPool::pause_preparing() {
   {
     const std::lock_guard lock(mutex_);
@@ -89,7 +97,9 @@ SlotChoice SlotPool::choose(const Series& series, std::uint64_t size, Patience p
   std::vector<SlotFacts> facts;
   for (const Entry& entry : entries_) {
     const bool counts = entry.shard && (!kept || entry.shard->series == series);
-    facts.push_back({entry.size, standing_of(entry), counts});
+    // A bare slot is of no use to the next checkpoint, and not worth waiting for.
+    facts.push_back(entry.bare ? SlotFacts{entry.size, SlotStanding::needed, false}
+                               : SlotFacts{entry.size, standing_of(entry), counts});
   }
   SlotRequest request{size == 0 ? expected_ : size};
   request.depth = options_.depth;
@@ -133,6 +143,14 @@ Action SlotPool::acquire(const Series& series, std::uint64_t size, Patience pati
   }
 }
 
+bool SlotPool::acquire_bare() {
+  const auto lock = lock_out_preparer();
+  Result<OwnedSlot> slot = memory_.create();
+  if (!slot.ok()) return false;
+  current_ = entries_.insert(entries_.end(), {.slot = *std::move(slot), .bare = true});
+  return true;
+}
+
 bool SlotPool::keeps_all() const { return options_.keep == 0 && store_.address().staging_is_kept; }
 
 void SlotPool::warn_of_eviction() {
@@ -156,7 +174,9 @@ void SlotPool::evict_kept_slots(std::uint64_t wanted) {
 /// On failure the entry is gone.
 bool SlotPool::recycle(Entries::iterator entry) {
   if (entry->complete == true) warn_of_eviction();
-  if (!memory_.recycle(entry->slot, *entry->shard)) {
+  if (entry->spilled) released_spills_.push_back(*entry->shard);
+  if (entry->bare) memory_.remove(entry->slot, entry->shard);
+  if (entry->bare || !memory_.recycle(entry->slot, *entry->shard)) {
     entries_.erase(entry);
     return false;
   }
@@ -187,6 +207,7 @@ Status SlotPool::extend(std::uint64_t size, bool over_budget) {
   const auto lock = lock_out_preparer();
   Entry& entry = **current_;
   if (size <= entry.size) return {};
+  if (entry.bare && !over_budget) return Error{ErrorKind::no_space, "staging is full"};
   if (!over_budget) make_room(size - entry.size);
   const std::uint64_t most =
       over_budget ? size + direct_alignment : entry.size + memory_.room(used(), size - entry.size);
@@ -196,6 +217,11 @@ Status SlotPool::extend(std::uint64_t size, bool over_budget) {
     entry.size = entry.slot.file->size();
   }
   return {};
+}
+
+void SlotPool::note_spilled() {
+  const std::lock_guard lock(mutex_);
+  (*current_)->spilled = true;
 }
 
 Status SlotPool::publish(const ShardId& shard) {
@@ -215,6 +241,11 @@ Status SlotPool::publish(const ShardId& shard) {
 void SlotPool::give_back() {
   const auto lock = lock_out_preparer();
   if (!current_) return;
+  (*current_)->spilled = false;
+  if ((*current_)->bare) {
+    memory_.remove((*current_)->slot, std::nullopt);
+    entries_.erase(*current_);
+  }
   if (std::exchange(current_is_lost_, false)) {
     // What took this slot's name has most likely taken those of the other spares too.
     entries_.remove_if([&](const Entry& entry) {
@@ -266,6 +297,18 @@ void SlotPool::discard(const Series& series) {
   trim();
 }
 
+bool SlotPool::is_bare(std::uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.bare && entry.shard && entry.shard->write.sequence == sequence;
+  });
+}
+
+std::vector<ShardId> SlotPool::take_released_spills() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(released_spills_, {});
+}
+
 /// Applies retention: failed writes, replaced ones and those past `keep` become spares.
 void SlotPool::trim() {
   std::map<Series, std::set<std::uint64_t>> newer_versions;
@@ -276,7 +319,9 @@ void SlotPool::trim() {
     const bool replaced = newer.contains(entry->shard->write.version);
     const bool surplus = options_.keep != 0 && newer.size() >= options_.keep;
     if (entry->complete == true) newer.insert(entry->shard->write.version);
-    if (entry->borrowers == 0 && (entry->complete == false || replaced || surplus)) {
+    const bool in_the_way =
+        (entry->spilled || entry->bare) && standing_of(*entry) == SlotStanding::expendable;
+    if (entry->borrowers == 0 && (entry->complete == false || replaced || surplus || in_the_way)) {
       unwanted.push_back(entry);
     }
   }

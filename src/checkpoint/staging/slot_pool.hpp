@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "checkpoint/staging/kept_slots.hpp"
 #include "checkpoint/staging/slot_policy.hpp"
@@ -26,6 +27,7 @@ class SlotPool {
 
   /// The size of the slots to prepare.
   void expect(std::uint64_t size);
+  std::uint64_t expected();
 
   /// While the result lives, and for a moment after, preparing leaves the cores and the memory bus
   /// to a restore. The pool must outlive it.
@@ -40,12 +42,17 @@ class SlotPool {
   /// Takes a slot to write, unless the answer is to wait or to go without. `size` 0: as expected.
   SlotChoice::Action acquire(const Series& series, std::uint64_t size, Patience patience);
 
+  /// Takes a slot that has room for a manifest and no more, whatever the budget. False if it can't.
+  bool acquire_bare();
+
   // For the slot being written.
 
   /// Null if there is none.
   std::shared_ptr<SlotFile> current();
   /// Grows it to `size`, or as far as it can and says why. `over_budget` is for a manifest.
   Status extend(std::uint64_t size, bool over_budget);
+  /// Says that its shard has spilled chunks, whose room is needed back once it has been flushed.
+  void note_spilled();
   /// Makes it visible as that shard, and busy. After a failure it is still the current slot.
   Status publish(const ShardId& shard);
   /// Gives it back unpublished. One that couldn't be published is deleted.
@@ -61,6 +68,9 @@ class SlotPool {
   void decide(const ShardId& shard, bool complete);
   /// Gives up a series' slots, which must not be busy.
   void discard(const Series& series);
+  bool is_bare(std::uint64_t sequence);
+  /// The shards with spilled chunks whose slots have been let go since the last call.
+  std::vector<ShardId> take_released_spills();
 
  private:
   struct Entry {
@@ -71,6 +81,8 @@ class SlotPool {
     bool on_lower_tier = false;
     bool superseded = false;
     std::optional<bool> complete;
+    bool bare = false;
+    bool spilled = false;
   };
   using Entries = std::list<Entry>;
 
@@ -95,6 +107,7 @@ class SlotPool {
   KeptSlots kept_;
   Entries entries_;  ///< Published ones are in the order written.
   std::optional<Entries::iterator> current_;
+  std::vector<ShardId> released_spills_;
   bool current_is_lost_ = false;
   std::uint64_t expected_ = 0;
   bool should_prepare_ = false;

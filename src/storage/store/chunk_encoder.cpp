@@ -9,11 +9,12 @@
 namespace perdure {
 
 ChunkEncoder::ChunkEncoder(const Store& store, Role role, std::vector<std::string> transforms,
-                           ReusableChunks reusable)
+                           ReusableChunks reusable, std::size_t most_threads)
     : store_(store),
       transforms_(std::move(transforms)),
       reusable_(std::move(reusable)),
-      threads_(std::clamp<std::size_t>(store.address().policy.threads, 1, usable_cores())),
+      threads_(std::clamp<std::size_t>(store.address().policy.threads, 1,
+                                       std::min(usable_cores(), most_threads))),
       compression_(store.address().policy.compression, threads_, store.write_speed(role)) {}
 
 std::size_t ChunkEncoder::threads() const {

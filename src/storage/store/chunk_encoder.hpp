@@ -24,7 +24,7 @@ class ChunkEncoder {
  public:
   /// `transforms` are those of the shard's manifest. `store` must outlive it.
   ChunkEncoder(const Store& store, Role role, std::vector<std::string> transforms,
-               ReusableChunks reusable);
+               ReusableChunks reusable, std::size_t most_threads = SIZE_MAX);
 
   /// How many threads are worth using on encode now.
   std::size_t threads() const;
