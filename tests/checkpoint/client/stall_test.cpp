@@ -7,13 +7,21 @@
 #include "checkpoint/client/session_fixture.hpp"
 #include "checkpoint/engine/engine.hpp"
 #include "support/fake_clock.hpp"
+#include "support/watched_file_system.hpp"
 
 namespace perdure {
 namespace {
 
-/// The real file system, except that creating a shard's file below one folder can be made to hang.
-class StallingFileSystem final : public FileSystem {
+/// Makes the creation of a shard's file below one folder hang.
+class Staller {
  public:
+  Staller() {
+    files.watch([this](FileCall::Kind kind, const std::string& path) {
+      if (kind == FileCall::Kind::create) hold_up(path);
+      return 0;
+    });
+  }
+
   void stall(std::string folder) {
     const std::lock_guard lock(mutex_);
     folder_ = std::move(folder);
@@ -25,7 +33,10 @@ class StallingFileSystem final : public FileSystem {
     changed_.wait(lock, [&] { return has_victim_; });
   }
 
-  Result<std::unique_ptr<File>> create(const std::string& path) override {
+  WatchedFileSystem files;
+
+ private:
+  void hold_up(const std::string& path) {
     const bool is_shard = path.find(".pack.") != path.npos || path.find(".part.") != path.npos;
     std::unique_lock lock(mutex_);
     while (is_shard && !folder_.empty() && path.starts_with(folder_)) {
@@ -33,26 +44,8 @@ class StallingFileSystem final : public FileSystem {
       changed_.notify_all();
       changed_.wait(lock);
     }
-    return real_.create(path);
   }
 
-  using Path = const std::string&;
-  Result<std::unique_ptr<File>> open(Path path) override { return real_.open(path); }
-  Result<std::uint64_t> append(Path path, std::string_view text) override {
-    return real_.append(path, text);
-  }
-  Result<bool> exists(Path path) override { return real_.exists(path); }
-  Status rename(Path from, Path to) override { return real_.rename(from, to); }
-  Status link(Path from, Path to) override { return real_.link(from, to); }
-  Status remove_file(Path path) override { return real_.remove_file(path); }
-  Status make_directory(Path path) override { return real_.make_directory(path); }
-  Status remove_directory(Path path) override { return real_.remove_directory(path); }
-  Status sync_directory(Path /*path*/) override { return {}; }
-  Result<std::vector<DirectoryEntry>> list(Path path) override { return real_.list(path); }
-  Result<VolumeFacts> volume(Path path) override { return real_.volume(path); }
-
- private:
-  FileSystem& real_ = real_file_system();
   std::mutex mutex_;
   std::condition_variable changed_;
   std::string folder_;
@@ -61,7 +54,7 @@ class StallingFileSystem final : public FileSystem {
 
 class Stall : public SessionTest {
  protected:
-  Stall() { environment.files = &files; }
+  Stall() { environment.files = &staller.files; }
 
   /// A short timeout can also strike a slow machine, so this waits for as long as it takes.
   static void recover(Session& session) {
@@ -69,13 +62,13 @@ class Stall : public SessionTest {
     }
   }
 
-  StallingFileSystem files;
+  Staller staller;
 };
 
 TEST_F(Stall, FailsAWaitByNameAndLosesNothing) {
   settings.timeout = std::chrono::milliseconds(200);
   const auto session = open();
-  files.stall(settings.persistent);
+  staller.stall(settings.persistent);
   for (const int version : {1, 2}) ASSERT_OK(save(*session, version));
   const Result<Taken> third = save(*session, 3);
   ASSERT_OK(third);
@@ -83,7 +76,7 @@ TEST_F(Stall, FailsAWaitByNameAndLosesNothing) {
   EXPECT_THAT(outcome_of(session->wait()),
               AllOf(HasSubstr("persistent tier"), HasSubstr(settings.persistent),
                     HasSubstr("no progress")));
-  files.resume();
+  staller.resume();
   recover(*session);
   EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1, 2, 3));
 }
@@ -93,15 +86,15 @@ TEST_F(Stall, OfATwoPhaseCopyGivesTheMemoryBackAndPublishesNothing) {
   settings.staging_size = 2 * mib;
   settings.timeout = std::chrono::milliseconds(200);
   const auto session = open();
-  files.stall(settings.persistent);
+  staller.stall(settings.persistent);
   {
     const Bytes bytes = state(*session, 1);
     ASSERT_OK(session->start("s", 1, {{region_of("u", bytes).info, bytes.data()}}));
-    files.wait_for_a_victim();
+    staller.wait_for_a_victim();
     EXPECT_TRUE(session->fence().is(ErrorKind::timeout));
   }
   EXPECT_THAT(outcome_of(save(*session, 2)), HasSubstr("still held up"));
-  files.resume();
+  staller.resume();
   while (save(*session, 3).is(ErrorKind::timeout))
     real_clock().sleep(std::chrono::milliseconds(20));
   recover(*session);
@@ -122,12 +115,12 @@ TEST_F(Stall, ThatOutlastsTheTalliesIsStillCommitted) {
       ASSERT_OK(session->checkpoint(name, version, {&region, 1}));
     }
   };
-  files.stall(settings.persistent);
+  staller.stall(settings.persistent);
   save_many("s", 70);
-  files.resume();
+  staller.resume();
   ASSERT_OK(session->wait_here());
 
-  files.stall(settings.persistent);
+  staller.stall(settings.persistent);
   clock.sleep(std::chrono::hours(2));
   save_many("s", 70);
   for (int tries = 0; tries < 6000 && files_below(settings.persistent, ".commit").empty();
@@ -135,7 +128,7 @@ TEST_F(Stall, ThatOutlastsTheTalliesIsStillCommitted) {
     real_clock().sleep(std::chrono::milliseconds(10));
   }
   EXPECT_THAT(files_below(settings.persistent, ".commit"), ElementsAre(HasSubstr("-s0-")));
-  files.resume();
+  staller.resume();
   EXPECT_OK(session->close());
 }
 
@@ -148,12 +141,12 @@ TEST_F(Stall, OfOneRankShowsInItsProgressThoughOthersGoOn) {
   const auto task = [&](std::uint32_t rank) {
     return FlushTask{rank, {{"s"}, write, rank}, Role::scratch, {Role::persistent}};
   };
-  files.stall(store->tier(Role::persistent).locate(shard_key(task(0).shard, ShardFile::pack)));
+  staller.stall(store->tier(Role::persistent).locate(shard_key(task(0).shard, ShardFile::pack)));
 
   std::latch other_is_done(1);
   Engine engine(2);
   engine.submit(store, task(0), nullptr, [](std::uint64_t, const Status&) {});
-  files.wait_for_a_victim();
+  staller.wait_for_a_victim();
   const std::uint64_t before = engine.progress_of(write.attempt, 0);
   engine.submit(store, task(1), nullptr, [&](std::uint64_t, const Status& outcome) {
     EXPECT_OK(outcome);
@@ -162,7 +155,7 @@ TEST_F(Stall, OfOneRankShowsInItsProgressThoughOthersGoOn) {
   other_is_done.wait();
   EXPECT_GT(engine.progress(), before);
   EXPECT_EQ(engine.progress_of(write.attempt, 0), before);
-  files.resume();
+  staller.resume();
 }
 
 }  // namespace

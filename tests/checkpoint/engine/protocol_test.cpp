@@ -10,16 +10,34 @@ namespace perdure::protocol {
 namespace {
 
 std::vector<Message> one_of_each() {
-  const StoreAddress store{"/a", "/b c", "/d", "/e", true, false, true, 99};
-  return {
-      Join{store, 7, {1, 2}, 3, 4, Duration(5), Duration(6), Duration(7)},
-      FlushTask{
-          1, {{"heat"}, {{1, 2}, 3, 4, 5}, 4}, Role::staging, {Role::scratch, Role::persistent}},
-      Copying{true},
-      Leave{true},
-      StepDone{2, Error{ErrorKind::no_space, "full", "/d/x", 28}},
-      Declined{3},
-      Heartbeat{4}};
+  const StoreAddress store{
+      "/a",
+      "/b c",
+      "/d",
+      "/e",
+      true,
+      false,
+      true,
+      99,
+      {{{"flash", "/f", 1, 2, true, 3}, true}},
+      4,
+      {false, Duration(5), Compression::zstd, true, 6, {{"m", "/m.so", {{"key", "value"}}}}},
+      {"AWS_REGION=r"},
+      Duration(7),
+      8,
+      {1, 3}};
+  return {Join{store, 7, {1, 2}, 3, 4, Duration(5), Duration(6), Duration(7)},
+          FlushTask{1,
+                    {{"heat"}, {{1, 2}, 3, 4, 5}, 4},
+                    Role::staging,
+                    {Role::scratch, named_role(0), Role::persistent},
+                    {{{1, 2}, 2, 3, 5}},
+                    true},
+          Copying{true},
+          Leave{true},
+          StepDone{2, Error{ErrorKind::no_space, "full", "/d/x", 28}},
+          Declined{3},
+          Heartbeat{4}};
 }
 
 TEST(Protocol, DecodesWhatItEncodes) {

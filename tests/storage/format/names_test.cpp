@@ -59,6 +59,35 @@ TEST(Names, OfSeriesMayCarryAnOwner) {
   EXPECT_FALSE(parse_series("heat:x").ok());
 }
 
+TEST(Names, OfAggregatedPacksSayWhichRanksTheyHave) {
+  const std::vector<std::pair<std::vector<std::uint32_t>, std::string>> cases{
+      {{5}, "5.pack"},
+      {{0, 1}, "0-1.pack"},
+      {{0, 4, 8, 12}, "0-12x4.pack"},
+      {{1, 7}, "1_7.pack"},
+      {{0, 1, 2, 3, 8, 10, 11}, "0-3_8_10-11.pack"}};
+  for (const auto& [ranks, name] : cases) {
+    EXPECT_EQ(to_string(aggregate(ranks).at(0)), name);
+    EXPECT_EQ(parse_shard_file(name).value_or(ShardFileName{}).ranks(), ranks);
+  }
+  for (const char* name : {"0_1.pack", "3-1.pack", "0-4x0.pack", "0-5x2.pack", "0-1.part",
+                           "0-.pack", "0-4294967295.pack", "1_1.pack"}) {
+    EXPECT_FALSE(parse_shard_file(name)) << name;
+  }
+}
+
+TEST(Names, SplitScatteredRanksOverPacksWhoseNamesFit) {
+  std::vector<std::uint32_t> ranks;
+  for (std::uint32_t index = 0; index < 300; ++index) ranks.push_back(index * index * 7);
+  std::vector<std::uint32_t> found;
+  for (const ShardFileName& file : aggregate(ranks)) {
+    EXPECT_LE(to_string(file).size(), 120U);
+    EXPECT_EQ(parse_shard_file(to_string(file)), file);
+    for (const std::uint32_t rank : file.ranks()) found.push_back(rank);
+  }
+  EXPECT_EQ(found, ranks);
+}
+
 TEST(WriteOrder, FollowsTheWritingAndNotTheVersionNumber) {
   EXPECT_LT((WriteId{{1, 9}, 99, 100, 1}), (WriteId{{2, 1}, 0, 41, 1}));
   EXPECT_LT((WriteId{{2, 1}, 0, 100, 1}), (WriteId{{2, 1}, 1, 41, 1}));
