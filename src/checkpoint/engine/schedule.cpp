@@ -47,13 +47,14 @@ std::vector<std::size_t> Schedule::next(std::span<const QueuedStep> steps) const
     if (step.running) taken.insert(lane_of(*step.task));
   }
   std::vector<std::size_t> heads;
-  std::map<WriteId, Gathering> gatherings;
+  // One daemon may serve several failure domains, which their first ranks tell apart.
+  std::map<std::pair<WriteId, std::uint32_t>, Gathering> gatherings;
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const FlushTask& task = *steps[index].task;
     const bool is_head = taken.insert(lane_of(task)).second;
     if (is_head) heads.push_back(index);
     if (steps[index].company.empty()) continue;
-    Gathering& gathering = gatherings[task.shard.write];
+    Gathering& gathering = gatherings[{task.shard.write, steps[index].company.front()}];
     if (task.target() == Role::persistent && is_head) {
       gathering.ready[task.shard.rank] = index;
     } else if (task.target() != Role::persistent || !steps[index].running) {
@@ -65,7 +66,7 @@ std::vector<std::size_t> Schedule::next(std::span<const QueuedStep> steps) const
     const QueuedStep& step = steps[head];
     if (step.company.empty() || step.task->target() != Role::persistent) return {head};
     const WriteId& write = step.task->shard.write;
-    const Gathering& gathering = gatherings[write];
+    const Gathering& gathering = gatherings[{write, step.company.front()}];
     const auto is_awaited = [&](std::uint32_t rank) { return may_yet_submit(write, rank); };
     if (gathering.has_straggler ||
         (!step.is_impatient && std::ranges::any_of(step.company, is_awaited))) {

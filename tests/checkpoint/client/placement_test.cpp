@@ -186,7 +186,7 @@ TEST_F(Placing, DoesWithoutATierThatFillsUp) {
   hold_flush_until(Kind::write, [] { return ENOSPC; });
   run_job({1});
   EXPECT_THAT(sandbox.take_log(),
-              ElementsAre(AllOf(HasSubstr("flash tier"), HasSubstr("No space left"),
+              ElementsAre(AllOf(HasSubstr("flash tier"), HasSubstr("no space left"),
                                 HasSubstr("version 1 of s does without"))));
   EXPECT_EQ(relaunch(), "version 1");
 }
@@ -223,7 +223,7 @@ TEST_F(Placing, FailsClearlyIfThePersistentTierFillsAndTakesTheNext) {
     return kind == Kind::write && is_part(path, settings.persistent) ? ENOSPC : 0;
   });
   EXPECT_THAT(outcome_of(save(*session, 2)),
-              AllOf(HasSubstr("persistent tier"), HasSubstr("No space left")));
+              AllOf(HasSubstr("persistent tier"), HasSubstr("no space left")));
   EXPECT_EQ(restore(*session), "version 1");
   files.watch({});
   EXPECT_OK(save(*session, 3));
