@@ -1,6 +1,9 @@
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <fstream>
@@ -219,19 +222,25 @@ class TrackingTest : public ChangesTest {
   }
 };
 
+/// As a container may, for the calling thread and those that it starts.
+bool forbid_userfaultfd() {
+  std::array<sock_filter, 4> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_userfaultfd},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
+  const sock_fprog program{4, steps.data()};
+  return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
 TEST_F(ChangesTest, TrackingThatCannotBeHadWarnsOnceAndCopiesEverything) {
-  const auto without_descriptors = [] {
-    rlimit usual{};
-    ::getrlimit(RLIMIT_NOFILE, &usual);
-    const rlimit lowered{0, usual.rlim_max};
-    ::setrlimit(RLIMIT_NOFILE, &lowered);
-    auto tracking = std::make_unique<WriteTracking>(/*wanted=*/true, /*warns=*/true);
-    ::setrlimit(RLIMIT_NOFILE, &usual);
-    return tracking;
-  };
-  RegionData region = u.region();
-  without_descriptors()->stamp({&region, 1});
-  EXPECT_EQ(region.stamps, nullptr);
+  settings.write_tracking = true;
+  std::jthread([&] {
+    if (forbid_userfaultfd()) session = open();
+  }).join();
+  if (!session) GTEST_SKIP() << "this system has no seccomp filters";
+  take();
+  EXPECT_EQ(take(), 0);
   EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("write tracking is off")));
 }
 
