@@ -36,7 +36,8 @@ def encrypted(node, name="cipher", digit="1", **options):
 
 
 def everything_stored(node):
-    return b"".join(path.read_bytes() for path in node.store.rglob("*") if path.is_file())
+    paths = [*node.store.rglob("*"), *node.disk.glob("flash/**/*")]
+    return b"".join(path.read_bytes() for path in paths if path.is_file())
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -61,7 +62,7 @@ def test_the_command_looks_after_a_store_without_its_module(node, jobs):
     assert jobs.stored_bytes()[2] < MIB
     node.perdure("verify", **encrypted(node))
     node.perdure("show", "state")
-    node.perdure("prune", "--keep", 1)
+    node.perdure("prune", "--keep", 1, **encrypted(node))
     assert jobs.restore(2, len(TEXT), **encrypted(node)) == changed
 
     pack = max(node.store.rglob("*.pack"), key=lambda path: path.stat().st_size)
@@ -69,6 +70,19 @@ def test_the_command_looks_after_a_store_without_its_module(node, jobs):
     data[len(data) // 2] ^= 1
     pack.write_bytes(data)
     node.perdure("verify", expect=1, **encrypted(node))
+
+
+@pytest.mark.parametrize("placement", ["fastest", "wait"])
+def test_what_overflows_staging_is_encrypted_and_observed_too(node, jobs, placement):
+    log, flash = node.private / "observed", node.disk / "flash"
+    data = b"".join(b"%d" % part + TEXT for part in range(4))
+    settings = encrypted(node) | module("watch", SCRIPTED, log=log)
+    settings |= {"SCRIPTED_MODULE_TABLE": "observer", "tier_flash_path": flash}
+    jobs.save(1, data, staging_size="3M", placement=placement, compression="off", **settings)
+    assert PHRASE not in everything_stored(node)
+    offsets = {int(line.split()[-3]) for line in log.read_text().splitlines()}
+    assert offsets == set(range(0, len(data), MIB))
+    assert jobs.restore(1, len(data), **settings) == data
 
 
 def test_transforms_come_after_compression(node, jobs):
