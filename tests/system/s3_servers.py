@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from processes import wait_until
+from processes import DEADLINE_S, wait_until
 from s3_mock import MockServer
 from s3_signing import KEY_ID, SECRET, authorization, sha256
 
@@ -50,7 +50,7 @@ def variables_for(endpoint):
 class SeaweedFS(NamedTuple):
     port: int
 
-    def request(self, method, target, body=b""):
+    def request(self, method, target, body=b"", timeout=DEADLINE_S):
         """The reply's status and body."""
         headers = {
             "host": f"127.0.0.1:{self.port}",
@@ -58,15 +58,17 @@ class SeaweedFS(NamedTuple):
             "x-amz-content-sha256": sha256(body),
         }
         headers["authorization"] = authorization(method, target, headers, "us-east-1")
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
+        with contextlib.closing(connection):
             connection.request(method, target, body, headers)
             reply = connection.getresponse()
             return reply.status, reply.read()
 
     def takes_objects(self):
+        """Release 4.18 takes one, and then no other until it is 15 s old."""
         with contextlib.suppress(OSError):
             self.request("PUT", "/bucket")
-            return self.request("PUT", "/bucket/ready", b"ready" * 1000)[0] == 200
+            return all(self.request("PUT", f"/bucket/{n}", b"?", 2)[0] == 200 for n in range(2))
         return False
 
 

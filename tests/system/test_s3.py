@@ -8,7 +8,7 @@ import processes
 import pytest
 import s3_servers
 from job import MIB, Restored
-from node import BIN, BUILD, MODES, SCRIPTED_JOB
+from node import BIN, BUILD, MODES, SCRIPTED_JOB, VELOC_JOB
 from s3_signing import KEY_ID, SECRET
 
 PLUGIN = BUILD / "lib" / "perdure" / "libperdure-s3.so"
@@ -107,6 +107,21 @@ def test_what_does_not_fit_in_staging_goes_straight_to_the_bucket(node, seaweedf
     assert node.restore(size=IN_PARTS) == Restored(1)
 
 
+def test_a_named_tier_in_a_bucket_restores_what_the_persistent_tier_lost(node, seaweedfs):
+    bucket = {"tier_cloud_path": node.settings["persistent"], "tier_cloud_keep": 2}
+    node.settings |= bucket | {"persistent": node.store}
+    node.write(1)
+    lose_node(node)
+    shutil.rmtree(node.store / "state.series")
+    assert node.restore() == Restored(1)
+
+
+def test_a_veloc_program_resumes_from_a_bucket(node, seaweedfs):
+    assert node.run(VELOC_JOB).stdout == "0\n"
+    lose_node(node)
+    assert node.run(VELOC_JOB).stdout == "1\n"
+
+
 def test_a_missing_bucket_is_an_error_and_is_not_made(node, seaweedfs):
     url = "s3://absent/run"
     assert "has no bucket absent" in node.launch(persistent=url).ask("open 1 8 state")
@@ -156,7 +171,8 @@ def test_a_bucket_that_cannot_be_read_is_never_no_checkpoint(node, mock, operati
     assert job.restore() == Restored(1)
 
 
-def test_a_later_job_aborts_a_dead_ones_upload_and_no_other(node, mock):
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_later_job_aborts_a_dead_ones_upload_and_no_other(node, mock, kept):
     dead = node.open(size=IN_PARTS, mode="thread")
     mock.fail("join", "hang", 1)
     dead.checkpoint(1)
@@ -172,7 +188,7 @@ def test_a_later_job_aborts_a_dead_ones_upload_and_no_other(node, mock):
 
     elsewhere = node.memory / "another node"
     elsewhere.mkdir()
-    node.write(3, 4, staging_dir=elsewhere, max_versions=1, mode="sync")
+    node.write(3, 4, staging_dir=elsewhere, max_versions=kept, mode="sync")
     assert set(mock.bucket.open_uploads) == {in_progress, foreign}
 
 

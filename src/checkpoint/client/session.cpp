@@ -402,7 +402,11 @@ Status Session::discard_local(const std::string& name) {
 Result<std::string> Session::make_routed_folder() {
   // A scratch on disk comes before staging, whose memory the file's copy is going to need.
   Role role = store().has(Role::scratch) ? Role::scratch : store().roles().front();
-  if (role == Role::staging && !make_staging_folder(store()).ok()) role = store().roles().back();
+  if (const Status staging = role == Role::staging ? make_staging_folder(store()) : Status{};
+      !staging.ok()) {
+    role = store().roles().back();
+    if (is_s3_url(store().tier(role).locate(""))) return staging.error();
+  }
   const std::string path = store().tier(role).locate(fmt::format(
       "{}/{}", routed_folder, transient_name(this_process(), random_id(), routed_suffix)));
   Status made = make_directories(real_file_system(), path);

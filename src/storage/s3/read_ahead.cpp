@@ -62,6 +62,7 @@ Status ReadAhead::read(const Object& object, std::uint64_t offset, MutableBytes 
       if (extent->unread == 0 || !ready) extents_.remove(extent);
     }
     if (!ready) note_miss();
+    drop_passed(object, offset);
     changed_.notify_all();
     lock.unlock();
 
@@ -156,6 +157,13 @@ void ReadAhead::note_miss() {
   ++misses_;
   extents_.remove_if([&](const auto& extent) {
     return extent->state != State::fetching && misses_ > extent->misses_at_use + misses_until_stale;
+  });
+}
+
+void ReadAhead::drop_passed(const Object& object, std::uint64_t offset) {
+  extents_.remove_if([&](const auto& extent) {
+    return extent->object == &object && extent->unread < extent->end - extent->offset &&
+           extent->end + most_bytes / 2 < offset;
   });
 }
 

@@ -54,6 +54,8 @@ class ReadAhead {
   std::shared_ptr<Extent> next_to_fetch() const;
   void fetch(Extent& extent, std::unique_lock<std::mutex>& lock);
   void note_miss();
+  /// What is left of a range that was read in part, well before `offset`, has been skipped.
+  void drop_passed(const Object& object, std::uint64_t offset);
 
   std::shared_ptr<Client> client_;
   std::mutex mutex_;

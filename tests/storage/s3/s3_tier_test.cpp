@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <random>
 
 #include "../tiers/tier_conformance.hpp"
 #include "base/host.hpp"
@@ -199,16 +200,19 @@ TEST_F(Faults, AStallIsTriedAgainAndThenATimeout) {
   EXPECT_THAT(outcome_of(reader), HasSubstr("stalled"));
 }
 
-TEST_F(Faults, NeitherAWriterNorAReaderWaitsForAStallWhenDestroyed) {
+TEST_F(Faults, PartsGoInParallelAndNothingWaitsForAStallWhenDestroyed) {
   ASSERT_OK(tier->put("large", large()));
   auto reader = tier->open("large");
   server.ask("fail get stall 1000");
   server.ask("fail part stall 1000");
   const int parts = count("part");
   (*reader)->prefetch(0, gib);
-  ASSERT_OK((*tier->begin_put("other", {}))->append(large()));
+  auto writer = tier->begin_put("other", {});
+  ASSERT_OK((*writer)->append(large()));
+  while (count("part") - parts < 2) real_clock().sleep(5ms);
+  writer->reset();
   reader->reset();
-  EXPECT_LE(count("part") - parts, 2);  // A wait would have led to second tries.
+  EXPECT_EQ(count("part") - parts, 2);  // A wait would have led to second tries.
   EXPECT_EQ(tier->list("").value_or({}).size(), 2U);
 }
 
@@ -320,6 +324,20 @@ TEST_F(Faults, ReadsChunksOnManyThreadsOverFewConnectionsAndFetchesLittleTwice) 
     EXPECT_LE(count("bytes") - sent, 64 * mib);
     EXPECT_LE(count("connections") - connections, 10);
   }
+}
+
+TEST_F(Faults, ReadsInAnyOrderGiveTheRightBytesWhateverWasHinted) {
+  ASSERT_OK(tier->put("large", large()));
+  const auto reader = tier->open("large");
+  EXPECT_OK(parallel_for(200, 4, [&](std::size_t index, std::size_t) -> Status {
+    std::mt19937 random(index);
+    const std::size_t offset = random() % large().size();
+    (*reader)->prefetch(offset + random() % (256 * kib), random() % mib);
+    Bytes got(std::min(random() % (512 * kib), large().size() - offset));
+    PERDURE_TRY((*reader)->read(offset, got));
+    EXPECT_TRUE(same_bytes(got, ByteView(large()).subspan(offset, got.size()))) << index;
+    return {};
+  }));
 }
 
 TEST_F(Faults, SmallReadsInARowShareRequests) {
