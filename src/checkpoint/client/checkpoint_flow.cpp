@@ -50,6 +50,7 @@ CheckpointFlow::CheckpointFlow(const Membership& member, Group& group, SlotPool&
       group_(group),
       pool_(pool),
       tracker_(tracker),
+      calibrator_(member),
       attributes_{{std::string(attribute::failure_domain), member.settings.failure_domain}} {
   if (member.rank != 0) return;
   attributes_.emplace(attribute::command, command_line().substr(0, kib));
@@ -111,11 +112,16 @@ Status CheckpointFlow::find_slot(std::uint64_t size) {
   const Placement placement = member_.settings.placement;
   const bool may_spill = placement != Placement::wait && !spill_tiers(*member_.store).empty();
   if (may_spill && tracker_.tasks() < most_tasks &&
-      pool_.foresee(series, size, {}) == Action::wait_for_flush &&
-      should_bypass_staging(placement, size == 0 ? pool_.expected() : size,
-                            tracker_.until_next_flush(), facts_of(spills_of(*member_.store))) &&
-      pool_.acquire_bare()) {
-    return {};
+      pool_.foresee(series, size, {}) == Action::wait_for_flush) {
+    const std::uint64_t bytes = size == 0 ? pool_.expected() : size;
+    const std::vector<Spill> spills = spills_of(*member_.store);
+    if (should_bypass_staging(placement, bytes, tracker_.until_next_flush(), facts_of(spills)) &&
+        pool_.acquire_bare()) {
+      return {};
+    }
+    for (const Spill& spill : spills) {
+      if (spill.room() >= bytes) calibrator_.note_passed_over(spill.role());
+    }
   }
   Action action = Action::wait_for_flush;
   Status waited = tracker_.wait_until([&] {
@@ -144,6 +150,7 @@ OverflowContext CheckpointFlow::overflow_context() {
           [this, shard](Role role) {
             tracker_.housekeeper().holds().hold_for_writing(role, shard.series, member_.attempt);
           },
+          [this](Role role) { calibrator_.note_passed_over(role); },
           [this] {
             ++tracker_.activity();
             return abandoned_ ? given_up() : Status{};

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/worker.hpp"
+#include "checkpoint/client/calibrator.hpp"
 #include "checkpoint/client/shard_writer.hpp"
 #include "checkpoint/client/tracker.hpp"
 
@@ -59,6 +60,7 @@ class CheckpointFlow {
   Group& group_;
   SlotPool& pool_;
   Tracker& tracker_;
+  Calibrator calibrator_;
   Attributes attributes_;
   std::optional<Write> write_;  ///< While in_background_ and not copied_, the copier's.
   bool in_background_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "checkpoint/client/calibrator.hpp"
 
 namespace perdure {
 namespace {
@@ -78,7 +79,7 @@ Status Overflow::add(std::size_t first, const Fetch& fetch, bool the_last) {
 Status Overflow::place(std::size_t index, const Fetch& fetch) {
   const std::uint32_t size = manifest_.chunks[index].raw_size;
   const std::optional<Role> flushes_to = flusher_->role();
-  while (run_left_ < size || run_to_->facts().room < size) {
+  while (run_left_ < size || run_to_->room() < size) {
     run_left_ = 0;
     PERDURE_ASSIGN(const std::optional<std::uint64_t> offset, flusher_->room_for(size));
     // A private ring that nothing empties would be lost with the process.
@@ -92,11 +93,14 @@ Status Overflow::place(std::size_t index, const Fetch& fetch) {
       const std::uint64_t run =
           std::min(left, std::min(round_up(ring_.size() / 4 + 1, default_chunk_size), longest_run));
       const ShortageFacts shortage{run, left, flusher_->unflushed() + context_.backlog(),
-                                   flushes_to ? store_.write_speed(*flushes_to) : 0.0};
+                                   flushes_to ? flush_speed(store_, *flushes_to) : 0.0};
       if (const auto chosen = place_chunks(context_.placement, shortage, facts_of(spills_))) {
         run_to_ = &spills_[*chosen];
         run_left_ = run;
         break;
+      }
+      for (const Spill& spill : spills_) {
+        if (spill.room() >= run) context_.on_passed_over(spill.role());
       }
     }
     PERDURE_TRY(flusher_->wait_a_little());

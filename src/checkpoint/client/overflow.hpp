@@ -18,6 +18,8 @@ struct OverflowContext {
   std::function<std::uint64_t()> backlog;
   /// Called before the first spill to a tier.
   std::function<void(Role)> on_spill;
+  /// Called for each tier that has room when placement chooses to wait.
+  std::function<void(Role)> on_passed_over;
   /// Called between slow steps, and may stop the writing with an error.
   std::function<Status()> carry_on;
 };

@@ -19,6 +19,7 @@ class Spill {
 
   Role role() const { return role_; }
   /// It has no room once it has been closed or dropped.
+  std::uint64_t room() const { return room_; }
   SpillFacts facts() const;
   bool is_open() const { return pack_.has_value(); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "checkpoint/client/calibrator.hpp"
 #include "checkpoint/staging/spilled.hpp"
 
 namespace perdure {
@@ -307,7 +308,7 @@ void Tracker::forget(const Series& series) {
 std::uint64_t Tracker::backlog() {
   const std::lock_guard lock(mutex_);
   const Role target = store_.flush_targets().front();
-  const std::optional<double> speed = pace_.speed(store_.write_speed(target));
+  const std::optional<double> speed = pace_.speed(flush_speed(store_, target));
   const std::vector<const WriteEntry*> entries = ledger_.on_the_way_to(target);
   std::uint64_t bytes = 0;
   for (const WriteEntry* entry : entries) {
@@ -323,7 +324,7 @@ std::optional<Duration> Tracker::until_next_flush() {
   const std::lock_guard lock(mutex_);
   if (store_.flush_targets().empty()) return std::nullopt;
   const Role target = store_.flush_targets().front();
-  const std::optional<double> speed = pace_.speed(store_.write_speed(target));
+  const std::optional<double> speed = pace_.speed(flush_speed(store_, target));
   if (!speed || *speed <= 0) return std::nullopt;
   // Those before the oldest that has a whole slot free nothing, but take their time.
   double bytes = 0;

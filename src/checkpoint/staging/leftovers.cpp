@@ -60,6 +60,15 @@ Result<std::optional<WriteId>> newest_complete(Tier& target, const Series& serie
   return listing.newest_committed();
 }
 
+/// A job whose node writes no shared packs asks by name alone. At worst it flushes a shard twice.
+Result<bool> is_flushed(const Store& store, Role target, const ShardId& shard) {
+  const StoreAddress& address = store.address();
+  if (address.node_ranks.empty() || (address.policy.aggregated && address.node_ranks.size() > 1)) {
+    return has_shard(store, target, shard);
+  }
+  return store.tier(target).exists(shard_key(shard, ShardFile::pack));
+}
+
 struct Survey {
   std::vector<PendingFlush> pending;
   std::vector<ShardId> flushed_slots;
@@ -87,7 +96,7 @@ Result<Survey> survey(const Store& store, const Series& series,
     for (auto& [rank, orphan] : write->second) {
       orphan.target = target;
       if (found.complete) orphan.bases = {*found.complete};
-      PERDURE_ASSIGN(const bool flushed, has_shard(store, target, orphan.shard));
+      PERDURE_ASSIGN(const bool flushed, is_flushed(store, target, orphan.shard));
       if (!flushed) {
         found.pending.push_back(orphan);
       } else if (orphan.source == Role::staging && !orphan.flushing &&

@@ -140,27 +140,33 @@ class Calibration {
   std::atomic<bool> gave_way_ = false;
 };
 
+Status calibrate(const Store& store, Role role, bool again, const std::function<bool()>& stop) {
+  const std::function<bool()> stops = stop ? stop : [] { return false; };
+  if (stops()) return {};
+  MeteredTier& meter = *find_wrapper<MeteredTier>(store.tier(role));
+  remove_abandoned_probes(meter, store.clock());
+  const bool wanted = (again || !meter.is_measured()) && meter.other_writers() == 0;
+  const Status measured = wanted ? Calibration(store, role, meter, stops).run() : Status{};
+  (void)meter.remove_folder(std::string(calibration_folder));
+  // A checkpoint may have taken the room meanwhile.
+  if (measured.ok() || measured.is(ErrorKind::no_space)) return {};
+  return store.on_tier(role, measured.error());
+}
+
 }  // namespace
 
 Status calibrate_tiers(const Store& store, const std::function<bool()>& stop) {
-  const std::function<bool()> stops = stop ? stop : [] { return false; };
   const std::vector<Role>& targets = store.flush_targets();
   Status outcome;
   for (const Role role : store.roles()) {
     if (store.named(role) == nullptr && (targets.empty() || role != targets.front())) continue;
-    if (stops()) break;
-    MeteredTier& meter = *find_wrapper<MeteredTier>(store.tier(role));
-    remove_abandoned_probes(meter, store.clock());
-    if (!meter.is_measured() && meter.other_writers() == 0) {
-      const Status measured = Calibration(store, role, meter, stops).run();
-      // A checkpoint may have taken the room meanwhile.
-      if (!measured.ok() && !measured.is(ErrorKind::no_space)) {
-        outcome.also(store.on_tier(role, measured.error()));
-      }
-    }
-    (void)meter.remove_folder(std::string(calibration_folder));
+    outcome.also(calibrate(store, role, /*again=*/false, stop));
   }
   return outcome;
+}
+
+Status recalibrate_tier(const Store& store, Role role, const std::function<bool()>& stop) {
+  return calibrate(store, role, /*again=*/true, stop);
 }
 
 }  // namespace perdure

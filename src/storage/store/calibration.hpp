@@ -18,4 +18,7 @@ inline constexpr std::string_view calibration_suffix = ".probe";
 /// A tier that fails doesn't keep the others from being measured.
 Status calibrate_tiers(const Store& store, const std::function<bool()>& stop);
 
+/// The same for one tier, whatever is known of it.
+Status recalibrate_tier(const Store& store, Role role, const std::function<bool()>& stop);
+
 }  // namespace perdure

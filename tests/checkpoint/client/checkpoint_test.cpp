@@ -144,7 +144,9 @@ TEST_P(Checkpoint, ManyInARowKeepToTheirRetention) {
   run_job(versions, 2);
   EXPECT_THAT(versions_on(Role::persistent), ElementsAre(148, 149, 150));
   EXPECT_THAT(versions_on(Role::staging), ElementsAre(149, 150));
-  EXPECT_THAT(files_below(settings.persistent + "/s.series"), SizeIs(3 * 3));
+  // A record each, and a pack for each rank unless the daemon has joined them.
+  EXPECT_THAT(files_below(settings.persistent + "/s.series"),
+              SizeIs(3 * (settings.mode == Mode::async ? 2 : 3)));
   EXPECT_THAT(files_below(settings.scratch), SizeIs(2 * 3));
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
 }

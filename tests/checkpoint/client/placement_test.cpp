@@ -182,6 +182,44 @@ TEST_F(Placing, WaitingLeavesFlashAlone) {
   EXPECT_EQ(relaunch(), "version 2");
 }
 
+TEST_F(Placing, AdaptiveUsesFlashOnlyWhereItIsQuickEnough) {
+  settings.placement = Placement::adaptive;
+  settings.compression = Compression::off;
+  std::atomic<int> spills = 0;
+  files.watch([&](Kind kind, const std::string& path) {
+    spills += kind == Kind::create && is_part(path, flash) ? 1 : 0;
+    return 0;
+  });
+  settings.tiers[0].bandwidth = 1000;
+  run_job({1});
+  EXPECT_EQ(spills, 0);
+
+  size = 6 * mib;
+  settings.tiers[0] = {"flash", sandbox.memory() + "/flash"};
+  settings.persistent_bandwidth = 4 * mib;
+  files.watch([&](Kind kind, const std::string& path) {
+    spills += kind == Kind::create && is_part(path, settings.tiers[0].path) ? 1 : 0;
+    return 0;
+  });
+  run_job({2});
+  EXPECT_EQ(spills, 1);
+  EXPECT_EQ(relaunch(), "version 2");
+}
+
+TEST_F(Placing, KeepsWithinATiersCapacity) {
+  settings.tiers[0].capacity = 5 * mib;
+  holds_packs = true;
+  hold_flush_until(Kind::create);
+  const auto session = open();
+  EXPECT_OK(save(*session, 1));
+  EXPECT_GT(bytes_below(flash), 0U);
+  EXPECT_LE(bytes_below(flash), 5 * mib);
+  pack_gate.open();
+  EXPECT_OK(session->close());
+  EXPECT_EQ(relaunch(), "version 1");
+  EXPECT_THAT(sandbox.take_log(), IsEmpty());
+}
+
 TEST_F(Placing, DoesWithoutATierThatFillsUp) {
   hold_flush_until(Kind::write, [] { return ENOSPC; });
   run_job({1});
