@@ -187,7 +187,7 @@ TEST_F(Placing, AdaptiveUsesFlashOnlyWhereItIsQuickEnough) {
   settings.compression = Compression::off;
   std::atomic<int> spills = 0;
   files.watch([&](Kind kind, const std::string& path) {
-    spills += kind == Kind::create && is_part(path, flash) ? 1 : 0;
+    spills += kind == Kind::rename && is_part(path, flash) ? 1 : 0;
     return 0;
   });
   settings.tiers[0].bandwidth = 1000;
@@ -198,7 +198,7 @@ TEST_F(Placing, AdaptiveUsesFlashOnlyWhereItIsQuickEnough) {
   settings.tiers[0] = {"flash", sandbox.memory() + "/flash"};
   settings.persistent_bandwidth = 4 * mib;
   files.watch([&](Kind kind, const std::string& path) {
-    spills += kind == Kind::create && is_part(path, settings.tiers[0].path) ? 1 : 0;
+    spills += kind == Kind::rename && is_part(path, settings.tiers[0].path) ? 1 : 0;
     return 0;
   });
   run_job({2});
