@@ -25,6 +25,9 @@ void note_handicaps(const Samples& samples, Section& section) {
   if (ever_lacked("limit_has_huge_pages")) {
     section.notes.emplace_back("The kernel refused huge pages for the streaming copy.");
   }
+  if (ever_lacked("stored_every_byte")) {
+    section.notes.emplace_back("The persistent tier holds fewer bytes than were checkpointed.");
+  }
   if (ever_lacked("limit_is_direct")) {
     section.notes.emplace_back("The file system refused direct I/O, so the limit is buffered.");
   }
@@ -195,6 +198,12 @@ constexpr auto cases = std::to_array<Case>({
     {"small", "checkpoints of 1 KiB", run_small},
     {"regions", "the size split into 10,000 regions", run_regions},
     {"large", "ten times the size", run_large},
+    {"placement", "adaptive placement with little staging and slow flash", run_placement},
+    {"sweep", "the placement policies over sizes and speeds", run_sweep},
+    {"shift", "the same while the persistent tier slows down and recovers", run_shift},
+    {"incremental", "disk use and blocked time when 1% changes", run_incremental},
+    {"compression", "time until durable and bytes stored, for each codec", run_compression},
+    {"history", "a restore of version 1,000 of an incremental series", run_history},
 });
 
 }  // namespace

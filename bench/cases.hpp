@@ -19,8 +19,14 @@ struct Case {
 /// In the order in which they run.
 std::span<const Case> all_cases();
 
-// These two use the native API, so they have no peer.
+// These use the native API.
 Status run_two_phase(const Plan& plan, Section& section);
 Status run_heat(const Plan& plan, Section& section);
+Status run_placement(const Plan& plan, Section& section);
+Status run_sweep(const Plan& plan, Section& section);
+Status run_shift(const Plan& plan, Section& section);
+Status run_incremental(const Plan& plan, Section& section);
+Status run_compression(const Plan& plan, Section& section);
+Status run_history(const Plan& plan, Section& section);
 
 }  // namespace perdure::bench

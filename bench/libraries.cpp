@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <vector>
 
 #include "base/host.hpp"
 
@@ -35,6 +36,14 @@ void isolate_environment() {
       ::unsetenv((prefix + key).c_str());
     }
   }
+  std::vector<std::string> tier_variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with("PERDURE_TIER_") || text.starts_with("VELOC_TIER_")) {
+      tier_variables.emplace_back(text.substr(0, text.find('=')));
+    }
+  }
+  for (const std::string& name : tier_variables) ::unsetenv(name.c_str());
   ::unsetenv("BENCH_RESTART");
   ::setenv("PERDURE_JOB_ID", fmt::format("bench-{:x}", random_id()).c_str(), 1);
 }

@@ -6,6 +6,7 @@
 #include "cases.hpp"
 #include "launcher.hpp"
 #include "libraries.hpp"
+#include "native_job.hpp"
 
 namespace perdure::bench {
 namespace {
@@ -31,7 +32,7 @@ void describe_options(CLI::App& app, Arguments& arguments) {
   std::string cases = "Cases:";
   for (const Case& each : all_cases()) {
     names.emplace_back(each.name);
-    cases += fmt::format("\n  {:<12}{}", each.name, each.summary);
+    cases += fmt::format("\n  {:<13}{}", each.name, each.summary);
   }
   app.footer(cases);
   app.add_option("--size", arguments.size, "Of one checkpoint (default: 1GiB)")->type_name("SIZE");
@@ -111,6 +112,7 @@ Status run(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   using namespace perdure::bench;
+  if (argc == 3 && argv[1] == job_flag) return run_native_job(argv[2]);
   CLI::App app("Measures checkpoint and restart speed against this machine's limits.",
                "perdure bench");
   Arguments arguments;

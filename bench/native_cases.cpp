@@ -1,27 +1,18 @@
-#include <perdure/perdure.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <memory>
 #include <set>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cases.hpp"
 #include "launcher.hpp"
+#include "native_api.hpp"
 #include "system/process_tree.hpp"
 #include "trial.hpp"
 
 namespace perdure::bench {
 namespace {
-
-using Handle = std::unique_ptr<perdure_checkpointer, decltype(&perdure_release)>;
-
-Status check(perdure_status status) {
-  if (status == PERDURE_OK) return {};
-  return Error{ErrorKind::io, perdure_last_error()};
-}
 
 Result<Handle> open_series(const std::string& persistent, const std::string& staging_dir) {
   perdure_options* options = nullptr;

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <sstream>
+#include <utility>
 
 #include "base/units.hpp"
 
@@ -27,6 +30,7 @@ bool meets_target(const Row& row) {
 
 std::string amount(const std::vector<double>& values, Unit unit) {
   const double value = median(values);
+  if (unit == Unit::count) return fmt::format("{:.0f}", value);
   if (unit == Unit::bytes) return fmt::format("{:.1f} MiB", value / mib);
   return fmt::format("{:.{}f} ms", value * 1e3, value < 0.01 ? 3 : 1);
 }
@@ -65,9 +69,11 @@ Json to_json(const std::vector<double>& values) {
 }
 
 Json to_json(const Row& row) {
+  constexpr std::array units{"seconds", "bytes", "count"};
   Json json{{"measure", row.measure},
-            {"unit", row.unit == Unit::bytes ? "bytes" : "seconds"},
+            {"unit", units.at(static_cast<std::size_t>(row.unit))},
             {"perdure", to_json(row.perdure)}};
+  if (!row.group.empty()) json["group"] = row.group;
   const bool at_most = row.ratio == Ratio::times_longer;
   if (!row.reference.empty()) {
     json["against"] = row.against;
@@ -89,6 +95,14 @@ void Samples::add(const Samples& others) {
   }
 }
 
+void Samples::add_result(const std::string& line) {
+  std::istringstream words(line);
+  std::string kind;
+  std::string name;
+  double value = 0;
+  if (words >> kind >> name >> value && kind == "result") add(name, value);
+}
+
 std::vector<double> Samples::operator[](const std::string& name) const {
   const auto found = values_.find(name);
   return found == values_.end() ? std::vector<double>{} : found->second;
@@ -99,8 +113,13 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-void Section::add(Row row) {
+void Section::note_once(std::string note) {
+  if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+}
+
+void Section::add(Row row, std::string group) {
   if (row.perdure.empty()) return;
+  row.group = std::move(group);
   if (row.reference.empty()) {
     if (!rows.empty() && rows.back().measure == row.measure) return;
     row.against.clear();
@@ -122,7 +141,11 @@ void print_heading(const Plan& plan) {
 
 void print_table(const Section& section) {
   fmt::print("{}: {}\n", section.name, section.title);
-  std::for_each(section.rows.begin(), section.rows.end(), print_row);
+  std::string_view group;
+  for (const Row& row : section.rows) {
+    if (std::exchange(group, row.group) != row.group) fmt::print(" {}\n", row.group);
+    print_row(row);
+  }
   for (const std::string& note : section.notes) fmt::print("  {}\n", note);
   std::fflush(stdout);
 }

@@ -15,6 +15,8 @@ class Samples {
  public:
   void add(const std::string& name, double value) { values_[name].push_back(value); }
   void add(const Samples& others);
+  /// Takes a job's line "result NAME VALUE", and ignores any other.
+  void add_result(const std::string& line);
   /// Empty if that wasn't measured.
   std::vector<double> operator[](const std::string& name) const;
 
@@ -25,7 +27,7 @@ class Samples {
 /// Requires at least one value.
 double median(std::vector<double> values);
 
-enum class Unit : std::uint8_t { seconds, bytes };
+enum class Unit : std::uint8_t { seconds, bytes, count };
 
 /// How Perdure's median is compared with the reference's, and so what a target bounds.
 enum class Ratio : std::uint8_t {
@@ -42,6 +44,7 @@ struct Row {
   Ratio ratio = Ratio::times_longer;
   std::optional<double> target;
   Unit unit = Unit::seconds;
+  std::string group;  ///< The conditions, where they differ within a section.
 };
 
 struct Section {
@@ -52,7 +55,8 @@ struct Section {
   bool failed = false;
 
   /// Leaves out a row whose reference wasn't measured, unless no other row has that measure.
-  void add(Row row);
+  void add(Row row, std::string group = "");
+  void note_once(std::string note);
 };
 
 void print_heading(const Plan& plan);

@@ -1,6 +1,7 @@
 #include "trial.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -37,6 +38,10 @@ class Trial {
   Result<Samples> run() {
     PERDURE_TRY(write_settings());
     PERDURE_TRY(write_checkpoints());
+    // Neither reuse nor compression may flatter a measurement of full writes.
+    const std::uint64_t written = workload_.bytes * (workload_.warm_up + workload_.steady);
+    samples_.add("stored_every_byte",
+                 space_used_by(disk_ + "/persistent").bytes >= written ? 1 : 0);
     Job restarting = job();
     restarting.variables["BENCH_RESTART"] = "1";
     for (int restart = 0; restart < workload_.restarts; ++restart) {
@@ -108,10 +113,9 @@ class Trial {
       std::istringstream words(line);
       std::string kind;
       std::string name;
-      double value = 0;
       words >> kind >> std::ws;
-      if (kind == "result" && words >> name >> value) {
-        samples_.add(name, value);
+      if (kind == "result") {
+        samples_.add_result(line);
       } else if (kind == "library" && std::getline(words, name)) {
         PERDURE_TRY(check_loaded_library(plan_, library_, name));
       } else if (kind == "perdure:") {
@@ -125,14 +129,7 @@ class Trial {
   Status cool_down() const {
     fs::remove_all(scratch_);
     fs::create_directory(scratch_);
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(disk_)) {
-      if (!entry.is_regular_file()) continue;
-      const Descriptor file(::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
-      // Only clean pages can be dropped.
-      if (::fsync(file.get()) != 0) return system_failure("sync", entry.path().string(), errno);
-      ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
-    }
-    return {};
+    return drop_from_page_cache(disk_);
   }
 
   const Plan& plan_;
@@ -160,6 +157,28 @@ TemporaryFolder::~TemporaryFolder() {
   if (!path_.empty()) fs::remove_all(path_, ignored);
 }
 
+SpaceUse space_used_by(const std::string& folder) {
+  SpaceUse use;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    struct stat status {};
+    if (::lstat(entry.path().c_str(), &status) != 0) continue;
+    use.bytes += static_cast<std::uint64_t>(status.st_blocks) * 512;
+    use.files += S_ISREG(status.st_mode) ? 1 : 0;
+  }
+  return use;
+}
+
+Status drop_from_page_cache(const std::string& folder) {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_regular_file()) continue;
+    const Descriptor file(::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
+    // Only clean pages can be dropped.
+    if (::fsync(file.get()) != 0) return system_failure("sync", entry.path().string(), errno);
+    ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+  return {};
+}
+
 std::string shortage_for(const Plan& plan, const Workload& workload, Library library) {
   const MemoryFacts facts = memory_facts();
   const bool ours = library == Library::perdure;
@@ -173,10 +192,15 @@ std::string shortage_for(const Plan& plan, const Workload& workload, Library lib
   const std::uint64_t window = limits ? std::min(workload.bytes, gib * workload.ranks) : 0;
   const std::uint64_t files = checkpoints + (limits ? workload.steady : 0);
 
+  return shortage_of(plan, {workload.bytes + window + scratch, scratch, workload.bytes * files});
+}
+
+std::string shortage_of(const Plan& plan, const Needs& needs) {
+  const std::string& in_memory = plan.memory_folder;
   for (const auto& [what, needed, there] :
-       {std::tuple{std::string("memory"), workload.bytes + window + scratch, facts.headroom_bytes},
-        std::tuple{"room in " + plan.memory_folder, scratch, free_bytes(plan.memory_folder)},
-        std::tuple{"room in " + plan.folder, workload.bytes * files, free_bytes(plan.folder)}}) {
+       {std::tuple{std::string("memory"), needs.memory, memory_facts().headroom_bytes},
+        std::tuple{"room in " + in_memory, needs.in_memory_folder, free_bytes(in_memory)},
+        std::tuple{"room in " + plan.folder, needs.in_folder, free_bytes(plan.folder)}}) {
     if (needed > there - there / 10) {
       return fmt::format("it needs {} of {}, and {} is free", format_size(needed), what,
                          format_size(there));

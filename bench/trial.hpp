@@ -26,6 +26,14 @@ class TemporaryFolder {
   std::string path_;
 };
 
+struct SpaceUse {
+  std::uint64_t bytes = 0;  ///< In whole blocks, with folders, as `du` counts.
+  std::uint64_t files = 0;
+};
+
+SpaceUse space_used_by(const std::string& folder);
+Status drop_from_page_cache(const std::string& folder);
+
 /// One job that writes checkpoints, and fresh ones that restart from the last and verify it.
 struct Workload {
   std::uint64_t bytes = 0;  ///< Over all ranks.
@@ -40,7 +48,14 @@ struct Workload {
   bool memory = false;  ///< Sample the memory in use, which spoils the timings.
 };
 
+struct Needs {
+  std::uint64_t memory = 0;
+  std::uint64_t in_memory_folder = 0;
+  std::uint64_t in_folder = 0;
+};
+
 /// Why this machine can't hold that, or "".
+std::string shortage_of(const Plan& plan, const Needs& needs);
 std::string shortage_for(const Plan& plan, const Workload& workload, Library library);
 
 /// The samples have the names that veloc_bench.cpp prints, and with `memory` also

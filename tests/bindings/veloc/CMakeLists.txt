@@ -34,4 +34,4 @@ endif()
 # Each case checks the data that it restores. Nothing is asserted about the timings.
 add_test(NAME bench_smoke COMMAND perdure_bench --quick --size 1MiB --json)
 set_tests_properties(bench_smoke PROPERTIES LABELS mpi TIMEOUT 600
-                     FAIL_REGULAR_EXPRESSION "\"rows\": \\[\\]")
+                     FAIL_REGULAR_EXPRESSION "\"rows\": \\[\\];holds fewer bytes")
