@@ -162,7 +162,9 @@ SpaceUse space_used_by(const std::string& folder) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     struct stat status {};
     if (::lstat(entry.path().c_str(), &status) != 0) continue;
-    use.bytes += static_cast<std::uint64_t>(status.st_blocks) * 512;
+    // A file system may compress, or be late in counting blocks.
+    use.bytes +=
+        static_cast<std::uint64_t>(std::max<off_t>(status.st_blocks * 512, status.st_size));
     use.files += S_ISREG(status.st_mode) ? 1 : 0;
   }
   return use;

@@ -27,7 +27,7 @@ class TemporaryFolder {
 };
 
 struct SpaceUse {
-  std::uint64_t bytes = 0;  ///< In whole blocks, with folders, as `du` counts.
+  std::uint64_t bytes = 0;  ///< In whole blocks, with folders.
   std::uint64_t files = 0;
 };
 
