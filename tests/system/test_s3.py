@@ -211,6 +211,31 @@ def test_a_shared_daemon_uses_each_ranks_own_server_and_profile(node, mock):
         assert node.versions("durable", **other.variables, AWS_SESSION_TOKEN="other-token") == [2]
 
 
+def test_a_buckets_objects_are_a_store_in_a_folder(node, mock):
+    node.write(1, 2, persistent="s3://bucket")
+    for key, (data, _) in mock.bucket.objects.items():
+        (node.store / key).parent.mkdir(parents=True, exist_ok=True)
+        (node.store / key).write_bytes(data)
+    assert node.restore(persistent=node.store) == Restored(2)
+
+
+def test_a_long_log_rolls_over_and_old_attempts_logs_go(node, mock):
+    node.settings |= {"persistent": "s3://bucket", "mode": "sync"}
+    job = node.open()
+    (key,) = (key for key in mock.bucket.objects if key.endswith(".jsonl"))
+    data, headers = mock.bucket.objects[key]
+    mock.bucket.objects[key] = (data * 500, headers)
+    job.checkpoint(1)
+    job.close_silently()
+    assert mock.bucket.objects[key + ".1"][0] == data * 500
+    assert b'"open"' not in mock.bucket.objects[key][0]
+
+    (commit,) = (key for key in mock.bucket.objects if key.endswith(".commit"))
+    mock.bucket.objects[commit.replace("/g1-", "/g40-")] = mock.bucket.objects[commit]
+    node.write(2)
+    assert {key, key + ".1"}.isdisjoint(mock.bucket.objects)
+
+
 def test_stores_of_one_url_on_two_servers_do_not_share_a_scratch(node, mock):
     scratch = node.disk / "scratch"
     node.write(1, scratch=scratch)

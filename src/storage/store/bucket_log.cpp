@@ -37,7 +37,8 @@ Status append_to_bucket_log(Tier& tier, const std::string& name, std::string_vie
 }
 
 std::string_view log_name_of(std::string_view entry) {
-  return entry.substr(entry.find(after_process) + 1);
+  const std::size_t end = entry.find_first_not_of("0123456789abcdef-");
+  return end < entry.size() && entry[end] == after_process ? entry.substr(end + 1) : entry;
 }
 
 }  // namespace perdure

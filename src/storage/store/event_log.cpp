@@ -118,8 +118,8 @@ class LogFolder {
   }
 
  private:
-  std::optional<Attempt> attempt_of(const TierEntry& entry) const {
-    return parse_event_log(directory_ ? entry.name : log_name_of(entry.name));
+  static std::optional<Attempt> attempt_of(const TierEntry& entry) {
+    return parse_event_log(log_name_of(entry.name));
   }
   std::string key_of(const TierEntry& entry) const {
     return folder_.empty() ? entry.name : folder_ + '/' + entry.name;
