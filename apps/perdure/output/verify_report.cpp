@@ -27,7 +27,7 @@ std::string_view condition_of(const Verdict& verdict) {
 
 std::string headline(const Verdict& verdict) {
   if (verdict.findings.empty()) {
-    return fmt::format("sound ({}, {})", counted(verdict.copies, "file"),
+    return fmt::format("sound ({}, {} read)", counted(verdict.copies, "shard"),
                        format_size(verdict.bytes_read));
   }
   if (condition_of(verdict) == "unreadable") return "could not be checked in full";
@@ -38,7 +38,7 @@ std::string headline(const Verdict& verdict) {
 
 std::string describe_finding(const OpenedStore& opened, const Finding& finding) {
   std::string text = fmt::format("{} tier: {}", opened.tier_name(finding.role), finding.message);
-  if (finding.file) text = fmt::format("rank {}, {}", finding.file->rank, text);
+  if (finding.file) text = fmt::format("rank {}, {}", finding.rank, text);
   if (finding.regions.size() < 2) return text;
   std::vector<std::string> names;
   names.reserve(finding.regions.size());
@@ -75,6 +75,9 @@ void VerifyReport::add(const CheckedWrite& checked) {
   if (condition == "unreadable") ++unreadable_;
   if (condition == "sound" && !checked.found.findings.empty()) ++repaired_;
   repair_would_help_ |= checked.repairs.empty() && !plan_repair(checked.now).empty();
+  for (const Finding& finding : checked.found.findings) {
+    affected_[finding.path].push_back(label(checked.entry.series, checked.entry.write));
+  }
   if (as_json_) {
     writes_.emplace_back(to_json(checked));
   } else {
@@ -95,12 +98,19 @@ Exit VerifyReport::finish() const {
   Exit exit = unreadable_ > 0 || !failures_.empty() ? Exit::failure : Exit::success;
   if (damaged_ > 0 || (identity_ != "sound" && identity_ != "repaired")) exit = Exit::negative;
   if (as_json_) {
-    print_json({{"sound", exit == Exit::success},
-                {"identity", identity_},
-                {"bytes_read", bytes_read_},
-                {"versions", writes_},
-                {"incomplete", json_array(incomplete_)},
-                {"errors", json_array(failures_)}});
+    print_json(
+        {{"sound", exit == Exit::success},
+         {"identity", identity_},
+         {"bytes_read", bytes_read_},
+         {"versions", writes_},
+         {"files",
+          json_array(
+              affected_,
+              [](const auto& file) {
+                return Json::Object{{"path", file.first}, {"versions", json_array(file.second)}};
+              })},
+         {"incomplete", json_array(incomplete_)},
+         {"errors", json_array(failures_)}});
   } else {
     print_conclusion();
   }
@@ -108,13 +118,21 @@ Exit VerifyReport::finish() const {
 }
 
 void VerifyReport::print_write(const CheckedWrite& checked) const {
+  const auto is_new = [&](const Finding& finding) {
+    return affected_.at(finding.path).size() == 1;
+  };
   fmt::print("{}{}: {}\n", label(checked.entry.series, checked.entry.write),
              checked.entry.state == WriteState::replaced ? " (replaced)" : "",
              headline(checked.found));
-  print_some(checked.found.findings,
-             [&](const Finding& f) { return describe_finding(opened_, f); });
-  print_some(checked.repairs, [&](const TriedRepair& repair) { return describe_repair(repair); });
-  if (!checked.repairs.empty() && !dry_run_) fmt::print("  now {}\n", headline(checked.now));
+  print_some(checked.found.findings, [&](const Finding& finding) {
+    if (is_new(finding)) return describe_finding(opened_, finding);
+    return fmt::format("rank {}, {} tier: it shares the faulty file of {}", finding.rank,
+                       opened_.tier_name(finding.role), affected_.at(finding.path).front());
+  });
+  std::vector<TriedRepair> repairs = checked.repairs;
+  std::erase_if(repairs, [&](const TriedRepair& repair) { return !is_new(repair.step.finding); });
+  print_some(repairs, [&](const TriedRepair& repair) { return describe_repair(repair); });
+  if (!repairs.empty() && !dry_run_) fmt::print("  now {}\n", headline(checked.now));
 }
 
 void VerifyReport::print_conclusion() const {
@@ -153,7 +171,7 @@ Json::Object VerifyReport::to_json(const CheckedWrite& checked) const {
   const auto problem = [&](const Finding& finding) {
     return Json::Object{{"fault", fault_name(finding.fault)},
                         {"tier", opened_.tier_name(finding.role)},
-                        {"rank", finding.file ? Json(finding.file->rank) : Json()},
+                        {"rank", finding.file ? Json(finding.rank) : Json()},
                         {"path", finding.path},
                         {"regions", json_array(finding.regions)},
                         {"message", finding.message}};

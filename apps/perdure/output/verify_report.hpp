@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,7 @@ class VerifyReport {
   bool dry_run_;
   std::string identity_ = "sound";
   Json::Array writes_;
+  std::map<std::string, std::vector<std::string>> affected_;  ///< The versions, by faulty file.
   std::vector<std::string> incomplete_;
   std::vector<std::string> failures_;
   std::uint64_t checked_ = 0;

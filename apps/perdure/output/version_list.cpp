@@ -14,7 +14,20 @@ std::string size_cell(const ListedVersion& version, std::uint64_t bytes) {
   return (version.summary.shards < version.entry.write.ranks ? "> " : "") + format_size(bytes);
 }
 
+/// Rounded down, so that 100% means all.
+std::string reused_cell(const WriteSummary& summary) {
+  if (summary.reused_bytes == 0) return "-";
+  return fmt::format("{}%", 100 * summary.reused_bytes / summary.bytes);
+}
+
 }  // namespace
+
+std::vector<std::string> codec_names(const WriteSummary& summary) {
+  std::vector<std::string> names;
+  names.reserve(summary.codecs.size());
+  for (const Codec codec : summary.codecs) names.emplace_back(codec == Codec::lz4 ? "lz4" : "zstd");
+  return names;
+}
 
 std::vector<std::string> level_names(const CatalogueEntry& entry) {
   std::vector<std::string> names;
@@ -30,6 +43,11 @@ Json::Object to_json(const ListedVersion& version) {
                       {{"ranks", entry.write.ranks},
                        {"bytes", summary.bytes},
                        {"stored_bytes", summary.stored_bytes},
+                       {"reused_bytes", summary.reused_bytes},
+                       {"zero_bytes", summary.zero_bytes},
+                       {"needed_bytes", summary.needed_bytes},
+                       {"compression", json_array(codec_names(summary))},
+                       {"modules", json_array(summary.modules)},
                        {"levels", json_array(level_names(entry))},
                        {"state", name_of(entry.state)},
                        {"pinned", entry.pinned},
@@ -44,6 +62,7 @@ void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
                {"VERSION", Align::right},
                {"RANKS", Align::right},
                {"SIZE", Align::right},
+               {"REUSED", Align::right},
                {"STORED", Align::right},
                {"LEVELS"},
                {"AGE", Align::right},
@@ -53,7 +72,7 @@ void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
     const auto& [entry, summary] = version;
     table.add({to_string(entry.series), std::to_string(entry.write.version),
                std::to_string(entry.write.ranks), size_cell(version, summary.bytes),
-               size_cell(version, summary.stored_bytes),
+               reused_cell(summary), size_cell(version, summary.stored_bytes),
                entry.levels.empty() ? "-" : joined(level_names(entry), ","),
                summary.written ? format_age(*summary.written) : "?", entry.pinned ? "yes" : "-",
                std::string(with_state ? name_of(entry.state) : "")});

@@ -18,6 +18,8 @@ struct ListedVersion {
 /// Least safe first.
 std::vector<std::string> level_names(const CatalogueEntry& entry);
 
+std::vector<std::string> codec_names(const WriteSummary& summary);
+
 Json::Object to_json(const ListedVersion& version);
 
 void print_versions(const std::vector<ListedVersion>& versions, bool with_state,

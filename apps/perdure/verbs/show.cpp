@@ -44,6 +44,31 @@ std::string folder_on(const Store& store, Role role, const CatalogueEntry& entry
   return store.tier(role).locate(write_folder(entry.series, entry.write));
 }
 
+/// How its bytes are stored, where that is other than plainly and in a file for each rank.
+void add_storage(Table& facts, const WriteSummary& summary) {
+  if (summary.reused_bytes > 0) {
+    facts.add({"reused", fmt::format("{} from {}; on its own it would take {}",
+                                     format_size(summary.reused_bytes),
+                                     counted(summary.builds_on.size(), "earlier write"),
+                                     format_size(summary.needed_bytes))});
+  }
+  if (summary.zero_bytes > 0) {
+    facts.add({"zeros", format_size(summary.zero_bytes) + ", which take no space"});
+  }
+  if (!summary.codecs.empty()) {
+    facts.add({"compression", fmt::format("{}; {} to {}", joined(codec_names(summary)),
+                                          format_size(summary.bytes - summary.zero_bytes),
+                                          format_size(summary.needed_bytes))});
+  }
+  if (!summary.modules.empty()) {
+    facts.add({"modules", printable(joined(summary.modules)) + ", needed to restore it"});
+  }
+  if (summary.files.size() < summary.shards) {
+    facts.add({"aggregated", fmt::format("{} in {}", counted(summary.shards, "rank"),
+                                         counted(summary.files.size(), "pack"))});
+  }
+}
+
 void print_text(const OpenedStore& opened, const ListedVersion& version,
                 const RegionList& regions) {
   const auto& [entry, summary] = version;
@@ -59,6 +84,7 @@ void print_text(const OpenedStore& opened, const ListedVersion& version,
       {"size", fmt::format("{} in {} of {}; {} stored", format_size(summary.bytes),
                            counted(summary.regions, "region"), counted(summary.shards, "rank"),
                            format_size(summary.stored_bytes))});
+  add_storage(facts, summary);
   facts.add({"levels", joined(level_names(entry))});
   for (const auto& [role, ranks] : entry.shards) {
     facts.add(
@@ -78,9 +104,14 @@ void print_as_json(const OpenedStore& opened, const ListedVersion& version,
                    const RegionList& regions) {
   Json::Object fields = to_json(version);
   fields.emplace_back("command", version.summary.command);
+  fields.emplace_back("files", json_array(version.summary.files));
+  fields.emplace_back("builds_on", json_array(version.summary.builds_on, [](const WriteId& write) {
+                        return to_string(write);
+                      }));
   fields.emplace_back("tiers", json_array(version.entry.shards, [&](const auto& tier) {
                         return Json::Object{
                             {"tier", opened.tier_name(tier.first)},
+                            {"level", perdure::name_of(opened.store.level(tier.first))},
                             {"path", folder_on(opened.store, tier.first, version.entry)},
                             {"ranks", json_array(tier.second)}};
                       }));

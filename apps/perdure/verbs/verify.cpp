@@ -1,5 +1,6 @@
 #include "output/progress_bar.hpp"
 #include "output/verify_report.hpp"
+#include "storage/store/copy_check.hpp"
 #include "verbs/verbs.hpp"
 #include "version_arguments.hpp"
 
@@ -55,17 +56,31 @@ void verify_identity(const Store& store, const Arguments& arguments, VerifyRepor
   report.add_bad_identity(checked.error(), repaired);
 }
 
+/// What one version's check leaves for those that share its files.
+struct Findings {
+  CheckedPacks packs;
+  std::map<std::string, Status> repairs;  ///< By path. A second try would end the same way.
+};
+
 Result<CheckedWrite> check(const Store& store, const CatalogueEntry& entry,
-                           const Arguments& arguments, const VerifyOptions& options) {
+                           const Arguments& arguments, const OnProgress& on_progress,
+                           Findings& earlier) {
+  const VerifyOptions options{.on_progress = on_progress, .checked = &earlier.packs};
   PERDURE_ASSIGN(const Verdict found, verify_write(store, entry, options));
   CheckedWrite checked{.entry = entry, .found = found, .now = found};
   if (!arguments.has(repair_flag)) return checked;
-  const bool dry_run = arguments.has(dry_run_flag);
+  const DryRun dry_run = arguments.has(dry_run_flag) ? DryRun::yes : DryRun::no;
+  bool tried_any = false;
   for (const RepairStep& step : plan_repair(found)) {
-    checked.repairs.push_back(
-        {step, dry_run ? Status{} : repair(store, entry.series, entry.write, step)});
+    const auto [outcome, is_new] = earlier.repairs.try_emplace(step.finding.path);
+    if (is_new) {
+      outcome->second = repair(store, entry.series, entry.write, step, dry_run);
+      if (dry_run == DryRun::no) earlier.packs.forget(step.finding.path);
+      tried_any = true;
+    }
+    checked.repairs.push_back({step, outcome->second});
   }
-  if (!dry_run && !checked.repairs.empty()) {
+  if (dry_run == DryRun::no && tried_any) {
     PERDURE_ASSIGN(checked.now, verify_write(store, entry, options));
   }
   return checked;
@@ -79,13 +94,14 @@ Result<Exit> run(const Arguments& arguments) {
                                              : whole_store(opened.store, report));
   verify_identity(opened.store, arguments, report);
   ProgressBar progress("verifying");
+  Findings findings;
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     if (chosen[index].state == WriteState::incomplete) {
       report.add_incomplete(chosen[index]);
       continue;
     }
     const auto show = [&](double part) { progress.show(share_of(index, chosen.size(), part)); };
-    const auto checked = check(opened.store, chosen[index], arguments, {.on_progress = show});
+    const auto checked = check(opened.store, chosen[index], arguments, show, findings);
     progress.erase();
     if (!checked.ok()) {
       report.add_failure(checked.error());

@@ -17,7 +17,7 @@ enum class WriteState : std::uint8_t {
   complete,    ///< Every shard is on some tier.
   replaced,    ///< Complete, but a later complete write has the same version number.
   incomplete,  ///< Still being written, abandoned, or partly on other nodes.
-  broken,      ///< The persistent tier records it as complete, yet shards are missing.
+  broken,      ///< A shared tier records it as complete, yet shards are missing.
 };
 
 struct CatalogueEntry {

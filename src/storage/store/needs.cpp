@@ -17,6 +17,7 @@ constexpr int most_rounds = 16;
 
 /// The packs of one write that have been read, and the ranks whose manifests they had.
 struct Seen {
+  bool skips_damaged = false;
   std::set<std::string> packs;
   std::set<std::uint32_t> ranks;
   bool lost_manifests = false;  ///< A pack went, or was repacked, before it could be read.
@@ -39,6 +40,7 @@ Status read_packs(Tier& tier, const Series& series, const WriteId& write,
       seen.lost_manifests = true;
       return {};
     }
+    if (index.is(ErrorKind::damaged) && seen.skips_damaged) return {};
     PERDURE_TRY(index);
     seen.packs.insert(to_string(files[at]));
     seen.lost_manifests |= files[at].kind == ShardFile::pack && index->manifests.empty();
@@ -59,29 +61,35 @@ Error unreadable(const Series& series, const WriteId& write, Error cause) {
 
 class NeedsSurvey {
  public:
-  NeedsSurvey(const Store& store, Role role, const Series& series, const std::set<WriteId>& dead)
-      : tier_(store.tier(role)), is_shared_(store.is_shared(role)), series_(series), dead_(dead) {}
+  NeedsSurvey(const Store& store, Role role, const Series& series, const std::set<WriteId>& dead,
+              const NeedsOptions& options)
+      : tier_(store.tier(role)),
+        is_shared_(store.is_shared(role)),
+        series_(series),
+        dead_(dead),
+        options_(options) {}
 
   /// Whether there are writes that it didn't know of.
   Result<bool> list(const WriteId& after) {
     PERDURE_ASSIGN(listing_, list_writes(tier_, series_));
     bool any_new = false;
     for (auto at = listing_.writes.upper_bound(after); at != listing_.writes.end(); ++at) {
-      if (!dead_.contains(at->first)) any_new |= writes_.try_emplace(at->first).second;
+      if (!dead_.contains(at->first))
+        any_new |= writes_.try_emplace(at->first, Seen{options_.skip_damaged}).second;
     }
     return any_new;
   }
 
   /// Oldest first: a write that is pruned meanwhile has passed its needs on to later ones.
   /// Returns whether it has every manifest of every write.
-  Result<bool> read(const std::function<void()>& on_progress) {
+  Result<bool> read() {
     bool all_whole = true;
     for (auto& [write, seen] : writes_) {
       if (seen.ranks.size() >= write.ranks) continue;
       const Status status = read_write(write, seen);
       if (!status.ok()) return unreadable(series_, write, status.error());
       all_whole &= seen.ranks.size() >= write.ranks;
-      if (on_progress) on_progress();
+      if (options_.on_progress) options_.on_progress();
     }
     return all_whole;
   }
@@ -106,6 +114,7 @@ class NeedsSurvey {
   bool is_shared_;
   const Series& series_;
   const std::set<WriteId>& dead_;
+  const NeedsOptions& options_;
   SeriesListing listing_;
   std::map<WriteId, Seen> writes_;
   Needs needs_;
@@ -129,14 +138,14 @@ void add_needs(const PackIndex& index, const std::set<WriteId>& from, Needs& nee
 
 Result<Needs> gather_needs(const Store& store, Role role, const Series& series,
                            const std::set<WriteId>& dead, const WriteId& after,
-                           const std::function<void()>& on_progress) {
-  NeedsSurvey survey(store, role, series, dead);
+                           const NeedsOptions& options) {
+  NeedsSurvey survey(store, role, series, dead, options);
   PERDURE_TRY(survey.list(after));
-  PERDURE_ASSIGN(bool all_whole, survey.read(on_progress));
+  PERDURE_ASSIGN(bool all_whole, survey.read());
   if (!all_whole && store.tier(role).facts().value_or({}).networked) {
     // A writer that has just let go of its base may have a pack that doesn't show yet.
     store.clock().sleep(listing_lag);
-    PERDURE_ASSIGN(all_whole, survey.read(on_progress));
+    PERDURE_ASSIGN(all_whole, survey.read());
   }
   // What is built on a write that has been read needs nothing that it didn't. But one that was
   // missed may have had a successor, and been pruned, since the listing.
@@ -147,7 +156,7 @@ Result<Needs> gather_needs(const Store& store, Role role, const Series& series,
       return make_error(ErrorKind::busy, "no space is freed, since {} changes too fast; try again",
                         store.tier(role).locate(series_folder(series)));
     }
-    PERDURE_ASSIGN(all_whole, survey.read(on_progress));
+    PERDURE_ASSIGN(all_whole, survey.read());
   }
   return survey.take();
 }

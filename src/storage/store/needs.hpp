@@ -26,12 +26,18 @@ using Needs = std::map<WriteId, std::map<std::string, NeededChunks>>;
 /// Adds what a pack needs from the writes in `from`.
 void add_needs(const PackIndex& index, const std::set<WriteId>& from, Needs& needs);
 
+struct NeedsOptions {
+  bool skip_damaged =
+      false;  ///< Passes over a damaged index. Nothing may be deleted on that basis.
+  std::function<void()> on_progress;
+};
+
 /// What the writes after `after` need from those in `dead`, whose own needs don't count. It also
 /// covers writes that are published later, provided that nobody holds a dead one any more. Fails
 /// if an index can't be read, and with `busy` if new writes keep coming faster than it reads.
 Result<Needs> gather_needs(const Store& store, Role role, const Series& series,
                            const std::set<WriteId>& dead, const WriteId& after,
-                           const std::function<void()>& on_progress = {});
+                           const NeedsOptions& options = {});
 
 /// What one write needs from those in `from`. Fails if a pack has lost its manifests.
 Result<Needs> needs_of(Tier& tier, const Series& series, const WriteId& write,

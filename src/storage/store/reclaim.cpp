@@ -28,8 +28,8 @@ class Reclaimer {
     const std::optional<WriteId> oldest = find_suspects(dead);
     if (!oldest) return 0;
     if (role_ != Role::staging) {
-      PERDURE_ASSIGN(needs_,
-                     gather_needs(store_, role_, series_, dead.all, *oldest, options_.on_progress));
+      PERDURE_ASSIGN(needs_, gather_needs(store_, role_, series_, dead.all, *oldest,
+                                          {.on_progress = options_.on_progress}));
       PERDURE_ASSIGN(damaged_, list_damaged_packs(tier_, series_));
     }
     // Older writes may have users that weren't read.

@@ -28,6 +28,12 @@ Status check_record(Tier& tier, const Series& series, const WriteId& write, Reco
   return status_of(open_envelope(magic::record, bytes, tier.locate(key)));
 }
 
+bool is_retired(Tier& tier, const Series& series, const WriteId& write) {
+  const auto has = [&](Record kind) { return tier.exists(record_key(series, write, kind)); };
+  return has(Record::mark).value_or(false) && !has(Record::commit).value_or(true) &&
+         !has(Record::pin).value_or(true);
+}
+
 Status pin_write(const Store& store, const Series& series, const WriteId& write) {
   bool pinned = false;
   for (const Role role : store.roles()) {

@@ -11,6 +11,10 @@ Status put_record(Tier& tier, const Series& series, const WriteId& write, Record
 /// Whether a record's bytes are as they were written.
 Status check_record(Tier& tier, const Series& series, const WriteId& write, Record kind);
 
+/// Whether a write has been deleted from the tier, asking by name. Its manifests may still be
+/// there, but not all that they refer to.
+bool is_retired(Tier& tier, const Series& series, const WriteId& write);
+
 /// Pins a write on every tier that has it. Fails with `not_found` if it is being deleted.
 Status pin_write(const Store& store, const Series& series, const WriteId& write);
 Status unpin_write(const Store& store, const Series& series, const WriteId& write);

@@ -7,12 +7,12 @@
 #include "storage/store/damage_notes.hpp"
 #include "storage/store/pack_reader.hpp"
 #include "storage/store/pack_writer.hpp"
+#include "storage/store/records.hpp"
 
 namespace perdure {
 namespace {
 
-/// False if another prune has deleted the pack, which must not come back: without its write's
-/// mark, it would pass for a version.
+/// False if someone else has replaced the pack meanwhile, and `not_found` if it has been deleted.
 Result<bool> rewrite(Tier& tier, const Series& series, const Repack& repack, PackReader& old,
                      ChunkList live) {
   const std::string key = pack_key(series, repack.pack);
@@ -25,15 +25,17 @@ Result<bool> rewrite(Tier& tier, const Series& series, const Repack& repack, Pac
     PERDURE_ASSIGN(chunk.offset, pack.add(buffer, /*stable=*/false));
     if (repack.on_progress) repack.on_progress();
   }
-  PERDURE_ASSIGN(const bool still_there, tier.exists(key));
-  if (!still_there) return false;
+  const auto now = tier.open(key);
+  PERDURE_TRY(now);
+  if ((*now)->size() != old.size()) return false;
   PERDURE_TRY(pack.finish({}, live));
 
-  // The other prune looks into the folder once more before it takes the mark away.
+  // A prune that has deleted the pack meanwhile looks into the folder once more before it takes the
+  // mark away. Without a mark, the pack would pass for a version.
   const WriteId write = parse_pack_reference(repack.pack).value_or(PackName{}).write;
   PERDURE_ASSIGN(const bool marked, tier.exists(record_key(series, write, Record::mark)));
-  if (!marked) PERDURE_TRY(tier.remove(key));
-  return marked;
+  if (!marked) PERDURE_TRY(put_record(tier, series, write, Record::mark));
+  return true;
 }
 
 Result<std::uint64_t> try_repack(Tier& tier, const Series& series, const Repack& repack) {

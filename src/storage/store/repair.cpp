@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "storage/store/chunk_encoder.hpp"
 #include "storage/store/copy_check.hpp"
+#include "storage/store/find_shard.hpp"
 #include "storage/store/holds.hpp"
+#include "storage/store/mend.hpp"
 #include "storage/store/records.hpp"
-#include "storage/store/shard_reader.hpp"
+#include "storage/store/slot_file.hpp"
 
 namespace perdure {
 namespace {
@@ -14,34 +15,30 @@ namespace {
 Result<bool> hold_sound_pack(const Store& store, const ShardId& shard, Holds& holds) {
   for (const Role role : store.roles()) {
     if (role == Role::staging) continue;
-    PERDURE_ASSIGN(const bool there, store.tier(role).exists(shard_key(shard, ShardFile::pack)));
+    PERDURE_ASSIGN(const bool there, has_shard(store, role, shard));
     if (!there) continue;
     PERDURE_ASSIGN(const bool held, holds.hold_for_reading(role, shard.series, shard.write));
-    if (held && check_copy(store, role, shard).is_sound()) return true;
+    CheckedPacks checked;
+    if (held && check_copy(store, role, shard, checked).is_sound()) return true;
   }
   return false;
 }
 
-Status drop_file(const Store& store, Role role, const ShardId& shard, ShardFile kind,
-                 Holds& holds) {
-  Tier& tier = store.tier(role);
-  const std::string key = shard_key(shard, kind);
-  if (kind == ShardFile::slot) {
-    const SlotFile::State slot = SlotFile::probe(tier.locate(key)).value_or({});
-    if (slot.owned || slot.flushing) {
-      return make_error(ErrorKind::busy,
-                        "cannot drop {}: a running job owns it, and will reuse it by itself",
-                        tier.locate(key));
-    }
+Status drop_slot(const Store& store, const ShardId& shard, Holds& holds) {
+  Tier& tier = store.tier(Role::staging);
+  const std::string key = shard_key(shard, ShardFile::slot);
+  const SlotFile::State slot = SlotFile::probe(tier.locate(key)).value_or({});
+  if (slot.owned || slot.flushing) {
+    return make_error(ErrorKind::busy,
+                      "cannot drop {}: a running job owns it, and will reuse it by itself",
+                      tier.locate(key));
   }
   PERDURE_ASSIGN(const bool needless, hold_sound_pack(store, shard, holds));
   if (!needless) {
     return make_error(ErrorKind::damaged, "cannot drop {}: no tier has a sound copy of its shard",
                       tier.locate(key));
   }
-  if (kind == ShardFile::slot) {
-    PERDURE_TRY(tier.remove(record_key(shard.series, shard.write, Record::commit)));
-  }
+  PERDURE_TRY(tier.remove(record_key(shard.series, shard.write, Record::commit)));
   PERDURE_TRY(tier.remove(key));
   return tier.remove_folder(write_folder(shard.series, shard.write));
 }
@@ -52,24 +49,6 @@ Status rewrite_record(Tier& tier, const Series& series, const WriteId& write, Re
   return there ? put_record(tier, series, write, kind) : Status{};
 }
 
-/// As one pack, from whichever copy of each chunk is sound.
-Status rewrite_shard(const Store& store, ShardReader& source, Role target) {
-  Manifest manifest = source.manifest();
-  manifest.packs.clear();
-  PERDURE_ASSIGN(PackWriter writer,
-                 PackWriter::begin(store.tier(target), shard_key(manifest.shard, ShardFile::pack),
-                                   manifest.raw_bytes()));
-  ChunkEncoder encoder(store, target, manifest.transforms, {});
-  Bytes buffer;
-  EncodedChunk encoded;
-  for (std::size_t index = 0; index < manifest.chunks.size(); ++index) {
-    PERDURE_ASSIGN(const ByteView bytes, source.read_chunk(index, buffer));
-    PERDURE_TRY(encoder.encode(*manifest.region_of(index).info, bytes, hash_bytes(bytes), encoded));
-    PERDURE_ASSIGN(manifest.chunks[index], encoder.write(writer, encoded));
-  }
-  return writer.finish({&manifest, 1});
-}
-
 }  // namespace
 
 std::vector<RepairStep> plan_repair(const Verdict& verdict) {
@@ -78,9 +57,10 @@ std::vector<RepairStep> plan_repair(const Verdict& verdict) {
     if (finding.fault == Fault::unreadable) continue;
     if (!finding.file) {
       steps.push_back({Remedy::rewrite_record, finding});
-    } else if (!verdict.lost_ranks.contains(finding.file->rank)) {
-      const bool is_pack = finding.file->kind == ShardFile::pack;
-      steps.push_back({is_pack ? Remedy::rewrite_pack : Remedy::drop_file, finding});
+    } else if (finding.file->kind != ShardFile::slot) {
+      steps.push_back({Remedy::rewrite_pack, finding});
+    } else if (!verdict.lost_ranks.contains(finding.rank)) {
+      steps.push_back({Remedy::drop_file, finding});
     }
   }
   // A file that is to be dropped may have the only sound copy of a chunk until then.
@@ -89,19 +69,18 @@ std::vector<RepairStep> plan_repair(const Verdict& verdict) {
 }
 
 Status repair(const Store& store, const Series& series, const WriteId& write,
-              const RepairStep& step) {
+              const RepairStep& step, DryRun dry_run) {
   const Finding& finding = step.finding;
   Holds holds(store);
   PERDURE_ASSIGN(const bool held, holds.hold_for_reading(finding.role, series, write));
   if (!held) return {};  // It is being deleted.
-  if (!finding.file) return rewrite_record(store.tier(finding.role), series, write, finding.record);
-
-  const ShardId shard{series, write, finding.file->rank};
-  if (step.remedy == Remedy::drop_file) {
-    return drop_file(store, finding.role, shard, finding.file->kind, holds);
+  const ShardId shard{series, write, finding.rank};
+  if (finding.file && step.remedy == Remedy::rewrite_pack) {
+    return mend_pack(store, {finding.role, series, {finding.write, *finding.file}, shard}, dry_run);
   }
-  PERDURE_ASSIGN(const auto reader, ShardReader::open(store, shard));
-  return rewrite_shard(store, *reader, finding.role);
+  if (dry_run == DryRun::yes) return {};
+  if (step.remedy == Remedy::drop_file) return drop_slot(store, shard, holds);
+  return rewrite_record(store.tier(finding.role), series, write, finding.record);
 }
 
 }  // namespace perdure

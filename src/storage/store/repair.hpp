@@ -3,14 +3,15 @@
 #include <cstdint>
 #include <vector>
 
+#include "storage/store/removal.hpp"
 #include "storage/store/verify.hpp"
 
 namespace perdure {
 
 enum class Remedy : std::uint8_t {
-  rewrite_pack,    ///< From whichever copy of each chunk is sound.
+  rewrite_pack,    ///< Or a part; see mend_pack.
   rewrite_record,  ///< Only its name matters, so nothing is lost.
-  drop_file,       ///< A slot or a part, which a sound pack makes needless.
+  drop_file,       ///< A slot, which a sound pack makes needless.
 };
 
 struct RepairStep {
@@ -18,13 +19,14 @@ struct RepairStep {
   Finding finding;
 };
 
-/// The steps, in the order to take them. Leaves alone every file of a shard that can't be made
-/// whole, and files that are merely unreadable.
+/// The steps, in the order to take them. Leaves alone the slot of a shard that can't be restored,
+/// and files that are merely unreadable.
 std::vector<RepairStep> plan_repair(const Verdict& verdict);
 
-/// Takes one step. Before it drops a file, it reads a pack of that shard in full and finds it
-/// sound. Fails with `busy` on a slot that a running job owns.
+/// Takes one step for the write that was verified. Before it drops a slot, it reads a pack of that
+/// shard in full and finds it sound. Fails with `busy` on a slot that a running job owns. A dry run
+/// finds out whether a pack can be mended.
 Status repair(const Store& store, const Series& series, const WriteId& write,
-              const RepairStep& step);
+              const RepairStep& step, DryRun dry_run = DryRun::no);
 
 }  // namespace perdure

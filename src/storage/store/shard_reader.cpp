@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/threads.hpp"
 #include "kernels/copy.hpp"
+#include "storage/store/records.hpp"
 
 namespace perdure {
 namespace {
@@ -36,11 +37,17 @@ Result<std::unique_ptr<ShardReader>> ShardReader::open(const Store& store, const
   std::optional<Error> failure;
   for (const Role role : store.roles()) {
     auto copy = ShardCopy::open(store, role, shard);
+    if (copy.is(ErrorKind::not_found)) continue;
+    // A faster tier keeps fewer versions, and so may have only the remains of this one.
+    if (role != Role::staging && role != store.roles().back() &&
+        is_retired(store.tier(role), shard.series, shard.write)) {
+      continue;
+    }
     if (copy.ok()) {
       if (failure) warn_of_fallback(*failure, **copy);
       return std::unique_ptr<ShardReader>(new ShardReader(store, *std::move(copy), threads));
     }
-    if (!copy.is(ErrorKind::not_found) && !failure) failure = copy.error();
+    if (!failure) failure = copy.error();
   }
   if (failure) return *failure;
   const Role lowest = store.roles().back();
@@ -114,8 +121,10 @@ Status ShardReader::stream(const StoredRegion& region,
 const std::vector<std::unique_ptr<ShardCopy>>& ShardReader::other_copies() {
   std::call_once(others_opened_, [&] {
     for (const Role role : store_.roles()) {
-      if (role <= first_->role()) continue;
-      auto copy = ShardCopy::open(store_, role, manifest().shard);
+      const ShardId& shard = manifest().shard;
+      if (role <= first_->role() || is_retired(store_.tier(role), shard.series, shard.write))
+        continue;
+      auto copy = ShardCopy::open(store_, role, shard);
       if (copy.ok() && have_same_chunks((*copy)->manifest(), manifest())) {
         others_.push_back(*std::move(copy));
       }

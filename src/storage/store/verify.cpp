@@ -5,6 +5,7 @@
 
 #include "storage/store/copy_check.hpp"
 #include "storage/store/holds.hpp"
+#include "storage/store/listing.hpp"
 #include "storage/store/records.hpp"
 
 namespace perdure {
@@ -37,10 +38,10 @@ Result<std::vector<Role>> hold_write(const Store& store, const CatalogueEntry& e
   for (const Role role : store.roles()) {
     if (only_tier && role != *only_tier) continue;
     Tier& tier = store.tier(role);
-    PERDURE_ASSIGN(const bool has_folder, tier.exists(write_folder(entry.series, entry.write)));
+    PERDURE_ASSIGN(const auto files, list_shard_files(tier, entry.series, entry.write));
     PERDURE_ASSIGN(const bool has_record,
                    tier.exists(record_key(entry.series, entry.write, Record::commit)));
-    if (!has_folder && !has_record) continue;
+    if (files.empty() && !has_record) continue;
     PERDURE_ASSIGN(const bool held, holds.hold_for_reading(role, entry.series, entry.write));
     if (held) roles.push_back(role);
   }
@@ -58,6 +59,7 @@ bool check_records(const Store& store, Role role, const CatalogueEntry& entry, V
     verdict.findings.push_back(
         {.fault = fault_of(status.error()),
          .role = role,
+         .write = entry.write,
          .record = kind,
          .path = store.tier(role).locate(record_key(entry.series, entry.write, kind)),
          .message = status.error().message});
@@ -65,35 +67,50 @@ bool check_records(const Store& store, Role role, const CatalogueEntry& entry, V
   return committed;
 }
 
-Finding missing_pack(const Store& store, const ShardId& shard) {
-  const std::string path = store.tier(Role::persistent).locate(shard_key(shard, ShardFile::pack));
+Finding missing_pack(const Store& store, Role role, const ShardId& shard) {
+  const std::string path = store.tier(role).locate(shard_key(shard, ShardFile::pack));
   return {.fault = Fault::missing,
+          .role = role,
+          .write = shard.write,
+          .rank = shard.rank,
           .file = ShardFileName{shard.rank, ShardFile::pack},
           .path = path,
           .message = path + " is missing"};
 }
 
-/// A local tier's record says nothing of which ranks belong on this node, so only the persistent
-/// tier can be `promised` every shard.
-void check_shard(const Store& store, const ShardId& shard, const std::vector<Role>& roles,
-                 bool promised, const OnProgress& on_progress, Verdict& verdict) {
+/// Several copies, and the ranks of an aggregated pack, may run into the same file.
+void add_once(Verdict& verdict, Finding finding) {
+  const auto known = std::ranges::find(verdict.findings, finding.path, &Finding::path);
+  if (known == verdict.findings.end()) return verdict.findings.push_back(std::move(finding));
+  for (std::string& region : finding.regions) {
+    if (std::ranges::count(known->regions, region) == 0)
+      known->regions.push_back(std::move(region));
+  }
+}
+
+struct Tiers {
+  std::vector<Role> held;
+  /// Those that must have every shard. A local tier's record says nothing of which ranks belong on
+  /// this node.
+  std::set<Role> promising;
+};
+
+void check_shard(const Store& store, const ShardId& shard, const Tiers& tiers,
+                 CheckedPacks& checked, const OnProgress& on_progress, Verdict& verdict) {
   Coverage coverage;
-  std::set<std::string> reported;
   double tiers_done = 0;
-  for (const Role role : roles) {
-    CopyCheck copy = check_copy(store, role, shard, [&](double fraction) {
-      on_progress((tiers_done + fraction) / static_cast<double>(roles.size()));
+  for (const Role role : tiers.held) {
+    CopyCheck copy = check_copy(store, role, shard, checked, [&](double fraction) {
+      on_progress((tiers_done + fraction) / static_cast<double>(tiers.held.size()));
     });
     ++tiers_done;
     coverage.add(copy);
     verdict.copies += copy.found ? 1 : 0;
     verdict.bytes_read += copy.bytes_read;
-    if (!copy.found && promised && role == Role::persistent) {
-      copy.findings.push_back(missing_pack(store, shard));
+    if (!copy.found && tiers.promising.contains(role)) {
+      copy.findings.push_back(missing_pack(store, role, shard));
     }
-    for (Finding& finding : copy.findings) {
-      if (reported.insert(finding.path).second) verdict.findings.push_back(std::move(finding));
-    }
+    for (Finding& finding : copy.findings) add_once(verdict, std::move(finding));
   }
   if (!coverage.is_whole()) verdict.lost_ranks.insert(shard.rank);
 }
@@ -109,17 +126,21 @@ Fault fault_of(const Error& error) {
 Result<Verdict> verify_write(const Store& store, const CatalogueEntry& entry,
                              const VerifyOptions& options) {
   Holds holds(store);
-  PERDURE_ASSIGN(const std::vector<Role> roles, hold_write(store, entry, options.only_tier, holds));
+  Tiers tiers;
+  PERDURE_ASSIGN(tiers.held, hold_write(store, entry, options.only_tier, holds));
   Verdict verdict;
-  bool promised = false;
-  for (const Role role : roles) {
-    promised |= check_records(store, role, entry, verdict) && role == Role::persistent;
+  for (const Role role : tiers.held) {
+    const bool committed = check_records(store, role, entry, verdict);
+    if (committed && store.is_shared(role)) tiers.promising.insert(role);
   }
+  CheckedPacks only_here;
+  CheckedPacks& checked = options.checked != nullptr ? *options.checked : only_here;
+  checked.begin_write();
   for (std::uint32_t rank = 0; rank < entry.write.ranks; ++rank) {
     const auto on_progress = [&](double fraction) {
       if (options.on_progress) options.on_progress((rank + fraction) / entry.write.ranks);
     };
-    check_shard(store, {entry.series, entry.write, rank}, roles, promised, on_progress, verdict);
+    check_shard(store, {entry.series, entry.write, rank}, tiers, checked, on_progress, verdict);
   }
   // Shards that nothing vouches for go whenever they are superseded, even while we look.
   verdict.present = verdict.lost_ranks.empty() || !verdict.findings.empty();

@@ -15,7 +15,7 @@ namespace perdure {
 
 enum class Fault : std::uint8_t {
   damaged,
-  missing,     ///< The persistent tier records the write as complete, and lacks this shard.
+  missing,     ///< A shared tier records the write as complete, or a version has chunks in it.
   unreadable,  ///< It may well be sound: we lack permission, or its format is newer.
 };
 
@@ -26,6 +26,8 @@ Fault fault_of(const Error& error);
 struct Finding {
   Fault fault = Fault::damaged;
   Role role = Role::persistent;
+  WriteId write;           ///< Whose file it is: an earlier write, if its chunks are shared.
+  std::uint32_t rank = 0;  ///< The first whose shard it affects.
   std::optional<ShardFileName> file;  ///< Unset for a record.
   Record record = Record::commit;     ///< Which one, if `file` is unset.
   std::string path;
@@ -49,13 +51,17 @@ struct Verdict {
 /// Told what part of the work is done, from 0 to 1, on the caller's thread.
 using OnProgress = std::function<void(double fraction)>;
 
+class CheckedPacks;
+
 struct VerifyOptions {
   std::optional<Role> only_tier;
   OnProgress on_progress;
+  /// Spares later writes of a series from reading the chunks that they share with earlier ones.
+  CheckedPacks* checked = nullptr;
 };
 
-/// Checks the write's records, and each copy of each shard, under a hold. Changes nothing. Fails
-/// only if a tier can't be searched.
+/// Checks the write's records, and each copy of each shard, under a hold and as it is stored, which
+/// needs no modules. Changes nothing but to note damage. Fails only if a tier can't be searched.
 Result<Verdict> verify_write(const Store& store, const CatalogueEntry& entry,
                              const VerifyOptions& options = {});
 

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
 #include <set>
 
 #include "stamped_state.hpp"
@@ -18,11 +19,11 @@ using ::testing::IsEmpty;
 
 constexpr std::size_t default_scratch_versions = 2;
 
-Result<std::size_t> stamp_of(const Store& store, const WriteId& write, std::size_t shard_bytes) {
+Result<std::size_t> stamp_of(const Store& store, const WriteId& write, const Layout& layout) {
   std::set<std::size_t> stamps;
   for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
     PERDURE_ASSIGN(const auto reader, ShardReader::open(store, {Site::series, write, rank}));
-    PERDURE_ASSIGN(const std::size_t stamp, read_stamp(*reader, rank, shard_bytes));
+    PERDURE_ASSIGN(const std::size_t stamp, read_stamp(*reader, rank, layout));
     stamps.insert(stamp);
   }
   if (stamps.size() == 1) return *stamps.begin();
@@ -38,7 +39,7 @@ std::set<std::size_t> stamps_on_lowest_tier(Site& site) {
   EXPECT_OK(catalogue);
   for (const CatalogueEntry& entry : catalogue.value_or({})) {
     if (entry.state == WriteState::incomplete) continue;
-    const Result<std::size_t> stamp = stamp_of(*store, entry.write, site.layout().shard_bytes);
+    const Result<std::size_t> stamp = stamp_of(*store, entry.write, site.layout());
     EXPECT_OK(stamp) << to_string(entry.write);
     if (!stamp.ok()) continue;
     EXPECT_TRUE(stamps.empty() || *stamp > *stamps.rbegin()) << "writes are out of order";
@@ -57,6 +58,35 @@ bool is_superseded(Site& site, std::size_t stamp, const std::set<std::size_t>& p
          (keep != 0 && later_versions.size() >= keep);
 }
 
+/// The bytes that kept versions need from each pack of a deleted write, by hash.
+using Borrowed = std::map<std::string, std::map<std::uint64_t, std::uint32_t>>;
+
+void add_borrowed(const Store& store, Role role, const ShardId& shard, Borrowed& borrowed) {
+  const auto copy = ShardCopy::open(store, role, shard);
+  ASSERT_OK(copy);
+  for (const Chunk& chunk : (*copy)->manifest().chunks) {
+    if (chunk.pack != 0)
+      borrowed[(*copy)->pack(chunk.pack).name][chunk.raw_hash.low] = chunk.stored_size;
+  }
+}
+
+/// A deleted write has a right to its mark, and to packs that are needed and not too sparse.
+void add_retired_paths(Tier& tier, const Borrowed& borrowed, std::set<std::string>& paths) {
+  const std::set<std::string> of_kept = paths;
+  for (const auto& [pack, chunks] : borrowed) {
+    const WriteId write = parse_pack_reference(pack).value().write;
+    const std::string folder = tier.locate(write_folder(Site::series, write));
+    if (of_kept.contains(folder)) continue;
+    paths.insert({folder, tier.locate(record_key(Site::series, write, Record::mark))});
+    std::uint64_t needed = kib;
+    for (const auto& [hash, size] : chunks) needed += size;
+    const auto object = tier.open(pack_key(Site::series, pack));
+    if (object.ok() && (*object)->size() <= 2 * needed) {
+      paths.insert(tier.locate(pack_key(Site::series, pack)));
+    }
+  }
+}
+
 /// Adds the paths that a tier's rightful versions account for, in one rank's view.
 void add_kept_paths(const Store& store, Role role, const Layout& layout,
                     std::set<std::string>& paths) {
@@ -65,6 +95,7 @@ void add_kept_paths(const Store& store, Role role, const Layout& layout,
   Tier& tier = store.tier(role);
   const std::vector<CatalogueEntry> catalogue = read_catalogue(store, Site::series).value_or({});
   std::size_t counted = 0;
+  Borrowed borrowed;
   for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
     if (!entry->shards.contains(role)) continue;
     // One node's scratch shows only part of a version.
@@ -79,11 +110,13 @@ void add_kept_paths(const Store& store, Role role, const Layout& layout,
       paths.insert(tier.locate(record_key(Site::series, entry->write, kind)));
     }
     for (const std::uint32_t rank : entry->shards.at(role)) {
+      add_borrowed(store, role, {Site::series, entry->write, rank}, borrowed);
       for (const ShardFile kind : {ShardFile::pack, ShardFile::part}) {
         paths.insert(tier.locate(shard_key({Site::series, entry->write, rank}, kind)));
       }
     }
   }
+  add_retired_paths(tier, borrowed, paths);
   paths.insert(tier.locate(series_folder(Site::series)));
   paths.insert(tier.locate(std::string(identity_key)));
 }
@@ -97,6 +130,11 @@ std::vector<std::string> garbage_on_disk(Site& site) {
       std::set<std::string> kept;
       add_kept_paths(store, role, site.layout(), kept);
       for (const std::string& path : site.files().tree(store.tier(role).locate(""))) {
+        // A read that fails is noted as damage, and the note lasts as long as its pack.
+        const auto noted = parse_damage_note(path.substr(path.rfind('/') + 1));
+        if (noted && kept.contains(store.tier(role).locate(pack_key(Site::series, *noted))))
+          continue;
+        if (path == store.tier(role).locate(damage_folder(Site::series))) continue;
         if (!kept.contains(path) && !path.starts_with(store.address().events))
           garbage.push_back(path);
       }

@@ -94,8 +94,9 @@ TEST_F(MetadataLoad, ALongHistoryIsNotListedAfterEachCheckpoint) {
 TEST_F(MetadataLoad, ACheckpointCostsAnotherRankAFewCalls) {
   constexpr std::size_t checkpoints = 10;
   const std::size_t idle = load({.ranks = 2}, 1, 0)[1].calls;
-  // Create, write, sync, close and rename its pack, and sync the three folders above it.
-  EXPECT_LE(load({.ranks = 2}, 1, checkpoints)[1].calls, idle + 8 * checkpoints);
+  // Look for an earlier try; create, write, sync, close and rename its pack; and sync the three
+  // folders above it.
+  EXPECT_LE(load({.ranks = 2}, 1, checkpoints)[1].calls, idle + 9 * checkpoints);
 }
 
 }  // namespace

@@ -45,6 +45,40 @@ INSTANTIATE_TEST_SUITE_P(
                              .one_fault_in = 5}),
     ::testing::PrintToStringParamName());
 
+/// Its prunes delete packs, repack others for the first and second time, and leave some as they
+/// are.
+const Scenario chain = jobs({{.versions = {1, 2, 3}}}, {.versions = {4, 5}});
+
+using Chain = Sweep;
+
+TEST_P(Chain, SurvivesTheFailureOfAnyCall) { fail_each_call(chain); }
+
+TEST_P(Chain, SurvivesAPowerCutAtAnyCall) { cut_power_at_each_call(chain); }
+
+constexpr std::size_t enough_to_reuse = 64 * kib;
+
+INSTANTIATE_TEST_SUITE_P(, Chain,
+                         ::testing::Values(Layout{.name = "KeepingOne",
+                                                  .keep = 1,
+                                                  .shard_bytes = enough_to_reuse,
+                                                  .shares_chunks = true,
+                                                  .one_fault_in = 6},
+                                           Layout{.name = "KeepingTwoOfTwoRanks",
+                                                  .ranks = 2,
+                                                  .keep = 2,
+                                                  .shard_bytes = enough_to_reuse,
+                                                  .shares_chunks = true,
+                                                  .traits = {.networked = true},
+                                                  .one_fault_in = 16},
+                                           Layout{.name = "SpilledToScratch",
+                                                  .staging = Staging::spills,
+                                                  .scratch = true,
+                                                  .keep = 1,
+                                                  .shard_bytes = 2 * enough_to_reuse,
+                                                  .shares_chunks = true,
+                                                  .one_fault_in = 24}),
+                         ::testing::PrintToStringParamName());
+
 /// Removes versions 1 and 2, as a plan does that was made just before version 1 was pinned.
 class Removal : public Sweep {
  protected:
@@ -90,6 +124,10 @@ TEST_P(Removal, AMarkThatWasNeverTakenBackDoesNotUndoPinningAgain) {
 
 INSTANTIATE_TEST_SUITE_P(, Removal,
                          ::testing::Values(Layout{.name = "OneRank"},
+                                           Layout{.name = "SharingChunks",
+                                                  .shard_bytes = enough_to_reuse,
+                                                  .shares_chunks = true,
+                                                  .one_fault_in = 3},
                                            Layout{
                                                .name = "TwoRanks", .ranks = 2, .one_fault_in = 3}),
                          ::testing::PrintToStringParamName());

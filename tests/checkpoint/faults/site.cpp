@@ -155,8 +155,7 @@ void Site::restore(Session& session, JobReport& report) {
   if (!note(found, report.start_errors)) return;
   report.found_nothing = *found == nullptr;
   if (report.found_nothing) return;
-  const Result<std::size_t> stamp =
-      read_stamp(**found, session.group().rank(), layout_.shard_bytes);
+  const Result<std::size_t> stamp = read_stamp(**found, session.group().rank(), layout_);
   EXPECT_FALSE(stamp.is(ErrorKind::internal)) << outcome_of(stamp);
   if (note(session.group().agree(status_of(stamp)), report.start_errors)) {
     report.restored = *stamp;
@@ -166,9 +165,8 @@ void Site::restore(Session& session, JobReport& report) {
 }
 
 bool Site::checkpoint(Session& session, std::size_t stamp, JobReport& report) {
-  const Result<Taken> taken =
-      session.checkpoint(series.name, history_[stamp].version,
-                         stamped_state(stamp, session.group().rank(), layout_.shard_bytes));
+  const Result<Taken> taken = session.checkpoint(
+      series.name, history_[stamp].version, stamped_state(stamp, session.group().rank(), layout_));
   if (note(taken, report.errors) && taken->earlier_failure) {
     report.errors.push_back(taken->earlier_failure->message);
   }

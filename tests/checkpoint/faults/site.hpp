@@ -24,6 +24,7 @@ struct Layout {
   bool persistent = true;
   std::uint32_t keep = 0;  ///< On the lowest tier.
   std::size_t shard_bytes = 10 * kib;
+  bool shares_chunks = false;  ///< Parts of the state stay the same from one write to the next.
   SimulatedFileSystem::Traits traits;
   std::size_t one_fault_in = 1;  ///< The share of a sweep that an ordinary test run has time for.
 

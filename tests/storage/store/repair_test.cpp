@@ -59,7 +59,7 @@ TEST_F(Repair, LeavesASlotThatARunningJobOwns) {
   EXPECT_TRUE(exists(path_of(Role::staging, write)));
 }
 
-TEST_F(Repair, FoldsADamagedPartIntoItsPack) {
+TEST_F(Repair, MendsADamagedPartFromAnotherTier) {
   put_part(Role::scratch, write);
   put_pack(Role::scratch, write, 0, /*in_part=*/true);
   put_version(Role::persistent, write);
@@ -68,7 +68,10 @@ TEST_F(Repair, FoldsADamagedPartIntoItsPack) {
   ASSERT_TRUE(verify(write).is_sound());
   flip_byte(part, pack_header_size);
   must(repair_all());
-  EXPECT_FALSE(exists(part));
+  EXPECT_TRUE(verify(write).is_sound());
+  std::filesystem::remove(part);
+  must(repair_all());
+  EXPECT_TRUE(exists(part));
   EXPECT_TRUE(verify(write).is_sound());
 }
 
