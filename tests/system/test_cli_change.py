@@ -29,8 +29,12 @@ def test_a_dry_run_says_what_would_go_and_changes_nothing(site, words):
     site.job(1, 2)
     before = snapshot(site.store)
     done = site.perdure(words[0], site.store, *words[1:], "--dry-run")
-    assert done.stdout == "would remove heat@1\n"
+    removed, freed = done.stdout.splitlines()
+    assert removed == "would remove heat@1"
+    assert freed.startswith("would free ")
     assert snapshot(site.store) == before
+    done = site.perdure(words[0], site.store, *words[1:])
+    assert done.stdout.splitlines() == ["removed heat@1", freed.replace("would free", "freed")]
 
 
 def test_prune_keeps_the_newest_of_the_series_named_on_all_tiers(site):

@@ -30,8 +30,12 @@ def test_damage_is_named_by_version_rank_tier_file_and_region(site):
 def test_repair_leaves_the_only_copy_alone_and_says_that_it_failed(site):
     site.job(1)
     flip_byte(site.pack(1))
+    site.perdure("verify", site.store, expect=1)
+    assert len(list(site.store.rglob("*.note"))) == 1
     before = snapshot(site.store)
-    site.perdure("verify", site.store, "--repair", expect=1)
+    for dry_run in (["--dry-run"], []):
+        done = site.perdure("verify", site.store, "--repair", *dry_run, expect=1)
+        assert f"not repaired: cannot mend {site.pack(1)}" in done.stdout
     assert snapshot(site.store) == before
 
 
