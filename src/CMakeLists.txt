@@ -15,6 +15,7 @@ perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
 perdure_part(storage/store PUBLIC perdure_format perdure_modules perdure_tiers
              PRIVATE nlohmann_json::nlohmann_json)
+perdure_part(storage/interchange PUBLIC perdure_store)
 
 perdure_part(checkpoint/staging PUBLIC perdure_store)
 perdure_part(checkpoint/engine PUBLIC perdure_staging PRIVATE ${CMAKE_DL_LIBS})

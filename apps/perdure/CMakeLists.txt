@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
 add_executable(perdure_cli ${sources})
 set_target_properties(perdure_cli PROPERTIES OUTPUT_NAME perdure)
 target_include_directories(perdure_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(perdure_cli PRIVATE perdure_engine CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(perdure_cli PRIVATE perdure_engine perdure_interchange CLI11::CLI11
+                      nlohmann_json::nlohmann_json)
 
 # The demo's solver runs only under the launcher of the MPI that it was built with.
 set_source_files_properties(system/programs.cpp PROPERTIES

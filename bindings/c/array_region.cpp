@@ -2,6 +2,7 @@
 
 #include "c/layout.hpp"
 #include "c/protected_region.hpp"
+#include "storage/format/imported.hpp"
 
 namespace perdure {
 namespace {
@@ -12,7 +13,19 @@ std::string describe_box(const RegionInfo& region) {
                      fmt::join(region.global_shape, ", "));
 }
 
-Status check_match(const RegionInfo& array, const RegionInfo& stored, bool resizable) {
+/// An imported array has only a size, so it takes the type and shape of one that it can fill.
+RegionInfo as_seen_by(const RegionInfo& array, const RegionInfo& stored, bool resizable) {
+  if (!is_imported(stored.attributes)) return stored;
+  if (array.size_bytes() == stored.size_bytes()) return array;
+  if (!resizable || array.shape.size() != 1 || stored.size_bytes() % array.element_size != 0)
+    return stored;
+  RegionInfo resized = array;
+  resized.shape = {stored.size_bytes() / array.element_size};
+  return resized;
+}
+
+Status check_match(const RegionInfo& array, const RegionInfo& given, bool resizable) {
+  const RegionInfo stored = as_seen_by(array, given, resizable);
   if (stored.kind == RegionKind::array && stored.type == array.type &&
       stored.element_size == array.element_size && stored.global_shape == array.global_shape &&
       stored.offset == array.offset &&
@@ -80,7 +93,8 @@ class LocatedArray final : public ProtectedRegion {
     return check_match(*info_, stored, /*resizable=*/locator_->resize != nullptr);
   }
 
-  Status resize(const RegionInfo& stored) override {
+  Status resize(const RegionInfo& given) override {
+    const RegionInfo stored = as_seen_by(*info_, given, /*resizable=*/true);
     if (stored.shape == info_->shape) return {};
     const perdure_stored wanted = to_stored(stored);
     const perdure_status status = locator_->resize(locator_->context, &wanted);

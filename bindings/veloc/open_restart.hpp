@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "veloc/protected_regions.hpp"
+#include "veloc/restart_source.hpp"
 #include "veloc/routed_file.hpp"
 
 namespace perdure::drop_in {
@@ -23,7 +24,7 @@ struct RecoveryPlan {
 /// The shard that is being restored, between Restart_begin and Restart_end.
 class OpenRestart {
  public:
-  explicit OpenRestart(std::unique_ptr<ShardReader> reader) : reader_(std::move(reader)) {}
+  explicit OpenRestart(std::unique_ptr<RestartSource> reader) : reader_(std::move(reader)) {}
 
   const std::string& name() const { return reader_->manifest().shard.series.name; }
   /// 0 for an unknown id.
@@ -40,7 +41,7 @@ class OpenRestart {
   Status deserialize(const RecoveryPlan::Object& object);
   Error about(const StoredRegion& region, const Error& error) const;
 
-  std::unique_ptr<ShardReader> reader_;
+  std::unique_ptr<RestartSource> reader_;
 };
 
 }  // namespace perdure::drop_in

@@ -8,12 +8,12 @@
 
 #include "base/text.hpp"
 #include "kernels/hash.hpp"
+#include "storage/interchange/veloc_shard.hpp"
 
 namespace perdure::drop_in {
 namespace {
 
-// A stored file's attributes. Stores hold no absolute paths, hence the hash.
-constexpr const char* name_attribute = "file_name";
+// Stores hold no absolute paths, hence the hash.
 constexpr const char* path_attribute = "path_hash";
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
@@ -23,7 +23,7 @@ std::string path_hash(const std::string& path) {
   return fmt::format("{:016x}{:016x}", hash.high, hash.low);
 }
 
-bool has_attribute(const StoredRegion& region, const char* key, const std::string& value) {
+bool has_attribute(const StoredRegion& region, std::string_view key, const std::string& value) {
   const auto found = region.info->attributes.find(key);
   return found != region.info->attributes.end() && found->second == value;
 }
@@ -82,7 +82,8 @@ Status store_files(Session& session, const RoutedFiles& files) {
     const std::string name = usable ? base : fmt::format("{}/{}", base, taken.size());
     taken.insert(name);
     const Status added = session.add_file(
-        name, {{name_attribute, base}, {path_attribute, path_hash(file->original())}},
+        name,
+        {{std::string(file_name_attribute), base}, {path_attribute, path_hash(file->original())}},
         file->path());
     if (!added.ok()) {
       return added.error().within(fmt::format("the file routed for {}", file->original()));
@@ -101,7 +102,7 @@ Result<const StoredRegion*> find_stored_file(const Manifest& manifest,
     if (region.info->kind != RegionKind::file) continue;
     if (has_attribute(region, path_attribute, hash)) return &region;
     files.push_back(&region);
-    if (has_attribute(region, name_attribute, base)) namesakes.push_back(&region);
+    if (has_attribute(region, file_name_attribute, base)) namesakes.push_back(&region);
   }
   if (namesakes.size() == 1) return namesakes.front();
   if (files.size() == 1) return files.front();

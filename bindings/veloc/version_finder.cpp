@@ -3,7 +3,10 @@
 #include <array>
 #include <climits>
 
+#include "base/log.hpp"
 #include "kernels/hash.hpp"
+#include "storage/format/imported.hpp"
+#include "storage/store/listing.hpp"
 
 namespace perdure::drop_in {
 namespace {
@@ -28,7 +31,7 @@ Result<int> VersionFinder::offer(const RestartRequest& request) {
   return offered_as_.version;
 }
 
-Result<std::unique_ptr<ShardReader>> VersionFinder::open(const RestartRequest& request) {
+Result<std::unique_ptr<RestartSource>> VersionFinder::open(const RestartRequest& request) {
   Group& group = session_.group();
   std::uint64_t none_has_target = request.target_rank < 0 ? 1 : 0;
   PERDURE_TRY(group.reduce({&none_has_target, 1}, Reduce::minimum));
@@ -38,7 +41,7 @@ Result<std::unique_ptr<ShardReader>> VersionFinder::open(const RestartRequest& r
   }
   RestartRequest own = request;
   if (own.target_rank < 0) own.target_rank = static_cast<int>(group.rank());
-  auto reader = without_exceptions([&]() -> Result<std::unique_ptr<ShardReader>> {
+  auto reader = without_exceptions([&]() -> Result<std::unique_ptr<RestartSource>> {
     PERDURE_TRY(check_request(own));
     return take_or_find(own, offered_ && offered_as_ == request);
   });
@@ -46,8 +49,8 @@ Result<std::unique_ptr<ShardReader>> VersionFinder::open(const RestartRequest& r
   return reader;
 }
 
-Result<std::unique_ptr<ShardReader>> VersionFinder::take_or_find(const RestartRequest& request,
-                                                                 bool is_on_offer) {
+Result<std::unique_ptr<RestartSource>> VersionFinder::take_or_find(const RestartRequest& request,
+                                                                   bool is_on_offer) {
   if (is_on_offer) return std::move(offered_);
   forget_offer();
   PERDURE_ASSIGN(auto reader, find(request, VersionQuery::Pick::exactly));
@@ -72,11 +75,66 @@ Result<bool> VersionFinder::agree_on(const RestartRequest& request) {
                     request.version, request.name);
 }
 
-Result<std::unique_ptr<ShardReader>> VersionFinder::find(const RestartRequest& request,
-                                                         VersionQuery::Pick pick) {
+/// The job's own versions go first, since it wrote them later. An imported one is VeloC's too, and
+/// gives way to a higher number among the files.
+Result<std::unique_ptr<RestartSource>> VersionFinder::find(const RestartRequest& request,
+                                                           VersionQuery::Pick pick) {
+  auto stored = find_in_store(request, pick);
+  const bool is_exact = pick == VersionQuery::Pick::exactly;
+  if (!stored.ok() && (is_exact || !stored.is(ErrorKind::damaged))) return stored.error();
+  auto own = stored.ok() ? restart_source_of(*std::move(stored)) : nullptr;
+  if (own && is_exact) return own;
+
+  const auto limit = static_cast<std::uint64_t>(request.version);
+  InheritedQuery query{request.name, is_exact ? limit : 0, limit, session_.series("").owner};
+  query.is_independent = query.id.has_value();
+  if (request.target_rank >= 0) query.id = request.target_rank;
+  if (own) query.lowest = own->manifest().shard.write.version + 1;
+  const std::unique_ptr<Group> alone = query.id ? make_solo_group() : nullptr;
+  Group& group = alone ? *alone : session_.group();
+  if (own && !is_imported(own->manifest().attributes)) {
+    if (group.rank() == 0) inherited_.warn_if_later(query, own->manifest());
+    return own;
+  }
+
+  auto inherited = inherited_.find(group, query);
+  const auto fall_back = [&](const Error& cause, std::unique_ptr<RestartSource> instead) {
+    if (group.rank() == 0) {
+      warn(fmt::format("{}; falling back to VeloC's version {}", cause.message,
+                       instead->manifest().shard.write.version));
+    }
+    return instead;
+  };
+  if (!stored.ok()) {
+    if (!inherited.ok() || !*inherited) return stored.error();
+    return fall_back(stored.error(), *std::move(inherited));
+  }
+  if (own && inherited.is(ErrorKind::damaged)) return fall_back(inherited.error(), std::move(own));
+  if (inherited.ok() && !*inherited) return own;
+  return inherited;
+}
+
+/// VeloC's files don't say whether an id is a rank's, so an import may have taken ours for one.
+Result<std::unique_ptr<ShardReader>> VersionFinder::find_imported(VersionQuery query) {
+  query.source_rank = std::exchange(query.series.owner, std::nullopt);
+  const Store& store = session_.store();
+  const auto listing = list_writes(store.tier(store.roles().back()), query.series).value_or({});
+  if (listing.writes.empty() || listing.writes.rbegin()->first.attempt.generation != 0)
+    return nullptr;
+  auto shard = session_.find(query);
+  if (shard.is(ErrorKind::mismatch)) return nullptr;
+  return shard;
+}
+
+Result<std::unique_ptr<ShardReader>> VersionFinder::find_in_store(const RestartRequest& request,
+                                                                  VersionQuery::Pick pick) {
   VersionQuery query{session_.series(request.name), pick,
                      static_cast<std::uint64_t>(request.version)};
-  if (request.target_rank < 0) return session_.find(query);
+  if (request.target_rank < 0) {
+    PERDURE_ASSIGN(auto reader, session_.find(query));
+    if (reader || !query.series.owner) return reader;
+    return find_imported(query);
+  }
 
   // VeloC numbers ranks and independent processes alike, so the target may be either.
   const auto target = static_cast<std::uint32_t>(request.target_rank);

@@ -5,9 +5,11 @@
 namespace perdure::cli {
 
 Verb bench_verb();
+Verb copy_verb();
 Verb demo_verb();
 Verb doctor_verb();
 Verb flush_verb();
+Verb import_verb();
 Verb ls_verb();
 Verb pin_verb();
 Verb prune_verb();

@@ -15,6 +15,7 @@
 #include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
 #include "checkpoint/staging/leftovers.hpp"
+#include "storage/format/imported.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/prune.hpp"
 
@@ -49,7 +50,7 @@ void keep_until_exit(const void* object) {
 
 /// Two runs that share a store and a name by mistake would otherwise swap state in silence.
 void warn_if_from_another_job(const Manifest& manifest) {
-  if (manifest.shard.rank != 0) return;
+  if (manifest.shard.rank != 0 || is_imported(manifest.attributes)) return;
   const std::string what = describe(manifest.shard.series, manifest.shard.write);
   const std::string_view index = manifest.attribute(attribute::array_index);
   const std::string_view command = manifest.attribute(attribute::command);

@@ -78,6 +78,12 @@ Error not_a_store(Tier& tier) {
           fmt::format("{} is not a Perdure store: it has no {}", path, identity_key), path};
 }
 
+/// A job that has switched libraries restarts from these, also where it can't write.
+bool has_veloc_files(Tier& tier) {
+  return std::ranges::any_of(tier.list("").value_or({}),
+                             [](const TierEntry& entry) { return entry.name.ends_with(".dat"); });
+}
+
 Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing) {
   Result<Identity> found = read_identity(tier);
   Status created;
@@ -100,7 +106,9 @@ Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing
   }
   if (!found.is(ErrorKind::not_found)) return found;
   if (!list_all_series(tier).value_or({}).empty()) return identity_by_path(tier, is_scratch);
-  return created.ok() ? not_a_store(tier) : created.error();
+  if (created.ok()) return not_a_store(tier);
+  if (has_veloc_files(tier)) return identity_by_path(tier, is_scratch);
+  return created.error();
 }
 
 /// A copy of a store has its id, and must not see its staging. A store that was moved must, so it

@@ -6,6 +6,7 @@
 #include <thread>
 #include <veloc.hpp>
 
+#include "../veloc_files.hpp"
 #include "world.hpp"
 
 namespace perdure::drop_in_test {
@@ -61,6 +62,24 @@ class Ranks : public testing::TestWithParam<std::string> {
     EXPECT_TRUE(data == contents(version, rank));
   }
 
+  /// Leaves VeloC's own files of a job with that many ranks.
+  void inherit(int version, int ranks, bool aggregated = false) const {
+    on_first_rank([&] {
+      std::string joined;
+      std::string index = bytes_of<std::int64_t>(ranks);
+      for (int id = 0; id < ranks; ++id) {
+        const std::string bytes = veloc_bytes({{0, contents(version, id)}});
+        if (!aggregated)
+          write_file(veloc_path(place.persistent(), std::to_string(id), version), bytes);
+        index += bytes_of<std::uint64_t>(joined.size());
+        joined += bytes;
+      }
+      if (!aggregated) return;
+      write_file(veloc_path(place.persistent(), "agg", version), joined);
+      write_file(veloc_path(place.persistent() / "meta", "agg", version), index);
+    });
+  }
+
   /// Runs `action` in a job of the first two ranks.
   template <class Action>
   void on_two_ranks(const Action& action) {
@@ -78,6 +97,43 @@ class Ranks : public testing::TestWithParam<std::string> {
   Data data = Data(default_words);
   veloc::client_t* client = nullptr;
 };
+TEST_P(Ranks, RestartFromTheNewestOfVelocsOwnVersionsThatAllCanRead) {
+  inherit(1, 3, /*aggregated=*/true);
+  for (const int version : {2, 3}) inherit(version, 3);
+  inherit(4, 2);
+  expect_newest(3);
+  on_first_rank([&] { fs::resize_file(veloc_path(place.persistent(), "1", 3), 100); });
+  const std::string printed = printed_by([] { EXPECT_EQ(VELOC_Restart_test("heat", 0), 2); });
+  if (rank == 0) {
+    EXPECT_THAT(printed, AllOf(HasSubstr("only 2 of 3 ranks"), HasSubstr("cut short")));
+  } else {
+    EXPECT_EQ(printed, "");
+  }
+  for (const int version : {1, 2}) {
+    const int target = (rank + 1) % 3;
+    printed_by([&] { EXPECT_TRUE(client->restart("heat", version, target)); });
+    EXPECT_TRUE(data == contents(version, target));
+    printed_by([&] { EXPECT_DONE(VELOC_Restart("heat", version)); });
+    EXPECT_TRUE(data == contents(version, rank));
+  }
+  save({3});
+  relaunch_after([] {});
+  expect_newest(3);
+}
+
+TEST_P(Ranks, RefuseVelocsOwnFilesOfAnotherNumberOfRanks) {
+  inherit(1, 2);
+  EXPECT_REFUSED(VELOC_Restart_test("heat", 0),
+                 "files of 2 ranks in " + place.persistent().string() + ", and this job has 3");
+  inherit(2, 4, /*aggregated=*/true);
+  EXPECT_REFUSED(VELOC_Restart_test("heat", 0), "files of 4 ranks");
+  inherit(3, 4);
+  inherit(4, 3);  // It may as well be the larger job's, without its last rank.
+  EXPECT_REFUSED(VELOC_Restart_test("heat", 0), "files of 4 ranks");
+  printed_by([&] { EXPECT_EQ(client->restart_test("heat", 0, rank), 3); });
+  EXPECT_ERROR_RESULT(client->restart_test("heat", 3, 4), VELOC_FAILURE, "no rank 4");
+}
+
 INSTANTIATE_TEST_SUITE_P(Mode, Ranks, testing::Values("sync", "thread", "async"),
                          [](const auto& test) { return test.param; });
 

@@ -1,0 +1,163 @@
+#include "storage/store/copy_series.hpp"
+
+#include <algorithm>
+
+#include "storage/store/copy_plan.hpp"
+#include "storage/store/listing.hpp"
+
+namespace perdure {
+namespace {
+
+using Outcome = Arrival::Outcome;
+
+Result<SeriesFacts> gather_facts(const Store& store, const Series& series) {
+  SeriesFacts facts;
+  PERDURE_ASSIGN(facts.entries, read_catalogue(store, series));
+  for (const CatalogueEntry& entry : facts.entries) facts.attempts.insert(entry.write.attempt);
+  for (const Role role : store.roles()) {
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
+    for (const auto& [write, listed] : listing.writes) facts.attempts.insert(write.attempt);
+    for (const HoldName& hold : listing.holds) {
+      if (hold.sequence || !is_in_force(hold, store.clock().wall())) continue;
+      facts.attempts.insert(hold.attempt);
+      facts.running.insert(hold.attempt);
+    }
+  }
+  return facts;
+}
+
+/// A write that has been replaced is of use only if somebody has pinned it.
+std::vector<CatalogueEntry> choose(std::vector<CatalogueEntry> entries,
+                                   const CopyRequest& request) {
+  std::erase_if(entries, [&](const CatalogueEntry& entry) {
+    return (request.version && entry.write.version != *request.version) ||
+           (entry.state == WriteState::replaced && !entry.pinned) ||
+           (entry.state == WriteState::incomplete && (request.only_newest || request.version));
+  });
+  if (request.only_newest && !entries.empty()) entries.erase(entries.begin(), entries.end() - 1);
+  return entries;
+}
+
+Status check_welcome(const CopyPlan& plan, const Store& destination, const CopyRequest& request) {
+  const std::string root = destination.tier(destination.roles().back()).locate("");
+  if (plan.overtakes_a_job) {
+    return make_error(ErrorKind::exists,
+                      "a running job is writing {} to {}; wait for it to end, or choose another "
+                      "destination",
+                      to_string(request.series), root);
+  }
+  if (plan.in_the_way.empty() || request.options.supersede) return {};
+  return make_error(ErrorKind::exists,
+                    "{} has {} from another job; choose another destination, or give --supersede "
+                    "to make the copies the newest there, in place of versions with their numbers",
+                    root, describe(request.series, plan.in_the_way.back()));
+}
+
+/// False if it is being deleted from every tier that had it.
+Result<bool> hold(Holds& holds, const CatalogueEntry& entry) {
+  bool stays = false;
+  for (const auto& [role, ranks] : entry.shards) {
+    PERDURE_ASSIGN(const bool held, holds.hold_for_reading(role, entry.series, entry.write));
+    stays |= held;
+  }
+  return stays;
+}
+
+/// Whether it was pruned before its hold took effect, or has left staging, which takes none.
+bool has_gone(const Store& source, const CatalogueEntry& entry) {
+  const auto now = read_catalogue(source, entry.series);
+  return now.ok() && std::ranges::none_of(*now, [&](const CatalogueEntry& other) {
+           return other.write == entry.write && other.state != WriteState::incomplete;
+         });
+}
+
+/// What becomes of a step that isn't carried out, if it is such.
+std::optional<Arrival> foregone(const CopyStep& step, bool dry_run) {
+  Arrival arrival{step.from.series, step.to, step.is_there ? Outcome::present : Outcome::written};
+  if (step.from.state == WriteState::broken) {
+    arrival.fail({ErrorKind::damaged, "some of its shards are missing"});
+  } else if (step.is_hidden) {
+    arrival.fail({ErrorKind::exists,
+                  "the destination has a later version with that number; delete that with "
+                  "`perdure rm` first"});
+  } else if (!dry_run) {
+    return std::nullopt;
+  }
+  return arrival;
+}
+
+Status carry_out(const CopyPlan& plan, const Store& source, const Store& destination,
+                 const CopyRequest& request, const IntakeObserver& observer) {
+  PERDURE_ASSIGN(const Role role, intake_role(destination));
+  Holds holds(source);
+  std::vector<bool> is_held;
+  for (const CopyStep& step : plan.steps) {
+    PERDURE_ASSIGN(const bool held, hold(holds, step.from));
+    is_held.push_back(held);
+  }
+
+  Intake intake(destination, role, request.series, request.options);
+  for (std::size_t index = 0; index < plan.steps.size(); ++index) {
+    const CopyStep& step = plan.steps[index];
+    if (const std::optional<Arrival> arrival = foregone(step, /*dry_run=*/false)) {
+      observer.on_arrival(*arrival);
+      continue;
+    }
+    const auto open = [&](std::uint32_t rank) {
+      return open_shard_source(source, {request.series, step.from.write, rank});
+    };
+    const auto show = [&](double part) {
+      observer.on_progress((static_cast<double>(index) + part) /
+                           static_cast<double>(plan.steps.size()));
+    };
+    const Arrival gone{request.series, step.to, Outcome::skipped, "it has just been deleted"};
+    const Result<Arrival> arrival =
+        is_held[index] ? intake.take({step.to, step.from.pinned, open, show}) : gone;
+    if (!arrival.ok()) {
+      return arrival.error().within("cannot copy " + describe(request.series, step.to));
+    }
+    const bool went = arrival->outcome == Outcome::damaged && has_gone(source, step.from);
+    observer.on_arrival(went ? gone : *arrival);
+  }
+  return {};
+}
+
+void note_order(const CopyPlan& plan, const Series& series, const IntakeObserver& observer) {
+  if (plan.foreign.empty() || plan.steps.empty()) return;
+  const WriteId& other = plan.foreign.back();
+  if (other > plan.steps.back().to) {
+    observer.on_note(fmt::format("the destination has the later {}, which stays its newest",
+                                 describe(series, other)));
+  } else if (!std::ranges::all_of(plan.steps, &CopyStep::is_there)) {
+    observer.on_note(fmt::format("the copies follow {}, whose run the source doesn't have",
+                                 describe(series, other)));
+  }
+}
+
+}  // namespace
+
+Status copy_series(const Store& source, const Store* destination, const CopyRequest& request,
+                   const IntakeObserver& observer) {
+  PERDURE_ASSIGN(const SeriesFacts ours, gather_facts(source, request.series));
+  SeriesFacts theirs;
+  if (destination != nullptr) {
+    PERDURE_ASSIGN(theirs, gather_facts(*destination, request.series));
+  }
+  std::vector<CatalogueEntry> chosen = choose(ours.entries, request);
+  std::erase_if(chosen, [&](const CatalogueEntry& entry) {
+    if (entry.state != WriteState::incomplete) return false;
+    observer.on_arrival({entry.series, entry.write, Outcome::skipped, "it is incomplete"});
+    return true;
+  });
+  const CopyPlan plan = plan_copy(chosen, ours, theirs);
+  if (destination != nullptr) PERDURE_TRY(check_welcome(plan, *destination, request));
+  if (request.options.dry_run) {
+    for (const CopyStep& step : plan.steps) observer.on_arrival(*foregone(step, /*dry_run=*/true));
+  } else {
+    PERDURE_TRY(carry_out(plan, source, *destination, request, observer));
+  }
+  note_order(plan, request.series, observer);
+  return {};
+}
+
+}  // namespace perdure
