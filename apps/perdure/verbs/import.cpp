@@ -48,8 +48,7 @@ Result<Source> read_source(const std::string& text) {
     return Source{{path.has_filename() ? path : path.parent_path()}};
   const auto loaded = load_settings({.file = text, .veloc_defaults = true});
   if (!loaded.ok()) {
-    return loaded.error().within(
-        "SOURCE is neither a folder, nor a file named NAME-RANK-VERSION.dat, nor VeloC's settings");
+    return loaded.error().within("SOURCE is no folder or .dat file, so it is read as settings");
   }
   const Settings& settings = loaded->settings;
   return Source{{settings.persistent.empty() ? settings.scratch : settings.persistent,
