@@ -34,11 +34,14 @@ Status Client::protect(const std::string& set, int id, const Serializer& seriali
 
 Status Client::unprotect(const std::string& set, int id) {
   PERDURE_ASSIGN(RegionSet* const regions, regions_.named(set));
-  return regions->unprotect(id);
+  PERDURE_TRY(regions->unprotect(id));
+  session_->forget_region(region_name(id));
+  return {};
 }
 
 Status Client::clear(const std::string& set) {
   PERDURE_ASSIGN(RegionSet* const regions, regions_.named(set));
+  for (const auto& [id, region] : regions->regions()) session_->forget_region(region_name(id));
   *regions = {};
   return {};
 }

@@ -43,6 +43,23 @@ std::string without_absolute_path(std::string_view argument) {
   return fmt::format("{}{}", before, last_component(argument.substr(slash)));
 }
 
+/// As "--api-token", "AWS_SECRET_ACCESS_KEY" and "module.encrypt.phrase" do.
+bool names_a_secret(std::string_view name) {
+  const std::string lower = lower_case(name);
+  const auto has = [&](std::string_view part) { return lower.find(part) != std::string::npos; };
+  return has("secret") || has("passw") || has("passphrase") || has("module.") ||
+         has("perdure_module_") || lower.ends_with("token") || lower.ends_with("key");
+}
+
+/// Cuts "--set=NAME=VALUE" too.
+std::string without_secret(std::string_view argument) {
+  for (std::size_t at = 0; (at = argument.find('=', at + 1)) != std::string_view::npos;) {
+    if (names_a_secret(argument.substr(0, at)))
+      return fmt::format("{}=***", argument.substr(0, at));
+  }
+  return without_absolute_path(argument);
+}
+
 /// FNV-1a. Unlike std::hash it is the same in every build, as names in a store need.
 std::uint64_t stable_hash(std::string_view text) {
   std::uint64_t hash = 0xCBF29CE484222325;
@@ -86,8 +103,11 @@ std::string describe_arguments(std::string_view arguments) {
   if (arguments.ends_with('\0')) arguments.remove_suffix(1);
   const auto words = split(arguments, '\0');
   std::string line(last_component(words.front()));
-  for (const std::string_view word : std::span(words).subspan(1)) {
-    line += ' ' + without_absolute_path(word);
+  for (std::size_t index = 1; index < words.size(); ++index) {
+    const std::string_view option = words[index - 1];
+    const bool is_secret = option.starts_with('-') && option.find('=') == std::string_view::npos &&
+                           names_a_secret(option);
+    line += ' ' + (is_secret ? "***" : without_secret(words[index]));
   }
   return line;
 }

@@ -18,7 +18,8 @@ MemoryFacts memory_facts(const std::string& root = "");
 std::string host_name();
 
 /// This process's arguments, joined by spaces. The program and any absolute path among them are
-/// cut to their last component, since stores hold no absolute paths.
+/// cut to their last component, since stores hold no absolute paths. The value of an option that is
+/// named like a secret is left out.
 std::string command_line();
 
 /// The same for `arguments` that each end in a null character, as in /proc.

@@ -38,6 +38,13 @@ TEST(CommandLine, HoldsNoAbsolutePaths) {
   EXPECT_EQ(describe_arguments(""), "");
 }
 
+TEST(CommandLine, HoldsNoValueThatIsNamedLikeASecret) {
+  EXPECT_EQ(describe_arguments("train\0--api-key\0k1\0--HF_TOKEN=k2\0--set=module.x.y=k=3\0"
+                               "--max-tokens\0many\0password=k4\0in.key\0out\0"sv),
+            "train --api-key *** --HF_TOKEN=*** --set=module.x.y=*** --max-tokens many "
+            "password=*** in.key out");
+}
+
 TEST(SchedulerJobId, ComesFromTheSchedulerUnlessTheUserNamesOne) {
   EXPECT_EQ(with_environment({}, scheduler_job_id), "");
   for (const std::string name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"}) {

@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -96,6 +97,23 @@ TEST_P(Lifetime, AForkedChildCannotUseOrDisturbItsParentsClient) {
   EXPECT_EQ(in_child(child), 0);
   save({3});
   EXPECT_TRUE(restores(3));
+}
+
+TEST_P(Lifetime, UnprotectingEndsWriteTrackingSoThatAMappingCanGrow) {
+  const std::string warning =
+      printed_by([&] { start(place.both_tiers() + "\nwrite_tracking = true\n"); });
+  if (!warning.empty()) GTEST_SKIP() << warning;
+  constexpr std::size_t size = 16 << 20;
+  for (const bool clears : {false, true}) {
+    void* const memory =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ASSERT_DONE(VELOC_Mem_protect(0, memory, size / 2, 1));
+    ASSERT_DONE(VELOC_Checkpoint("heat", clears ? 2 : 1));
+    ASSERT_DONE(clears ? VELOC_Mem_clear() : VELOC_Mem_unprotect(0));
+    void* const grown = mremap(memory, size, 2 * size, MREMAP_MAYMOVE);
+    ASSERT_NE(grown, MAP_FAILED);
+    munmap(grown, 2 * size);
+  }
 }
 
 }  // namespace
