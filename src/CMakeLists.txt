@@ -6,6 +6,8 @@ if(URING_FOUND)
 endif()
 
 perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::XXHASH)
+# Highway has each file include itself, once for each instruction set.
+set_target_properties(perdure_kernels PROPERTIES UNITY_BUILD OFF)
 
 perdure_part(storage/format PUBLIC perdure_base perdure_kernels
              PRIVATE PkgConfig::LZ4 PkgConfig::ZSTD)

@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# What is tested keeps its flags. Optimising the tests themselves further only slows the build.
+add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
+
 # perdure_unit_test(FOLDER [libs...]): one GoogleTest program from the sources in tests/FOLDER.
 function(perdure_unit_test folder)
   cmake_path(GET folder FILENAME name)

@@ -14,7 +14,7 @@ namespace {
 Error not_complete(const OpenedStore& opened, const CatalogueEntry& entry) {
   const std::string what = fmt::format(
       "{} is {}: this node sees {} of its {}", label(entry.series, entry.write),
-      name_of(entry.state), ranks_present(entry).size(), counted(entry.write.ranks, "shard"));
+      state_name(entry.state), ranks_present(entry).size(), counted(entry.write.ranks, "shard"));
   if (entry.state == WriteState::broken) {
     return make_error(ErrorKind::damaged, "{}; {} says which are missing", what,
                       opened.suggest("verify", label(entry.series, entry.write)));
@@ -41,7 +41,7 @@ std::string label(const Series& series, const WriteId& write) {
   return fmt::format("{}@{}", to_string(series), write.version);
 }
 
-std::string_view name_of(WriteState state) {
+std::string_view state_name(WriteState state) {
   constexpr std::array<std::string_view, 4> names{"complete", "replaced", "incomplete", "broken"};
   return names.at(static_cast<std::size_t>(state));
 }

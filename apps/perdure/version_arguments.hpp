@@ -27,7 +27,7 @@ Result<VersionName> parse_version_name(std::string_view text);
 
 /// "heat@40"
 std::string label(const Series& series, const WriteId& write);
-std::string_view name_of(WriteState state);
+std::string_view state_name(WriteState state);
 
 /// The fields that name a write in JSON output, followed by `more`.
 Json::Object write_fields(const Series& series, const WriteId& write, Json::Object more = {});

@@ -22,8 +22,8 @@ auto fields(const Settings& s) {
                     s.scratch_versions, s.interval, s.mtbf, s.persistent_interval, s.timeout,
                     s.daemon_timeout, s.watchdog_interval, s.max_parallelism, s.failure_domain,
                     s.log_prefix, s.daemon, s.persistent_bandwidth, s.placement, s.aggregated,
-                    s.incremental, s.max_chunk_age, s.write_tracking, s.compression, s.meta,
-                    s.tiers, s.modules);
+                    s.incremental, s.max_chunk_age, s.write_tracking, s.check_changes,
+                    s.compression, s.meta, s.tiers, s.modules);
 }
 
 std::string in_working_directory(std::string_view name) {
@@ -61,6 +61,7 @@ constexpr std::string_view every_key = R"(
   incremental = no
   max_chunk_age = never
   write_tracking = on
+  check_changes = on
   compression = zstd
   modules = /a.so
   meta = /v
@@ -96,6 +97,7 @@ TEST_F(SettingsTest, EveryKeySetsItsField) {
                                                       false,
                                                       false,
                                                       0s,
+                                                      true,
                                                       true,
                                                       Compression::zstd,
                                                       {{"a", "/a.so"}},

@@ -42,7 +42,7 @@ std::string to_string(const FileCall& call) {
 
 SimulatedFileSystem::SimulatedFileSystem() : SimulatedFileSystem(Traits{}) {}
 
-void SimulatedFileSystem::inject(const Fault& fault) {
+void SimulatedFileSystem::inject(const InjectedFault& fault) {
   const std::lock_guard lock(mutex_);
   fault_ = fault;
   struck_.reset();
@@ -98,7 +98,7 @@ Status SimulatedFileSystem::call(Kind kind, const std::string& path,
     const int error = action();
     return error == 0 ? Status{} : system_failure(verb_of(kind), path, error);
   }
-  const Fault fault = *std::exchange(fault_, std::nullopt);
+  const InjectedFault fault = *std::exchange(fault_, std::nullopt);
   struck_ = calls_.back();
   halted_ = fault.halts;
   if (fault.happens_anyway && struck_->changes_a_name()) action();

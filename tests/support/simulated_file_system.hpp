@@ -47,7 +47,7 @@ std::string to_string(const FileCall& call);
 
 /// What goes wrong at one call. A write that fails has written half of its bytes, and a sync or
 /// close that fails drops the file's unsynced data, so that a later sync succeeds in vain.
-struct Fault {
+struct InjectedFault {
   std::size_t call = 0;  ///< How many calls pass before it.
   int error = EIO;
   bool happens_anyway = false;  ///< A change of names is made, and yet reported as failed.
@@ -68,7 +68,7 @@ class SimulatedFileSystem final : public FileSystem {
   explicit SimulatedFileSystem(Traits traits) : traits_(traits) {}
 
   /// Replaces any fault that has yet to strike.
-  void inject(const Fault& fault);
+  void inject(const InjectedFault& fault);
   /// The call that the last fault struck, if it has.
   std::optional<FileCall> struck() const;
   /// The calls since the last time that this was asked.
@@ -112,7 +112,7 @@ class SimulatedFileSystem final : public FileSystem {
   mutable std::mutex mutex_;
   const Node root_ = std::make_shared<SimulatedNode>(SimulatedNode{.is_directory = true});
   std::vector<FileCall> calls_;
-  std::optional<Fault> fault_;
+  std::optional<InjectedFault> fault_;
   std::optional<FileCall> struck_;
   bool halted_ = false;
 };

@@ -18,7 +18,7 @@
 namespace perdure::cli {
 namespace {
 
-constexpr Duration between_looks = std::chrono::milliseconds(10);
+constexpr Duration between_solver_looks = std::chrono::milliseconds(10);
 /// An interruption may end the ranks at any time, so their memory is noted all along.
 constexpr Duration between_surveys = std::chrono::milliseconds(200);
 constexpr Duration longest_silence = std::chrono::minutes(2);
@@ -102,7 +102,7 @@ Result<HeatOutcome> run_heat(const HeatJob& job, const Workspace& workspace) {
   std::optional<Instant> kill_time;
   while (!launcher.outcome()) {
     if (was_interrupted()) return Error{ErrorKind::io, "interrupted"};
-    for (std::string& line : launcher.read_lines(between_looks)) {
+    for (std::string& line : launcher.read_lines(between_solver_looks)) {
       take_in(line, outcome);
       last_heard = real_clock().now();
       last_lines.push_back(std::move(line));

@@ -22,7 +22,7 @@ constexpr std::uint64_t checkpoints_before_kill = 3;
 constexpr int most_takes = 3;
 
 constexpr std::string_view store_name = "store";
-constexpr std::string_view indent = "   ";
+constexpr std::string_view story_indent = "   ";
 
 /// From a short trial, so that a run is long enough to be killed halfway on any machine.
 Result<std::uint64_t> choose_interval(HeatJob job, const Workspace& workspace) {
@@ -44,7 +44,7 @@ Status list_store(const HeatJob& job, const Workspace& workspace) {
     if (entry.state == WriteState::complete)
       versions.push_back({entry, summarise_write(store, entry)});
   }
-  print_versions(versions, /*with_state=*/false, indent);
+  print_versions(versions, /*with_state=*/false, story_indent);
   return {};
 }
 
@@ -60,10 +60,10 @@ Result<Exit> compare_outputs(const std::string& undisturbed, const std::string& 
   PERDURE_ASSIGN(const std::string actual, read_output(resumed));
   fmt::print("\n4. Compare the two results, byte by byte.\n");
   if (actual == expected) {
-    fmt::print("{}They are identical: all {}.\n", indent, format_size(expected.size()));
+    fmt::print("{}They are identical: all {}.\n", story_indent, format_size(expected.size()));
     return Exit::success;
   }
-  fmt::print("{}They DIFFER, first at byte {}.\n", indent,
+  fmt::print("{}They DIFFER, first at byte {}.\n", story_indent,
              std::ranges::mismatch(expected, actual).in1 - expected.begin());
   return Exit::negative;
 }
@@ -74,7 +74,7 @@ Result<HeatOutcome> run_undisturbed(HeatJob job, const Workspace& workspace) {
   job.store = workspace.path("trial");
   job.output = workspace.path("undisturbed.bin");
   PERDURE_ASSIGN(HeatOutcome outcome, run_heat(job, workspace));
-  fmt::print("{}Finished in {:.1f} s, with checksum {}.\n", indent, outcome.seconds,
+  fmt::print("{}Finished in {:.1f} s, with checksum {}.\n", story_indent, outcome.seconds,
              outcome.checksum);
   return outcome;
 }
@@ -91,8 +91,8 @@ Result<bool> run_and_kill(HeatJob job, double seconds, const Workspace& workspac
   std::vector<std::string> pids;
   pids.reserve(outcome.killed.size());
   for (const int pid : outcome.killed) pids.push_back(std::to_string(pid));
-  fmt::print("{}Sent SIGKILL to its ranks (pids {}) after step {}. `perdure ls` shows:\n\n", indent,
-             first_few(pids), outcome.last_checkpoint);
+  fmt::print("{}Sent SIGKILL to its ranks (pids {}) after step {}. `perdure ls` shows:\n\n",
+             story_indent, first_few(pids), outcome.last_checkpoint);
   PERDURE_TRY(list_store(job, workspace));
   return true;
 }
@@ -101,10 +101,10 @@ Result<Exit> resume_and_compare(const HeatJob& job, const Workspace& workspace) 
   fmt::print("\n3. Run the same command once more.\n");
   PERDURE_ASSIGN(const HeatOutcome outcome, run_heat(job, workspace));
   if (!outcome.resumed_at) {
-    fmt::print("{}It did NOT resume: it started from the beginning.\n", indent);
+    fmt::print("{}It did NOT resume: it started from the beginning.\n", story_indent);
     return Exit::negative;
   }
-  fmt::print("{}Resumed at step {}, and finished in {:.1f} s with checksum {}.\n", indent,
+  fmt::print("{}Resumed at step {}, and finished in {:.1f} s with checksum {}.\n", story_indent,
              *outcome.resumed_at, outcome.seconds, outcome.checksum);
   return compare_outputs(workspace.path("undisturbed.bin"), job.output);
 }
@@ -132,7 +132,7 @@ Result<Exit> tell_story(const DemoOptions& options) {
         fmt::print("\nThe store is kept. Try: perdure ls {}\n", shell_word(job.store));
       return exit;
     }
-    fmt::print("{}It finished before it could be killed, so here is a longer one.\n", indent);
+    fmt::print("{}It finished before it could be killed, so here is a longer one.\n", story_indent);
     descendants.end_all();
     std::filesystem::remove_all(job.store);
   }

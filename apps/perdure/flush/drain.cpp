@@ -14,7 +14,7 @@
 namespace perdure::cli {
 namespace {
 
-constexpr Duration between_looks = std::chrono::milliseconds(100);
+constexpr Duration between_drain_looks = std::chrono::milliseconds(100);
 
 using ShardTransfer = std::pair<Transfer, std::uint32_t>;
 
@@ -77,7 +77,7 @@ Status flush_all(const Store& store, const std::vector<Series>& all_series, Dura
     }
     if (tried.size() > tried_before) continue;
     if (store.clock().now() >= deadline) return still_flushing(left.front().shard, patience);
-    store.clock().sleep(between_looks);
+    store.clock().sleep(between_drain_looks);
   }
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 using Outcome = Arrival::Outcome;
 
-std::string_view name_of(Outcome outcome, std::string_view for_written) {
+std::string_view outcome_name(Outcome outcome, std::string_view for_written) {
   const std::array<std::string_view, 6> names{for_written, "present", "repaired",
                                               "skipped",   "damaged", "failed"};
   return names.at(static_cast<std::size_t>(outcome));
@@ -73,7 +73,7 @@ std::string IntakeReport::describe(const Arrival& arrival) const {
     facts.emplace_back(*arrival.was_checked ? "checksums verified" : "unchecked: no checksums");
   }
   return fmt::format("{}{} ({})", dry_run_ ? "would be " : "",
-                     name_of(arrival.outcome, words_.done), joined(facts));
+                     outcome_name(arrival.outcome, words_.done), joined(facts));
 }
 
 std::uint64_t IntakeReport::count_of(Outcome outcome) const {
@@ -87,7 +87,7 @@ Exit IntakeReport::finish() const {
     const auto to_json = [&](const Arrival& arrival) {
       return write_fields(arrival.series, arrival.write,
                           {{"ranks", arrival.write.ranks},
-                           {"outcome", name_of(arrival.outcome, words_.done)},
+                           {"outcome", outcome_name(arrival.outcome, words_.done)},
                            {"bytes_written", arrival.bytes_written},
                            {"checked", arrival.was_checked},
                            {"message", arrival.message}});
@@ -102,7 +102,7 @@ Exit IntakeReport::finish() const {
     for (const Outcome outcome : {Outcome::written, Outcome::present, Outcome::repaired,
                                   Outcome::skipped, Outcome::damaged, Outcome::failed}) {
       if (count_of(outcome) == 0) continue;
-      counts.push_back(fmt::format("{} {}", count_of(outcome), name_of(outcome, words_.done)));
+      counts.push_back(fmt::format("{} {}", count_of(outcome), outcome_name(outcome, words_.done)));
     }
     fmt::print("{}: {}; {} written\n", counted(arrivals_.size(), "version"), joined(counts),
                format_size(bytes));

@@ -32,7 +32,7 @@ std::vector<std::string> codec_names(const WriteSummary& summary) {
 std::vector<std::string> level_names(const CatalogueEntry& entry) {
   std::vector<std::string> names;
   names.reserve(entry.levels.size());
-  for (const Level level : entry.levels) names.emplace_back(perdure::name_of(level));
+  for (const Level level : entry.levels) names.emplace_back(name_of(level));
   return names;
 }
 
@@ -49,7 +49,7 @@ Json::Object to_json(const ListedVersion& version) {
                        {"compression", json_array(codec_names(summary))},
                        {"modules", json_array(summary.modules)},
                        {"levels", json_array(level_names(entry))},
-                       {"state", name_of(entry.state)},
+                       {"state", state_name(entry.state)},
                        {"pinned", entry.pinned},
                        {"readable_shards", summary.shards},
                        {"written", written ? Json(format_time(*written)) : Json()},
@@ -75,7 +75,7 @@ void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
                reused_cell(summary), size_cell(version, summary.stored_bytes),
                entry.levels.empty() ? "-" : joined(level_names(entry), ","),
                summary.written ? format_age(*summary.written) : "?", entry.pinned ? "yes" : "-",
-               std::string(with_state ? name_of(entry.state) : "")});
+               std::string(with_state ? state_name(entry.state) : "")});
   }
   table.print(indent);
 }

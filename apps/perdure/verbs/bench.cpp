@@ -12,7 +12,7 @@ namespace {
 constexpr Parameter bench_arguments{"ARGUMENTS", Arity::repeated, "Passed on to perdure-bench"};
 
 /// The benchmark is a program of its own because it links MPI, which this one must run without.
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_bench(const Arguments& arguments) {
   const auto program = find_companion("perdure-bench");
   if (!program) {
     return make_error(ErrorKind::not_found,
@@ -32,7 +32,7 @@ Verb bench_verb() {
   return {.name = "bench",
           .summary = "Measure checkpoint and restart speed against this machine's limits",
           .parameters = {bench_arguments},
-          .run = run,
+          .run = run_bench,
           .passes_arguments_on = true};
 }
 

@@ -73,7 +73,7 @@ Result<std::vector<VersionName>> choose(const OpenedStore& source, const Argumen
   return names;
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_copy(const Arguments& arguments) {
   PERDURE_ASSIGN(const IntakeOptions options, intake_options(arguments));
   PERDURE_ASSIGN(const Settings settings, destination_settings(arguments));
   PERDURE_ASSIGN(const OpenedStore source, open_store(arguments));
@@ -97,7 +97,7 @@ Verb copy_verb() {
   return {"copy", "Copy versions to another store, checked and resumably",
           with_store({what_argument, destination_argument, newest_flag, quick_flag, supersede_flag,
                       part_size_option, dry_run_flag, set_there_option}),
-          run};
+          run_copy};
 }
 
 }  // namespace perdure::cli

@@ -24,7 +24,7 @@ Result<std::string> choose_launcher(const Arguments& arguments) {
                "install openmpi-bin), or name a launcher with --mpiexec"};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_demo(const Arguments& arguments) {
   DemoOptions options{.keep_store = arguments.has(keep_flag)};
   PERDURE_ASSIGN(const auto ranks, arguments.number(ranks_option, 2));
   options.ranks = ranks.value_or(options.ranks);
@@ -50,7 +50,7 @@ Verb demo_verb() {
   return {"demo",
           "Kill an MPI simulation, resume it, and compare the results",
           {keep_flag, ranks_option, launcher_option},
-          run};
+          run_demo};
 }
 
 }  // namespace perdure::cli

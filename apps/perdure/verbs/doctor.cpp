@@ -9,7 +9,7 @@ constexpr Parameter optional_store{
     store_argument.name, Arity::optional,
     "A store's folder or a settings file; without one, what the environment says"};
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_doctor(const Arguments& arguments) {
   PERDURE_ASSIGN(const SettingsSources sources, settings_sources(arguments));
   const Diagnosis diagnosis = diagnose(sources);
   (arguments.has(json_flag) ? print_diagnosis_as_json : print_diagnosis)(diagnosis);
@@ -22,7 +22,7 @@ Verb doctor_verb() {
   return {"doctor",
           "Check the settings, the tiers and this machine",
           {optional_store, json_flag, scratch_option, set_option},
-          run};
+          run_doctor};
 }
 
 }  // namespace perdure::cli

@@ -13,7 +13,7 @@ void print_text(const OpenedStore& opened, const DrainOutcome& outcome, bool dry
   for (const auto& [transfer, moved] : outcome.transfers) {
     const std::string state =
         moved.complete
-            ? fmt::format("that makes it {}", perdure::name_of(opened.store.level(transfer.target)))
+            ? fmt::format("that makes it {}", name_of(opened.store.level(transfer.target)))
             : fmt::format("the rest of its {} are not there",
                           counted(transfer.write.ranks, "shard"));
     fmt::print("{} {} of {} to the {} tier; {}\n", dry_run ? "would flush" : "flushed",
@@ -50,7 +50,7 @@ Result<DrainOutcome> drain_with_progress(const OpenedStore& opened) {
   return drain(opened.store, opened.settings.timeout, [&](double done) { progress.show(done); });
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_flush(const Arguments& arguments) {
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   const bool dry_run = arguments.has(dry_run_flag);
   PERDURE_ASSIGN(const DrainOutcome outcome,
@@ -64,7 +64,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb flush_verb() {
   return {"flush", "Save what dead jobs left on this node, and free their memory",
-          with_store({dry_run_flag}), run};
+          with_store({dry_run_flag}), run_flush};
 }
 
 }  // namespace perdure::cli

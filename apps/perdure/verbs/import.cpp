@@ -22,11 +22,11 @@ constexpr Parameter only_option{"--only", Arity::optional, "Only this series, or
                                 "NAME[@VERSION]"};
 constexpr Parameter as_option{"--as", Arity::optional, "What to call the series in the store",
                               "NAME"};
-constexpr Parameter ranks_option{"--ranks", Arity::optional, "How many ranks the job had", "N"};
+constexpr Parameter job_ranks_option{"--ranks", Arity::optional, "How many ranks the job had", "N"};
 constexpr Parameter independent_flag{"--independent", Arity::flag,
                                      "The ids are those of VELOC_Init_single, and not ranks"};
-constexpr Parameter supersede_flag{supersede_name, Arity::flag,
-                                   "Replace versions that were imported with other data"};
+constexpr Parameter replace_flag{supersede_name, Arity::flag,
+                                 "Replace versions that were imported with other data"};
 
 struct Source {
   VelocFolder folder;
@@ -104,7 +104,7 @@ Result<std::vector<const VelocSeries*>> choose(const Source& source, const Veloc
 Result<ImportRequest> read_request(const Arguments& arguments) {
   ImportRequest request{arguments.text(as_option)};
   if (arguments.has(as_option)) PERDURE_TRY(check_series_name(request.name));
-  PERDURE_ASSIGN(request.ranks, arguments.number(ranks_option, 1));
+  PERDURE_ASSIGN(request.ranks, arguments.number(job_ranks_option, 1));
   request.is_independent = arguments.has(independent_flag);
   if (request.ranks && request.is_independent) {
     return Error{ErrorKind::invalid_argument, "give either --ranks or --independent"};
@@ -113,7 +113,7 @@ Result<ImportRequest> read_request(const Arguments& arguments) {
   return request;
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_import(const Arguments& arguments) {
   PERDURE_ASSIGN(const ImportRequest asked, read_request(arguments));
   PERDURE_ASSIGN(const Source source, find_source(arguments));
   PERDURE_ASSIGN(const VelocListing listing, list_veloc_folder(source.folder));
@@ -151,10 +151,11 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb import_verb() {
   std::vector<Parameter> parameters =
-      with_store({meta_option, only_option, as_option, ranks_option, independent_flag, quick_flag,
-                  supersede_flag, part_size_option, dry_run_flag});
+      with_store({meta_option, only_option, as_option, job_ranks_option, independent_flag,
+                  quick_flag, replace_flag, part_size_option, dry_run_flag});
   parameters.insert(parameters.begin(), source_argument);
-  return {"import", "Take VeloC's checkpoint files into a store", std::move(parameters), run};
+  return {"import", "Take VeloC's checkpoint files into a store", std::move(parameters),
+          run_import};
 }
 
 }  // namespace perdure::cli

@@ -58,7 +58,7 @@ Listing read_listing(const OpenedStore& opened, const std::vector<Series>& chose
   return listing;
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_ls(const Arguments& arguments) {
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   PERDURE_ASSIGN(const std::vector<Series> chosen, chosen_series(opened, arguments));
   const Listing listing = read_listing(opened, chosen, arguments.has(all_flag));
@@ -80,7 +80,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb ls_verb() {
   return {"ls", "List a store's versions, oldest first", with_store({series_filter, all_flag}),
-          run};
+          run_ls};
 }
 
 }  // namespace perdure::cli

@@ -13,7 +13,7 @@ bool needs_private_staging(const Store& store, CatalogueEntry entry) {
   return ranks_present(entry).size() < entry.write.ranks;
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_pin(const Arguments& arguments) {
   PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(version_argument)));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name));
@@ -40,7 +40,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb pin_verb() {
   return {"pin", "Keep a version from being pruned or removed", with_store({version_argument}),
-          run};
+          run_pin};
 }
 
 }  // namespace perdure::cli

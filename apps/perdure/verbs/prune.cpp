@@ -36,7 +36,7 @@ Result<Exit> prune_series(const OpenedStore& opened, const Series& series, std::
   return Exit::negative;
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_prune(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto keep, arguments.number(keep_option, 1));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   PERDURE_ASSIGN(const std::vector<Series> chosen, chosen_series(opened, arguments));
@@ -56,7 +56,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb prune_verb() {
   return {"prune", "Delete all but the newest versions",
-          with_store({series_filter, keep_option, dry_run_flag}), run};
+          with_store({series_filter, keep_option, dry_run_flag}), run_prune};
 }
 
 }  // namespace perdure::cli

@@ -21,7 +21,7 @@ Error refusal(const OpenedStore& opened, const RemovalPlan& plan) {
   return {ErrorKind::busy, plan.doomed.empty() ? message : message + "; nothing was removed"};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_rm(const Arguments& arguments) {
   PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(target)));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   PERDURE_ASSIGN(const RemovalPlan plan, plan_removal(opened.store, name.series, name.version));
@@ -40,7 +40,8 @@ Result<Exit> run(const Arguments& arguments) {
 }  // namespace
 
 Verb rm_verb() {
-  return {"rm", "Delete one version, or a whole series", with_store({target, dry_run_flag}), run};
+  return {"rm", "Delete one version, or a whole series", with_store({target, dry_run_flag}),
+          run_rm};
 }
 
 }  // namespace perdure::cli

@@ -12,7 +12,8 @@ namespace perdure::cli {
 namespace {
 
 constexpr Parameter rank_option{"--rank", Arity::optional, "Only this rank's regions", "N"};
-constexpr Parameter all_flag{"--all", Arity::flag, "List every region, however many there are"};
+constexpr Parameter all_regions_flag{"--all", Arity::flag,
+                                     "List every region, however many there are"};
 
 constexpr std::size_t regions_shown_unasked = 40;
 
@@ -69,8 +70,8 @@ void add_storage(Table& facts, const WriteSummary& summary) {
   }
 }
 
-void print_text(const OpenedStore& opened, const ListedVersion& version,
-                const RegionList& regions) {
+void show_as_text(const OpenedStore& opened, const ListedVersion& version,
+                  const RegionList& regions) {
   const auto& [entry, summary] = version;
   Table facts({{}, {}});
   facts.add({"version", label(entry.series, entry.write) + (entry.pinned ? " (pinned)" : "")});
@@ -100,8 +101,8 @@ void print_text(const OpenedStore& opened, const ListedVersion& version,
   }
 }
 
-void print_as_json(const OpenedStore& opened, const ListedVersion& version,
-                   const RegionList& regions) {
+void show_as_json(const OpenedStore& opened, const ListedVersion& version,
+                  const RegionList& regions) {
   Json::Object fields = to_json(version);
   fields.emplace_back("command", version.summary.command);
   fields.emplace_back("files", json_array(version.summary.files));
@@ -111,7 +112,7 @@ void print_as_json(const OpenedStore& opened, const ListedVersion& version,
   fields.emplace_back("tiers", json_array(version.entry.shards, [&](const auto& tier) {
                         return Json::Object{
                             {"tier", opened.tier_name(tier.first)},
-                            {"level", perdure::name_of(opened.store.level(tier.first))},
+                            {"level", name_of(opened.store.level(tier.first))},
                             {"path", folder_on(opened.store, tier.first, version.entry)},
                             {"ranks", json_array(tier.second)}};
                       }));
@@ -119,7 +120,7 @@ void print_as_json(const OpenedStore& opened, const ListedVersion& version,
   print_json(fields);
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_show(const Arguments& arguments) {
   PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(version_argument)));
   PERDURE_ASSIGN(const auto rank, arguments.number(rank_option, 0));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
@@ -131,10 +132,10 @@ Result<Exit> run(const Arguments& arguments) {
   }
 
   const ListedVersion version{entry, summarise_write(opened.store, entry)};
-  const bool whole = arguments.has(all_flag) || arguments.has(json_flag);
+  const bool whole = arguments.has(all_regions_flag) || arguments.has(json_flag);
   const RegionList regions =
       list_regions(opened.store, version, rank, whole ? SIZE_MAX : regions_shown_unasked);
-  (arguments.has(json_flag) ? print_as_json : print_text)(opened, version, regions);
+  (arguments.has(json_flag) ? show_as_json : show_as_text)(opened, version, regions);
   if (version.summary.failures.empty()) return Exit::success;
   const Error& failure = version.summary.failures.front();
   warn(fmt::format("{}; see {}", failure.message, opened.suggest("verify", version_label)));
@@ -145,7 +146,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb show_verb() {
   return {"show", "Describe one version and its regions",
-          with_store({version_argument, rank_option, all_flag}), run};
+          with_store({version_argument, rank_option, all_regions_flag}), run_show};
 }
 
 }  // namespace perdure::cli

@@ -52,7 +52,7 @@ void print_text(const Report& report) {
     const auto& safe = status.newest_safe;
     table.add({to_string(status.series), std::string(report.verdict(status)),
                safe ? std::to_string(safe->write.version) : "-",
-               std::string(safe ? perdure::name_of(report.level) : "-"),
+               std::string(safe ? name_of(report.level) : "-"),
                safe ? format_age(safe->written) : "-",
                status.backlog_versions == 0
                    ? "none"
@@ -82,7 +82,7 @@ void print_as_json(const Report& report) {
     return Json::Object{{"name", to_string(status.series)},
                         {"status", report.verdict(status)},
                         {"version", safe ? Json(safe->write.version) : Json()},
-                        {"level", safe ? Json(perdure::name_of(report.level)) : Json()},
+                        {"level", safe ? Json(name_of(report.level)) : Json()},
                         {"age_seconds", safe ? Json(to_seconds(age_of(safe->written))) : Json()},
                         {"backlog_versions", status.backlog_versions},
                         {"backlog_bytes", status.backlog_bytes},
@@ -94,7 +94,7 @@ void print_as_json(const Report& report) {
   print_json(document);
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_status(const Arguments& arguments) {
   Report report;
   if (arguments.has(max_age_option)) {
     const auto parsed = parse_duration(arguments.text(max_age_option));
@@ -122,7 +122,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb status_verb() {
   return {"status", "Report the newest safe version, the backlog and the last error",
-          with_store({series_filter, max_age_option}), run};
+          with_store({series_filter, max_age_option}), run_status};
 }
 
 }  // namespace perdure::cli

@@ -6,7 +6,7 @@
 namespace perdure::cli {
 namespace {
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_unpin(const Arguments& arguments) {
   PERDURE_ASSIGN(VersionName name, parse_version_name(arguments.text(version_argument)));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   if (!name.version) {
@@ -35,7 +35,8 @@ Result<Exit> run(const Arguments& arguments) {
 }  // namespace
 
 Verb unpin_verb() {
-  return {"unpin", "Let a pinned version be pruned again", with_store({version_argument}), run};
+  return {"unpin", "Let a pinned version be pruned again", with_store({version_argument}),
+          run_unpin};
 }
 
 }  // namespace perdure::cli

@@ -86,7 +86,7 @@ Result<CheckedWrite> check(const Store& store, const CatalogueEntry& entry,
   return checked;
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_verify(const Arguments& arguments) {
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   VerifyReport report(opened, arguments.has(json_flag), arguments.has(dry_run_flag));
   PERDURE_ASSIGN(const Catalogue chosen, arguments.has(only_version)
@@ -116,7 +116,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 Verb verify_verb() {
   return {"verify", "Check every stored byte, and repair from sound copies",
-          with_store({only_version, repair_flag, dry_run_flag}), run};
+          with_store({only_version, repair_flag, dry_run_flag}), run_verify};
 }
 
 }  // namespace perdure::cli

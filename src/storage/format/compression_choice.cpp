@@ -11,7 +11,7 @@ namespace perdure {
 namespace {
 
 /// Smaller chunks are never sampled, and `auto` leaves them raw.
-constexpr std::size_t least_chunk_bytes = 4 * kib;
+constexpr std::size_t least_sampled_chunk = 4 * kib;
 /// A smaller region goes by the sample of another with the same elements.
 constexpr std::uint64_t least_sampled_region = 256 * kib;
 constexpr std::uint64_t sample_lifetime_bytes = 8 * mib;
@@ -71,7 +71,7 @@ class CompressionChoice::Learner {
 
   /// For a fixed codec, which leaves only the width to choose.
   std::uint8_t choose_shuffle(const RegionInfo& region, ByteView raw, Bytes& buffer) {
-    if (declares_its_width(region) || raw.size() < least_chunk_bytes)
+    if (declares_its_width(region) || raw.size() < least_sampled_chunk)
       return declared_shuffle(region);
     const std::lock_guard lock(mutex_);
     offered_bytes_ += raw.size();
@@ -83,7 +83,7 @@ class CompressionChoice::Learner {
   /// Unless it gives `raw`, note_result must follow. Other threads wait for a sample, since they
   /// would otherwise run through many chunks without its result.
   Compressor choose(const RegionInfo& region, ByteView raw, Bytes& buffer) {
-    if (raw.size() < least_chunk_bytes) return {};
+    if (raw.size() < least_sampled_chunk) return {};
     const std::lock_guard lock(mutex_);
     // Cores that were busy may be free by now.
     if (!could_pay({pace_.seconds_per_byte(), std::max(1.0, meter_.cores())})) return {};

@@ -9,7 +9,7 @@ namespace perdure::s3 {
 namespace {
 
 constexpr std::uint64_t usual_part = 8 * mib;
-constexpr std::size_t most_threads = 8;
+constexpr std::size_t most_uploads = 8;
 /// For the copies in all parts, with the one being filled. Two parts are allowed in any case.
 constexpr std::uint64_t most_memory = 48 * mib;
 constexpr std::size_t least_copy = 64 * kib;
@@ -79,7 +79,7 @@ Status MultipartUpload::add(Part part) {
     return client_.failure({.action = "write", .key = key_}, ErrorKind::no_space,
                            "it needs more than the 10,000 parts that S3 allows");
   }
-  if (threads_.size() <= unsent_ && threads_.size() < most_threads) {
+  if (threads_.size() <= unsent_ && threads_.size() < most_uploads) {
     threads_.push_back(start_thread("perdure-s3-put", [this] { send_until_stopped(); }));
   }
   const std::uint64_t memory = part.memory();
@@ -89,7 +89,7 @@ Status MultipartUpload::add(Part part) {
   changed_.notify_all();
   changed_.wait(lock, [&] {
     return !outcome_.ok() || unsent_ <= 1 ||
-           (unsent_ < most_threads && unsent_memory_ + memory <= most_memory);
+           (unsent_ < most_uploads && unsent_memory_ + memory <= most_memory);
   });
   return outcome_;
 }

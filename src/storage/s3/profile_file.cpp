@@ -8,10 +8,10 @@
 namespace perdure::s3 {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
+constexpr std::size_t absent = std::string_view::npos;
 
 std::string_view without_comment(std::string_view line) {
-  for (std::size_t at = line.find_first_of("#;"); at != nowhere;
+  for (std::size_t at = line.find_first_of("#;"); at != absent;
        at = line.find_first_of("#;", at + 1)) {
     if (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t') return line.substr(0, at);
   }
@@ -26,7 +26,7 @@ std::string_view unquoted(std::string_view text) {
 
 std::string section_name(std::string_view header) {
   const std::size_t blank = header.find_first_of(" \t");
-  if (blank == nowhere) return std::string(header);
+  if (blank == absent) return std::string(header);
   return fmt::format("{} {}", header.substr(0, blank), unquoted(trimmed(header.substr(blank))));
 }
 
@@ -42,7 +42,7 @@ Result<ProfileFile> parse_profile_file(std::string_view text, std::string_view p
     ++number;
     const std::string_view line = trimmed(without_comment(whole));
     if (line.empty()) continue;
-    if (line.starts_with('[') && line.find(']') != nowhere) {
+    if (line.starts_with('[') && line.find(']') != absent) {
       section = &file[section_name(trimmed(line.substr(1, line.find(']') - 1)))];
       parent.clear();
       continue;
@@ -50,8 +50,8 @@ Result<ProfileFile> parse_profile_file(std::string_view text, std::string_view p
     const std::size_t indent = whole.find_first_not_of(" \t");
     const bool indented = !parent.empty() && indent > parent_indent;
     const std::size_t equals = line.find_first_of("=:");
-    if (indented && equals == nowhere) continue;  // More of a value that we have no use for.
-    if (section == nullptr || equals == nowhere || equals == 0) {
+    if (indented && equals == absent) continue;  // More of a value that we have no use for.
+    if (section == nullptr || equals == absent || equals == 0) {
       return make_error(ErrorKind::invalid_argument, "{}:{}: expected {}", path, number,
                         section == nullptr ? "a header such as [default]" : "KEY = VALUE");
     }

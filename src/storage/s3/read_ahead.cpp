@@ -9,7 +9,7 @@
 namespace perdure::s3 {
 namespace {
 
-constexpr std::size_t most_threads = 6;
+constexpr std::size_t most_downloads = 6;
 constexpr std::size_t most_extents = 256;
 constexpr std::uint64_t most_extent_bytes = 4 * mib;
 /// After this many reads that found nothing ready, what nobody has touched was a wrong guess.
@@ -32,7 +32,7 @@ void ReadAhead::expect(const Object& object, std::uint64_t offset, std::uint64_t
     offset = known ? known->end : stop;
   }
   try {
-    while (threads_.size() < std::min(most_threads, extents_.size())) {
+    while (threads_.size() < std::min(most_downloads, extents_.size())) {
       threads_.push_back(start_thread("perdure-s3-get", [this] { fetch_until_stopped(); }));
     }
   } catch (const std::system_error&) {

@@ -13,8 +13,8 @@
 namespace perdure {
 namespace {
 
-constexpr std::size_t most_threads = 4;
-constexpr std::uint64_t least_bytes_per_thread = 4 * mib;
+constexpr std::size_t most_checking_threads = 4;
+constexpr std::uint64_t least_checked_per_thread = 4 * mib;
 /// Jobs that write one series side by side each have a chain of their own.
 constexpr std::uint64_t writes_remembered = 8;
 
@@ -95,8 +95,8 @@ class CopyChecker {
     std::uint64_t bytes = 0;
     for (const std::size_t index : indices) bytes += manifest_.chunks[index].stored_size;
     check_.bytes_read = bytes;
-    std::vector<Bytes> buffers(std::clamp<std::size_t>(bytes / least_bytes_per_thread, 1,
-                                                       std::min(usable_cores(), most_threads)));
+    std::vector<Bytes> buffers(std::clamp<std::size_t>(
+        bytes / least_checked_per_thread, 1, std::min(usable_cores(), most_checking_threads)));
     const bool reads_most = 2 * indices.size() > manifest_.chunks.size();
     return parallel_for(indices.size(), buffers.size(), [&](std::size_t at, std::size_t thread) {
       if (thread == 0 && on_progress) {

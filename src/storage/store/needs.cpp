@@ -11,8 +11,8 @@ namespace perdure {
 namespace {
 
 /// Reading an index is mostly waiting, on a shared tier.
-constexpr std::size_t packs_per_thread = 8;
-constexpr std::size_t most_threads = 8;
+constexpr std::size_t indexes_per_thread = 8;
+constexpr std::size_t most_index_threads = 8;
 constexpr int most_rounds = 16;
 
 /// The packs of one write that have been read, and the ranks whose manifests they had.
@@ -31,7 +31,7 @@ Status read_packs(Tier& tier, const Series& series, const WriteId& write,
   });
   std::mutex mutex;
   const std::size_t threads =
-      std::clamp<std::size_t>(files.size() / packs_per_thread, 1, most_threads);
+      std::clamp<std::size_t>(files.size() / indexes_per_thread, 1, most_index_threads);
   return parallel_for(files.size(), threads, [&](std::size_t at, std::size_t /*thread*/) -> Status {
     const auto pack = PackReader::open(tier, pack_key(series, pack_reference(write, files[at])));
     const Result<PackIndex> index = pack.ok() ? (*pack)->read_index() : pack.error();

@@ -14,8 +14,8 @@ namespace {
 /// A smaller chunk costs about as much to refer to as to write, and would keep its pack alive.
 constexpr std::uint32_t least_reused_chunk = 512;
 /// Opening a pack is mostly waiting, on a shared tier.
-constexpr std::size_t packs_per_thread = 16;
-constexpr std::size_t most_threads = 8;
+constexpr std::size_t packs_opened_per_thread = 16;
+constexpr std::size_t most_opening_threads = 8;
 
 std::unique_ptr<ShardCopy> open_base(const Store& store, Role role, const ShardId& shard,
                                      Holds& holds) {
@@ -92,7 +92,8 @@ ReusableChunks ReusableChunks::gather(const Store& store, Role role, const Manif
     }
   }
   const Status refreshed = parallel_for(
-      by_pack.size(), std::clamp<std::size_t>(by_pack.size() / packs_per_thread, 1, most_threads),
+      by_pack.size(),
+      std::clamp<std::size_t>(by_pack.size() / packs_opened_per_thread, 1, most_opening_threads),
       [&](std::size_t number, std::size_t /*thread*/) {
         if (number > 0 && !by_pack[number].empty()) {
           refresh(tier, series, found.packs_[number], by_pack[number]);

@@ -9,7 +9,7 @@ namespace {
 /// A smaller chunk costs about as much to refer to as to write, and would keep its pack alive.
 constexpr std::uint32_t least_shared_chunk = 512;
 /// Reading is mostly waiting, so this doesn't go by the number of cores.
-constexpr std::size_t reading_threads = 4;
+constexpr std::size_t checking_threads = 4;
 
 }  // namespace
 
@@ -45,7 +45,7 @@ Status SoundChunks::check(ShardCopy& copy, const Filter& only,
     }
   }
 
-  std::vector<Bytes> buffers(reading_threads);
+  std::vector<Bytes> buffers(checking_threads);
   std::vector<std::uint8_t> is_sound(unknown.size());
   Status checked =
       parallel_for(unknown.size(), buffers.size(), [&](std::size_t at, std::size_t thread) {
@@ -67,7 +67,7 @@ Status SoundChunks::check_part(Tier& tier, const Manifest& of, const std::string
   PERDURE_ASSIGN(const auto part, PackReader::open(tier, pack_key(of.shard.series, reference)));
   PERDURE_ASSIGN(const PackIndex index, part->read_index());
   const std::vector<Chunk>& chunks = index.loose.chunks;
-  std::vector<Bytes> buffers(reading_threads);
+  std::vector<Bytes> buffers(checking_threads);
   PERDURE_TRY(parallel_for(
       chunks.size(), buffers.size(), [&](std::size_t at, std::size_t thread) -> Status {
         if (!chunks[at].is_own()) return {};

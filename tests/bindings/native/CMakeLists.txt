@@ -40,7 +40,8 @@ add_test(NAME native_header_is_cxx17_with_mpi
 add_executable(test_native_mpi mpi/main.cpp mpi/collective_test.cpp mpi/group_test.cpp)
 target_include_directories(test_native_mpi PRIVATE .)
 target_link_libraries(test_native_mpi PRIVATE perdure::mpi perdure_mpi_group GTest::gmock)
-set_target_properties(test_native_mpi PROPERTIES
+# One file uses the public headers and another the internal ones, which have the same names.
+set_target_properties(test_native_mpi PROPERTIES UNITY_BUILD OFF
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 if(TARGET perdured)
   add_dependencies(test_native_mpi perdured)

@@ -5,6 +5,7 @@
 #include "session_fixture.hpp"
 #include "storage/store/copy_check.hpp"
 #include "storage/store/damage_notes.hpp"
+#include "storage/store/event_log.hpp"
 #include "storage/store/manual_prune.hpp"
 #include "storage/store/records.hpp"
 #include "storage/store/summary.hpp"

@@ -40,13 +40,13 @@ TEST_P(Recovery, SurvivesAPowerCutWhileRecoveringFromAnyOtherStop) {
   }
 }
 
-const std::vector<Layout> layouts{
+const std::vector<Layout> recovery_layouts{
     {.name = "OneRank", .keep = 1},
     {.name = "TwoRanksWithScratch", .ranks = 2, .scratch = true, .keep = 2, .one_fault_in = 4},
     {.name = "TwoNodes", .ranks = 2, .node_per_rank = true, .keep = 1, .one_fault_in = 3},
 };
 
-INSTANTIATE_TEST_SUITE_P(, Recovery, ::testing::ValuesIn(layouts),
+INSTANTIATE_TEST_SUITE_P(, Recovery, ::testing::ValuesIn(recovery_layouts),
                          ::testing::PrintToStringParamName());
 
 }  // namespace

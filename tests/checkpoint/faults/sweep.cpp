@@ -61,7 +61,7 @@ std::vector<FileCall> Sweep::rehearse(const Scenario& scenario) {
   return calls;
 }
 
-void Sweep::play(const Scenario& scenario, const Fault& fault,
+void Sweep::play(const Scenario& scenario, const InjectedFault& fault,
                  const std::function<void(Site&, const JobReport&)>& afterwards) {
   const bool in_sample = plays_++ == 0 || sampler_() % GetParam().one_fault_in == 0;
   if (HasFailure() || !(in_sample || seeds_asked_for())) return;
@@ -79,11 +79,11 @@ void Sweep::play(const Scenario& scenario, const Fault& fault,
 void Sweep::fail_each_call(const Scenario& scenario) {
   const std::vector<FileCall> calls = rehearse(scenario);
   for (std::size_t index = 0; index < calls.size(); ++index) {
-    std::vector<Fault> faults{{index, EIO}};
+    std::vector<InjectedFault> faults{{index, EIO}};
     if (is_distinct_stop(calls[index])) faults.push_back({index, ENOSPC});
     if (calls[index].changes_a_name()) faults.push_back({index, EIO, /*happens_anyway=*/true});
     std::size_t turn = index;
-    for (const Fault& fault : faults) {
+    for (const InjectedFault& fault : faults) {
       play(scenario, fault, [&](Site& site, const JobReport& report) {
         if (const auto call = site.files().struck())
           expect_failure_reported(report, *call, fault.error);

@@ -33,7 +33,7 @@ class Sweep : public ::testing::TestWithParam<Layout> {
   std::vector<FileCall> rehearse(const Scenario& scenario);
   /// Prepares a new site, and acts on it with the fault, unless this play is left out of the
   /// sample.
-  void play(const Scenario& scenario, const Fault& fault,
+  void play(const Scenario& scenario, const InjectedFault& fault,
             const std::function<void(Site&, const JobReport&)>& afterwards);
 
  private:

@@ -39,7 +39,7 @@ const Bytes content = seeded_bytes(10'000, 1);
 
 /// Creates a tier and puts an object in it, with a fault at one call.
 struct DisturbedPut {
-  DisturbedPut(const Fault& fault, const PutOptions& options) {
+  DisturbedPut(const InjectedFault& fault, const PutOptions& options) {
     files.inject(fault);
     outcome = tier->create();
     if (outcome.ok()) outcome = tier->put(key, content, options);
@@ -58,7 +58,7 @@ struct DisturbedPut {
 };
 
 /// Goes through each call of a put, and then through none.
-void disturb_each_call(Fault fault, const std::function<void(DisturbedPut&)>& check) {
+void disturb_each_call(InjectedFault fault, const std::function<void(DisturbedPut&)>& check) {
   for (const bool only_if_absent : {false, true}) {
     bool struck = true;
     for (fault.call = 0; struck; ++fault.call) {
