@@ -41,7 +41,7 @@ Status check_group(const perdure_group* group) {
   }
   if (group->start_reduce == nullptr || group->poll_reduce == nullptr ||
       group->release_reduce == nullptr || group->broadcast == nullptr ||
-      group->neighbours == nullptr) {
+      group->neighbours == nullptr || group->gather == nullptr || group->scatter == nullptr) {
     return make_error(ErrorKind::invalid_argument, "the perdure_group lacks a callback");
   }
   return {};

@@ -76,6 +76,18 @@ class CallbackGroup final : public Group {
     return found;
   }
 
+  Status gather_sized(ByteView mine, MutableBytes all,
+                      std::span<const std::size_t> sizes) override {
+    return status_from(callbacks_->gather(callbacks_->context, mine.data(), mine.size(), all.data(),
+                                          sizes.data()));
+  }
+
+  Status scatter_sized(MutableBytes mine, ByteView all,
+                       std::span<const std::size_t> sizes) override {
+    return status_from(callbacks_->scatter(callbacks_->context, mine.data(), mine.size(),
+                                           all.data(), sizes.data()));
+  }
+
  private:
   Callbacks callbacks_;
 };

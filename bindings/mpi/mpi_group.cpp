@@ -120,7 +120,38 @@ class MpiGroup {
     return describe(code);
   }
 
+  const char* gather(const void* bytes, std::size_t count, void* all, const std::size_t* counts) {
+    const Shares shares = shares_of(counts);
+    return describe(MPI_Gatherv(bytes, static_cast<int>(count), MPI_BYTE, all, shares.counts.data(),
+                                shares.offsets.data(), MPI_BYTE, 0, communicator_));
+  }
+
+  const char* scatter(void* bytes, std::size_t count, const void* all, const std::size_t* counts) {
+    const Shares shares = shares_of(counts);
+    return describe(MPI_Scatterv(all, shares.counts.data(), shares.offsets.data(), MPI_BYTE, bytes,
+                                 static_cast<int>(count), MPI_BYTE, 0, communicator_));
+  }
+
  private:
+  struct Shares {
+    std::vector<int> counts;
+    std::vector<int> offsets;
+  };
+
+  /// Empty except on rank 0.
+  Shares shares_of(const std::size_t* counts) const {
+    int rank = 0;
+    int size = 0;
+    MPI_Comm_rank(communicator_, &rank);
+    MPI_Comm_size(communicator_, &size);
+    Shares shares;
+    for (int index = 0, offset = 0; rank == 0 && index < size; ++index) {
+      shares.offsets.push_back(offset);
+      offset += shares.counts.emplace_back(static_cast<int>(counts[index]));
+    }
+    return shares;
+  }
+
   /// A forked child has a copy of this object, but no part in the MPI job.
   bool may_call_mpi() const { return getpid() == process_ && !is_finalized(); }
 
@@ -183,6 +214,8 @@ Result<perdure_group> make_mpi_group(MPI_Comm communicator) {
   callbacks.poll_reduce = call<&MpiGroup::poll_reduce>;
   callbacks.broadcast = call<&MpiGroup::broadcast>;
   callbacks.neighbours = call<&MpiGroup::neighbours>;
+  callbacks.gather = call<&MpiGroup::gather>;
+  callbacks.scatter = call<&MpiGroup::scatter>;
   callbacks.release_reduce = [](void* context, void* request) {
     static_cast<MpiGroup*>(context)->release_reduce(static_cast<Request*>(request));
   };

@@ -36,12 +36,19 @@ typedef struct perdure_group {
   const char* (*broadcast)(void* context, void* bytes, size_t count, uint32_t root);
   /* This rank's place among the ranks on its host that pass the same `key`, and their number. */
   const char* (*neighbours)(void* context, uint64_t key, uint32_t* rank, uint32_t* size);
+  /* Rank 0 gets each rank's `count` bytes in `all`, one after another, and has their numbers in
+   * `counts`. On other ranks those two mean nothing. The total is below 2 GiB. */
+  const char* (*gather)(void* context, const void* bytes, size_t count, void* all,
+                        const size_t* counts);
+  /* The reverse. */
+  const char* (*scatter)(void* context, void* bytes, size_t count, const void* all,
+                         const size_t* counts);
   /* Optional: the last call. It must not wait for other ranks. */
   void (*release)(void* context);
 } perdure_group;
 
 #define PERDURE_GROUP_INIT \
-  { sizeof(perdure_group), NULL, 0, 1, NULL, NULL, NULL, NULL, NULL, NULL }
+  { sizeof(perdure_group), NULL, 0, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
 
 #ifdef __cplusplus
 }

@@ -25,6 +25,18 @@ enum class Placement : std::uint8_t {
 
 enum class Compression : std::uint8_t { automatic, off, lz4, zstd };
 
+/// How nodes reach each other. `automatic` is UCX where there is RDMA, and otherwise TCP.
+enum class Transport : std::uint8_t { automatic, tcp, ucx };
+
+/// `parity` pieces for every `data` pieces, all in different failure domains. `partner` is 1 + 1,
+/// `xor:K` is K + 1, and `none` has no parity.
+struct Scheme {
+  std::uint32_t data = 0;
+  std::uint32_t parity = 0;
+
+  bool operator==(const Scheme&) const = default;
+};
+
 /// A `[tier.NAME]` section.
 struct TierSettings {
   std::string name;
@@ -81,6 +93,12 @@ struct Settings {
   Compression compression = Compression::automatic;
   std::vector<ModuleSettings> modules;  ///< In the order in which they see a chunk.
   std::string meta;                     ///< Where VeloC kept its checksums and indexes.
+
+  std::optional<Scheme> redundancy;  ///< Unset: XOR, once a job spans two failure domains.
+  Duration ec_interval{0};           ///< Between versions that get parity. Negative: none does.
+  std::string listen;                ///< Empty: this host's address.
+  Transport transport = Transport::automatic;
+  Duration peer_timeout = std::chrono::seconds(20);  ///< Longest silence of another node.
 };
 
 /// Whether a tier's path names a bucket, as "s3://bucket/prefix".

@@ -98,6 +98,29 @@ class ThreadGroup final : public Group {
         static_cast<std::uint32_t>(std::count(parts->begin(), parts->end(), mine))};
   }
 
+  Status gather_sized(ByteView mine, MutableBytes all,
+                      std::span<const std::size_t> /*sizes*/) override {
+    PERDURE_ASSIGN(const auto parts, board_.collect(post(mine), /*block=*/true));
+    if (rank_ != 0) return {};
+    auto to = all.begin();
+    for (const Bytes& part : *parts) to = std::ranges::copy(part, to).out;
+    return {};
+  }
+
+  Status scatter_sized(MutableBytes mine, ByteView all,
+                       std::span<const std::size_t> sizes) override {
+    PERDURE_ASSIGN(const auto listed, board_.collect(post(std::as_bytes(sizes)), /*block=*/true));
+    PERDURE_ASSIGN(const auto parts, board_.collect(post(all), /*block=*/true));
+    std::size_t offset = 0;
+    for (std::uint32_t before = 0; before < rank_; ++before) {
+      std::size_t size = 0;
+      std::memcpy(&size, listed->front().data() + before * sizeof size, sizeof size);
+      offset += size;
+    }
+    std::copy_n(parts->front().data() + offset, mine.size(), mine.begin());
+    return {};
+  }
+
  private:
   std::uint64_t post(ByteView bytes) {
     const std::lock_guard lock(board_.mutex);

@@ -1,7 +1,8 @@
 #include "checkpoint/client/group.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <climits>
+#include <numeric>
 
 #include "storage/format/encoding.hpp"
 
@@ -29,7 +30,25 @@ class SoloGroup final : public Group {
   }
   Status broadcast(MutableBytes /*bytes*/, std::uint32_t /*root*/) override { return {}; }
   Result<Neighbours> neighbours(std::uint64_t /*key*/) override { return Neighbours{}; }
+  Status gather_sized(ByteView mine, MutableBytes all,
+                      std::span<const std::size_t> /*sizes*/) override {
+    std::ranges::copy(mine, all.begin());
+    return {};
+  }
+  Status scatter_sized(MutableBytes mine, ByteView all,
+                       std::span<const std::size_t> /*sizes*/) override {
+    std::ranges::copy(all, mine.begin());
+    return {};
+  }
 };
+
+/// Collective. The sum of rank 0's `sizes`, if MPI's counts can hold it.
+Result<std::size_t> checked_total(Group& group, std::span<const std::size_t> sizes) {
+  const std::size_t total = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
+  const Error too_much{ErrorKind::no_space, "the ranks have over 2 GiB to tell each other"};
+  PERDURE_TRY(group.agree(total > INT_MAX ? too_much : Status{}));
+  return total;
+}
 
 }  // namespace
 
@@ -45,6 +64,41 @@ Status Group::share(Bytes& bytes, std::uint32_t root) {
   PERDURE_TRY(broadcast(std::as_writable_bytes(std::span(&size, 1)), root));
   bytes.resize(size);
   return broadcast(bytes, root);
+}
+
+Result<std::vector<Bytes>> Group::gather(ByteView mine) {
+  const std::size_t my_size = mine.size();
+  std::vector<std::size_t> sizes(rank() == 0 ? size() : 0);
+  PERDURE_TRY(gather_sized(std::as_bytes(std::span(&my_size, 1)),
+                           std::as_writable_bytes(std::span(sizes)),
+                           std::vector(sizes.size(), sizeof my_size)));
+  PERDURE_ASSIGN(const std::size_t total, checked_total(*this, sizes));
+  Bytes all(total);
+  PERDURE_TRY(gather_sized(mine, all, sizes));
+  std::vector<Bytes> parts;
+  ByteView rest = all;
+  for (const std::size_t part_size : sizes) {
+    parts.emplace_back(rest.data(), rest.data() + part_size);
+    rest = rest.subspan(part_size);
+  }
+  return parts;
+}
+
+Result<Bytes> Group::scatter(const std::vector<Bytes>& parts) {
+  std::vector<std::size_t> sizes;
+  Bytes all;
+  for (std::uint32_t to = 0; rank() == 0 && to < size(); ++to) {
+    sizes.push_back(parts[to].size());
+    all.insert(all.end(), parts[to].begin(), parts[to].end());
+  }
+  PERDURE_TRY(checked_total(*this, sizes));
+  std::size_t my_size = 0;
+  PERDURE_TRY(scatter_sized(std::as_writable_bytes(std::span(&my_size, 1)),
+                            std::as_bytes(std::span(sizes)),
+                            std::vector(sizes.size(), sizeof my_size)));
+  Bytes mine(my_size);
+  PERDURE_TRY(scatter_sized(mine, all, sizes));
+  return mine;
 }
 
 Status Group::agree(const Status& mine) {

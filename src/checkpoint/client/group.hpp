@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "base/result.hpp"
@@ -42,6 +42,17 @@ class Group {
   /// The ranks on this rank's host that pass the same `key`.
   virtual Result<Neighbours> neighbours(std::uint64_t key) = 0;
 
+  /// Rank 0 gets each rank's bytes in `all`, one after another. It alone passes that and `sizes`.
+  virtual Status gather_sized(ByteView mine, MutableBytes all,
+                              std::span<const std::size_t> sizes) = 0;
+  /// The reverse.
+  virtual Status scatter_sized(MutableBytes mine, ByteView all,
+                               std::span<const std::size_t> sizes) = 0;
+
+  /// On rank 0, each rank's bytes; on the others, nothing. They may total up to 2 GiB.
+  Result<std::vector<Bytes>> gather(ByteView mine);
+  /// Each rank gets its part of rank 0's `parts`. The others' aren't looked at.
+  Result<Bytes> scatter(const std::vector<Bytes>& parts);
   /// A blocking reduction, in place.
   Status reduce(std::span<std::uint64_t> values, Reduce operation);
   /// Broadcasts bytes whose length only `root` knows.

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/log.hpp"
-#include "storage/store/find_shard.hpp"
+#include "checkpoint/client/shard_finder.hpp"
 #include "storage/store/listing.hpp"
 
 namespace perdure {
@@ -34,7 +34,7 @@ WriteId write_of(const Preference& p) {
 
 /// What the ranks together can tell about a write before reading it.
 struct Evidence {
-  bool all_present = false;
+  Status all_present;
   bool recorded = false;  ///< Some tier says that it was complete.
   bool pruned = false;    ///< Some tier has dropped it since the listing.
 };
@@ -108,15 +108,9 @@ class Search {
     return write_of(best);
   }
 
-  /// A shard that can't be examined counts as there, so that it is reported and not passed over.
-  bool is_present(const ShardId& shard) const {
-    return std::any_of(store_.roles().begin(), store_.roles().end(),
-                       [&](Role role) { return has_shard(store_, role, shard).value_or(true); });
-  }
-
-  Result<Evidence> gather_evidence(const WriteId& write) {
+  Result<Evidence> gather_evidence(const WriteId& write, ShardFinder& finder) {
     const Series& series = query_.series;
-    Evidence mine{.all_present = true};
+    Evidence mine;
     bool recorded_as_shared = false;
     for (const Role role : store_.roles()) {
       const auto listed = listed_.find(role);
@@ -135,15 +129,10 @@ class Search {
     }
     // One rank that reads alone can't see the other nodes, and takes its own node's word for them.
     const bool on_trust = query_.source_rank && mine.recorded && !recorded_as_shared;
-    for (std::uint64_t rank = group_.rank(); rank < write.ranks && mine.all_present && !on_trust;
-         rank += group_.size()) {
-      const ShardId shard{series, write, static_cast<std::uint32_t>(rank)};
-      mine.all_present = is_present(shard);
-      if (!mine.all_present) missing_ = shard;
-    }
-    std::array<std::uint64_t, 3> all{mine.all_present, !mine.recorded, !mine.pruned};
+    PERDURE_ASSIGN(Whereabouts found, on_trust ? Whereabouts{} : finder.survey());
+    std::array<std::uint64_t, 2> all{!mine.recorded, !mine.pruned};
     PERDURE_TRY(group_.reduce(all, Reduce::minimum));
-    return Evidence{all[0] != 0, all[1] == 0, all[2] == 0};
+    return Evidence{std::move(found.all_present), all[0] == 0 || found.remembered, all[1] == 0};
   }
 
   Status check_rank_count(const WriteId& write) const {
@@ -162,28 +151,24 @@ class Search {
 
   /// Null if the search should go on.
   Result<std::unique_ptr<ShardReader>> try_candidate(const WriteId& write) {
-    missing_.reset();
-    PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write));
-    if (!evidence.all_present && !evidence.recorded) {
+    ShardFinder finder(store_, group_, query_.series, write, context_.threads);
+    PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write, finder));
+    if (!evidence.all_present.ok() && !evidence.recorded) {
       raced_with_prune_ |= evidence.pruned;
       return nullptr;
     }
     if (const Status fits = group_.agree(check_rank_count(write)); !fits.ok()) return fits.error();
 
-    Result<std::unique_ptr<ShardReader>> reader = nullptr;
-    if (evidence.all_present || missing_) {
-      const ShardId mine{query_.series, write, query_.source_rank.value_or(group_.rank())};
-      reader = without_exceptions([&]() -> Result<std::unique_ptr<ShardReader>> {
-        PERDURE_ASSIGN(auto opened,
-                       ShardReader::open(store_, missing_.value_or(mine), context_.threads));
-        PERDURE_TRY(opened->check());
-        return opened;
-      });
+    Status readable = evidence.all_present;
+    if (readable.ok()) {
+      const std::uint32_t mine = query_.source_rank.value_or(group_.rank());
+      PERDURE_ASSIGN(ShardFinder::Opened opened, finder.open({&mine, 1}));
+      Result<std::unique_ptr<ShardReader>>& reader = opened.front();
+      readable = group_.agree(
+          without_exceptions([&] { return reader.ok() ? (*reader)->check() : status_of(reader); }));
+      if (readable.ok()) return std::move(reader);
     }
-    const Status readable = group_.agree(status_of(reader));
-    if (readable.ok() && evidence.all_present) return reader;
-    raced_with_prune_ |= evidence.pruned || readable.ok();  // Or the missing shard has just come.
-    if (readable.ok()) return nullptr;
+    raced_with_prune_ |= evidence.pruned;
 
     Error failure = readable.error().within("cannot restore " + describe(query_.series, write));
     // Older versions would restore, and silently lose all that a newer Perdure has computed.
@@ -200,7 +185,6 @@ class Search {
   /// What this rank has listed: on which tiers, and whether with a commit record there.
   std::map<Preference, std::map<Role, bool>> candidates_;
   std::map<Role, bool> listed_;  ///< The same, for the candidate being tried.
-  std::optional<ShardId> missing_;
   std::vector<Error> failures_;
   bool raced_with_prune_ = false;
   bool passed_over_any_ = false;

@@ -30,6 +30,13 @@ Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& s
   return system_failure("open", tier.locate(shard_key(shard, shard_file_of(role))), ENOENT);
 }
 
+Error missing_shard(const Store& store, const ShardId& shard) {
+  const Role lowest = store.roles().back();
+  const std::string path = store.tier(lowest).locate(shard_key(shard, shard_file_of(lowest)));
+  return {ErrorKind::not_found,
+          fmt::format("the shard of rank {} is missing ({})", shard.rank, path), path};
+}
+
 Result<bool> has_shard(const Store& store, Role role, const ShardId& shard) {
   const Result<ShardFileName> file = find_shard(store, role, shard);
   if (file.ok() || file.is(ErrorKind::not_found)) return file.ok();

@@ -11,4 +11,7 @@ Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& s
 
 Result<bool> has_shard(const Store& store, Role role, const ShardId& shard);
 
+/// For a shard that no tier has.
+Error missing_shard(const Store& store, const ShardId& shard);
+
 }  // namespace perdure

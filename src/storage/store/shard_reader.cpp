@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/threads.hpp"
 #include "kernels/copy.hpp"
+#include "storage/store/find_shard.hpp"
 #include "storage/store/records.hpp"
 
 namespace perdure {
@@ -49,11 +50,7 @@ Result<std::unique_ptr<ShardReader>> ShardReader::open(const Store& store, const
     }
     if (!failure) failure = copy.error();
   }
-  if (failure) return *failure;
-  const Role lowest = store.roles().back();
-  const std::string path = store.tier(lowest).locate(shard_key(shard, shard_file_of(lowest)));
-  return Error{ErrorKind::not_found,
-               fmt::format("the shard of rank {} is missing ({})", shard.rank, path), path};
+  return failure.value_or(missing_shard(store, shard));
 }
 
 const StoredRegion* ShardReader::find_region(std::string_view name) const {
