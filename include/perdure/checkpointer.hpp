@@ -77,24 +77,28 @@ class Checkpointer {
   /// container. A container is followed through swaps and reallocations, and resized by a restore.
   /// The object must live as long as checkpoints or restores may use it.
   template <class Object>
-  void protect(const std::string& name, Object&& object) {
-    protect_object<false>(name, std::forward<Object>(object), nullptr);
+  void protect(const std::string& name, Object&& object,
+               Distribution distribution = Distribution::per_rank) {
+    protect_object<false>(name, std::forward<Object>(object), nullptr, distribution);
   }
 
   /// The same with a shape, which counts the innermost elements. The object must have exactly that
   /// many, also at a restore. It may be a pointer, whose present value is what is protected.
   template <class Object>
-  void protect(const std::string& name, Object&& object, const Shape& shape) {
-    protect_object<true>(name, std::forward<Object>(object), &shape);
+  void protect(const std::string& name, Object&& object, const Shape& shape,
+               Distribution distribution = Distribution::per_rank) {
+    protect_object<true>(name, std::forward<Object>(object), &shape, distribution);
   }
 
   /// Protects any other state. `load` sees only checked bytes.
   void protect_serialized(const std::string& name, std::function<void(std::ostream&)> save,
-                          std::function<void(std::istream&)> load) {
+                          std::function<void(std::istream&)> load,
+                          Distribution distribution = Distribution::per_rank) {
     const char* const region = region_name(name);
     perdure_checkpointer* const open_handle = handle();
-    const perdure_serializer serializer =
+    perdure_serializer serializer =
         detail::StreamSerializer::make_serializer(std::move(save), std::move(load), *relay_);
+    serializer.distribution = static_cast<perdure_distribution>(distribution);
     check(perdure_protect_serialized(open_handle, region, &serializer));
   }
 
@@ -133,12 +137,14 @@ class Checkpointer {
   void add_all() { check(perdure_add_all(handle())); }
   /// Adds anything that protect takes. It is copied at once, so it may be const or a temporary.
   template <class Object>
-  void add(const std::string& name, const Object& object) {
-    add_object<false>(name, object, nullptr);
+  void add(const std::string& name, const Object& object,
+           Distribution distribution = Distribution::per_rank) {
+    add_object<false>(name, object, nullptr, distribution);
   }
   template <class Object>
-  void add(const std::string& name, const Object& object, const Shape& shape) {
-    add_object<true>(name, object, &shape);
+  void add(const std::string& name, const Object& object, const Shape& shape,
+           Distribution distribution = Distribution::per_rank) {
+    add_object<true>(name, object, &shape, distribution);
   }
   Taken commit() { return taken(perdure_commit(handle())); }
   void abort() { check(perdure_abort(handle())); }
@@ -177,9 +183,23 @@ class Checkpointer {
     });
   }
 
+  void choose_range(const std::string& name, std::uint64_t first, std::uint64_t count) {
+    check(perdure_choose_range(handle(), region_name(name), first, count));
+  }
+
+  /// Collective.
+  void reject(const std::string& reason = {}) { check(perdure_reject(handle(), reason.c_str())); }
+
   /// Collective.
   Found select(std::int64_t version = PERDURE_NEWEST) {
     return found([&](std::int64_t* number) { return perdure_select(handle(), version, number); });
+  }
+
+  /// The number of ranks that wrote the selected version.
+  std::uint32_t stored_ranks() {
+    std::uint32_t ranks = 0;
+    check(perdure_stored_ranks(handle(), &ranks));
+    return ranks;
   }
 
   /// This rank's regions in the selected version.
@@ -245,7 +265,8 @@ class Checkpointer {
   }
 
   template <bool HasShape, class Object>
-  void protect_object(const std::string& name, Object&& object, const Shape* shape) {
+  void protect_object(const std::string& name, Object&& object, const Shape* shape,
+                      Distribution distribution) {
     using Plain = std::remove_reference_t<Object>;
     constexpr bool refers = std::is_pointer_v<Plain> || detail::IsSpan<Plain>::value;
     static_assert(refers || std::is_lvalue_reference_v<Object>,
@@ -254,11 +275,12 @@ class Checkpointer {
     perdure_checkpointer* const open_handle = handle();
     if constexpr (detail::IsRange<Plain>::value && !refers) {
       const perdure_locator locator =
-          detail::FollowedContainer<Plain>::make_locator(object, shape, *relay_);
+          detail::FollowedContainer<Plain>::make_locator(object, shape, distribution, *relay_);
       check(perdure_protect_located(open_handle, region, &locator));
     } else {
       check(detail::with_memory<HasShape>(
-          object, shape, [&](auto* data, std::size_t size, const perdure_layout& layout) {
+          object, shape, distribution,
+          [&](auto* data, std::size_t size, const perdure_layout& layout) {
             static_assert(!std::is_const_v<std::remove_pointer_t<decltype(data)>>,
                           "a restore writes to it, so it must not be const");
             return perdure_protect(open_handle, region, data, size, &layout);
@@ -267,9 +289,11 @@ class Checkpointer {
   }
 
   template <bool HasShape, class Object>
-  void add_object(const std::string& name, const Object& object, const Shape* shape) {
+  void add_object(const std::string& name, const Object& object, const Shape* shape,
+                  Distribution distribution) {
     check(detail::with_memory<HasShape>(
-        object, shape, [&](const void* data, std::size_t size, const perdure_layout& layout) {
+        object, shape, distribution,
+        [&](const void* data, std::size_t size, const perdure_layout& layout) {
           return perdure_add_buffer(handle(), region_name(name), data, size, &layout);
         }));
   }

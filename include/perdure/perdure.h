@@ -154,7 +154,10 @@ PERDURE_API perdure_status perdure_wait(perdure_checkpointer* checkpointer, perd
  *
  * All ranks ask for the same version. A damaged newest version gives way, with a warning, to the
  * newest that every rank can read. A store in which none can be read is an error, and never
- * PERDURE_NO_CHECKPOINT. */
+ * PERDURE_NO_CHECKPOINT.
+ *
+ * A version that was rejected, or whose last three restores all died or failed in a callback, is
+ * passed over in the same way, unless it is asked for by number. */
 
 /* In place of a version's number. */
 enum {
@@ -165,10 +168,13 @@ enum {
 /* Collective. Fills every protected region from `version`, gives its number in the optional
  * `restored`, and ends the selection. Or returns PERDURE_NO_CHECKPOINT.
  *
- * Each region must be stored with the same type, shape, global shape and offset; stored regions
- * that aren't protected are ignored. No rank's buffers are touched until that holds on all ranks,
- * and every byte has been checked. Arrays are filled first, and then deserializers run in the order
- * of protection. If a callback or the storage fails at that stage, the state is partly restored. */
+ * Each region must be stored with the same type, and the same shape or global shape; stored regions
+ * that aren't protected are ignored. The number of ranks and their boxes may differ from those that
+ * were stored, if the old boxes and the new each fill the global array without overlapping.
+ *
+ * No rank's buffers are touched until that holds on all ranks, and every byte has been checked.
+ * Arrays are filled first, and then deserializers run in the order of protection. If a callback or
+ * the storage fails at that stage, the state is partly restored. */
 PERDURE_API perdure_status perdure_restore(perdure_checkpointer* checkpointer, int64_t version,
                                            int64_t* restored);
 /* Collective. The same for `count` protected regions, which may differ from rank to rank. The
@@ -177,12 +183,27 @@ PERDURE_API perdure_status perdure_restore_only(perdure_checkpointer* checkpoint
                                                 const char* const* names, size_t count,
                                                 int64_t* restored);
 
+/* Has the next restore of a protected list give this rank `count` items from item `first`. Either
+ * all ranks that protect the list choose, and take each item once, or none does. Then each gets its
+ * own items back, or an even share if the number of ranks has changed. */
+PERDURE_API perdure_status perdure_choose_range(perdure_checkpointer* checkpointer,
+                                                const char* name, uint64_t first, uint64_t count);
+
+/* Collective. Declares the version that was last selected or restored, even in vain, unfit to go on
+ * from. It is kept, but this job and later ones pass it over, so restoring again gives the one
+ * before it. `reason` is optional, and is shown with the version. Ends the selection. */
+PERDURE_API perdure_status perdure_reject(perdure_checkpointer* checkpointer, const char* reason);
+
 /* Collective. Finds and checks `version`, and gives its number in the optional `selected`. Or
  * returns PERDURE_NO_CHECKPOINT. The calls below then look at this rank's shard of it, and a
  * restore doesn't search again. It stays selected, and safe from pruning, until another is asked
  * for, perdure_restore succeeds or a checkpoint starts. */
 PERDURE_API perdure_status perdure_select(perdure_checkpointer* checkpointer, int64_t version,
                                           int64_t* selected);
+/* The number of ranks that wrote it. If this job has another, the calls below see the boxes, the
+ * lists, and the other regions of rank 0. */
+PERDURE_API perdure_status perdure_stored_ranks(perdure_checkpointer* checkpointer,
+                                                uint32_t* ranks);
 PERDURE_API perdure_status perdure_stored_count(perdure_checkpointer* checkpointer, size_t* count);
 /* `stored` starts from PERDURE_STORED_INIT. */
 PERDURE_API perdure_status perdure_stored_at(perdure_checkpointer* checkpointer, size_t index,
@@ -190,7 +211,9 @@ PERDURE_API perdure_status perdure_stored_at(perdure_checkpointer* checkpointer,
 /* PERDURE_ERROR_NOT_FOUND if there is no such region. */
 PERDURE_API perdure_status perdure_stored_find(perdure_checkpointer* checkpointer, const char* name,
                                                perdure_stored* stored);
-/* Copies a stored region of any kind to the start of a buffer of `capacity` bytes. */
+/* Copies a stored region of any kind to the start of a buffer of `capacity` bytes. It reaches this
+ * rank's own shard, and regions of up to 1 MiB that are the same on all ranks. Anything else takes
+ * all ranks to fetch, so protect it and use perdure_restore_only. */
 PERDURE_API perdure_status perdure_read(perdure_checkpointer* checkpointer, const char* name,
                                         void* buffer, size_t capacity);
 

@@ -40,21 +40,43 @@ enum {
   PERDURE_KIND_FILE = 2        /* A file that the application wrote. */
 };
 
+/* How the ranks' regions of one name belong together. */
+typedef int32_t perdure_distribution;
+enum {
+  /* Each rank has its own: a box, if there is a global shape. Without one, another number of ranks
+   * can restore it only if it was the same on all ranks. */
+  PERDURE_PER_RANK = 0,
+  /* It is the same on all ranks. Rank 0 must protect it, and alone stores it. */
+  PERDURE_REPLICATED = 1,
+  /* The first dimension counts items, which form one list in the order of the ranks. It has no
+   * global shape, since the total needn't be known. */
+  PERDURE_LIST = 2
+};
+
 /* A contiguous array in C order. Perdure copies what it needs before the call returns. */
 typedef struct perdure_layout {
   size_t struct_size;
   perdure_type type;
-  uint32_t dimensions;   /* At most 32; 0 for a scalar. */
-  uint64_t element_size; /* In bytes. 0: the type's own size, or 1 for PERDURE_OPAQUE. */
-  const uint64_t* shape;
-  const uint64_t* global_shape; /* NULL unless the array is a box in a global array. */
+  uint32_t dimensions;          /* At most 32; 0 for a scalar. */
+  uint64_t element_size;        /* In bytes. 0: the type's own size, or 1 for PERDURE_OPAQUE. */
+  const uint64_t* shape;        /* Of the whole array, ghost cells included. */
+  const uint64_t* global_shape; /* NULL unless the array holds a box in a global array. */
   const uint64_t* offset;       /* Where that box starts, counting from 0. */
+  /* How many cells lie before and after the box in each dimension, or NULL for none. A restore
+   * leaves them as they are. */
+  const uint64_t* ghosts_before;
+  const uint64_t* ghosts_after;
+  perdure_distribution distribution;
 } perdure_layout;
 
 #define PERDURE_LAYOUT_INIT \
-  { sizeof(perdure_layout), PERDURE_OPAQUE, 0, 0, NULL, NULL, NULL }
+  { sizeof(perdure_layout), PERDURE_OPAQUE, 0, 0, NULL, NULL, NULL, NULL, NULL, PERDURE_PER_RANK }
 
-/* A region as it was stored. The pointers are valid while its version is selected. */
+/* A region as it was stored. The pointers are valid while its version is selected.
+ *
+ * For a list, `global_shape[0]` is the total of items, and `shape[0]` and `offset[0]` are the range
+ * that this rank gets by default. For boxes from another number of ranks, `shape` is the global
+ * one. */
 typedef struct perdure_stored {
   size_t struct_size;
   const char* name;
@@ -64,12 +86,18 @@ typedef struct perdure_stored {
   uint64_t element_size;
   uint32_t dimensions;
   const uint64_t* shape;
-  const uint64_t* global_shape; /* NULL, like `offset`, unless it is a box in a global array. */
+  const uint64_t* global_shape; /* NULL, like `offset`, unless it is a box or a list. */
   const uint64_t* offset;
+  const uint64_t* ghosts_before; /* NULL, like `ghosts_after`, unless it has ghost cells. */
+  const uint64_t* ghosts_after;
+  perdure_distribution distribution;
 } perdure_stored;
 
-#define PERDURE_STORED_INIT \
-  { sizeof(perdure_stored), NULL, PERDURE_KIND_ARRAY, PERDURE_OPAQUE, 0, 0, 0, NULL, NULL, NULL }
+#define PERDURE_STORED_INIT                                                                      \
+  {                                                                                              \
+    sizeof(perdure_stored), NULL, PERDURE_KIND_ARRAY, PERDURE_OPAQUE, 0, 0, 0, NULL, NULL, NULL, \
+        NULL, NULL, PERDURE_PER_RANK                                                             \
+  }
 
 /* The callbacks below run on the thread that called Perdure, and may not use the checkpointer.
  * They return PERDURE_OK, or else an error, which the call that ran them then returns. */
@@ -81,8 +109,9 @@ typedef struct perdure_locator {
   /* Says where the region is now, and its size in bytes. `layout` arrives initialised: set its
    * fields. The extents that it then points to must stay valid until the next callback. */
   perdure_status (*locate)(void* context, void** data, size_t* size, perdure_layout* layout);
-  /* Optional: gives the region the stored shape before a restore, if the two differ. The type,
-   * the number of dimensions, the global shape and the offset have been found to match. */
+  /* Optional: gives the region the stored shape before a restore, if the two differ. The type
+   * and the number of dimensions have been found to match. A list changes only in its first
+   * dimension, and a box is never resized. */
   perdure_status (*resize)(void* context, const perdure_stored* stored);
   /* Optional: the last call. */
   void (*release)(void* context);
@@ -106,10 +135,12 @@ typedef struct perdure_serializer {
   perdure_status (*load)(void* context, const void* bytes, size_t size);
   /* Optional: the last call. */
   void (*release)(void* context);
+  /* Not PERDURE_LIST. With PERDURE_REPLICATED, `save` runs on rank 0 alone, and `load` on all. */
+  perdure_distribution distribution;
 } perdure_serializer;
 
 #define PERDURE_SERIALIZER_INIT \
-  { sizeof(perdure_serializer), NULL, NULL, NULL, NULL }
+  { sizeof(perdure_serializer), NULL, NULL, NULL, NULL, PERDURE_PER_RANK }
 
 #ifdef __cplusplus
 }

@@ -36,6 +36,13 @@ struct Extents {
   std::vector<std::uint64_t> values;
 };
 
+/// How the ranks' regions of one name belong together. See perdure_distribution.
+enum class Distribution : perdure_distribution {
+  per_rank = PERDURE_PER_RANK,
+  replicated = PERDURE_REPLICATED,
+  list = PERDURE_LIST,
+};
+
 /// An array's extents in C order, `{{rows, cols}}`. For a box in a global array, that array's
 /// extents and the box's offset follow: `{{rows, cols}, {n, cols}, {first_row, 0}}`.
 class Shape {
@@ -53,10 +60,30 @@ class Shape {
     }
   }
 
+  /// The same array, of which so many cells before and after the box are ghosts:
+  /// `Shape({rows + 2, cols}, {n, cols}, {first_row, 0}).with_ghosts({1, 0})`.
+  Shape with_ghosts(const Extents& on_each_side) const {
+    return with_ghosts(on_each_side, on_each_side);
+  }
+  Shape with_ghosts(Extents before, Extents after) const {
+    if (before.values.size() != local_.size() || after.values.size() != local_.size()) {
+      throw Error(PERDURE_ERROR_INVALID_ARGUMENT,
+                  "a shape has " + std::to_string(local_.size()) +
+                      " dimensions, and needs a number of ghost cells for each");
+    }
+    Shape shape = *this;
+    shape.ghosts_before_ = std::move(before.values);
+    shape.ghosts_after_ = std::move(after.values);
+    return shape;
+  }
+
   const std::vector<std::uint64_t>& local() const { return local_; }
   /// Empty, like the offset, unless this is a box in a global array.
   const std::vector<std::uint64_t>& global() const { return global_; }
   const std::vector<std::uint64_t>& offset() const { return offset_; }
+  /// Both are empty if there are no ghost cells.
+  const std::vector<std::uint64_t>& ghosts_before() const { return ghosts_before_; }
+  const std::vector<std::uint64_t>& ghosts_after() const { return ghosts_after_; }
 
   std::uint64_t element_count() const {
     std::uint64_t count = 1;
@@ -68,9 +95,11 @@ class Shape {
   std::vector<std::uint64_t> local_;
   std::vector<std::uint64_t> global_;
   std::vector<std::uint64_t> offset_;
+  std::vector<std::uint64_t> ghosts_before_;
+  std::vector<std::uint64_t> ghosts_after_;
 };
 
-/// A region as it was stored.
+/// A region as it was stored. See perdure_stored.
 struct Stored {
   std::string name;
   perdure_kind kind;  ///< The other kinds than arrays have one dimension, in bytes.
@@ -78,6 +107,7 @@ struct Stored {
   std::uint64_t element_size;
   std::uint64_t size_bytes;
   Shape shape;
+  Distribution distribution;
 };
 
 }  // namespace v1

@@ -55,13 +55,15 @@ class Relay {
 template <class Container>
 class FollowedContainer {
  public:
-  FollowedContainer(Container& container, const Shape* shape, Relay& relay)
-      : container_(container), items_(shape, true), relay_(relay) {}
+  FollowedContainer(Container& container, const Shape* shape, Distribution distribution,
+                    Relay& relay)
+      : container_(container), items_(shape, true, distribution), relay_(relay) {}
 
   /// The caller passes the result to the library, which owns its context from then on.
-  static perdure_locator make_locator(Container& container, const Shape* shape, Relay& relay) {
+  static perdure_locator make_locator(Container& container, const Shape* shape,
+                                      Distribution distribution, Relay& relay) {
     perdure_locator locator = PERDURE_LOCATOR_INIT;
-    locator.context = new FollowedContainer(container, shape, relay);
+    locator.context = new FollowedContainer(container, shape, distribution, relay);
     locator.locate = locate;
     if constexpr (IsResizable<Container>::value) {
       if (shape == nullptr) locator.resize = resize;

@@ -108,11 +108,14 @@ class Items {
                 "an address means nothing after a restart; pass a pointer together with a shape");
 
   /// Without a shape, there is a first dimension only if `is_sequence`.
-  Items(const Shape* shape, bool is_sequence) : counts_items_(shape == nullptr && is_sequence) {
+  Items(const Shape* shape, bool is_sequence, Distribution distribution)
+      : counts_items_(shape == nullptr && is_sequence), distribution_(distribution) {
     if (shape != nullptr) {
       extents_ = shape->local();
       global_ = shape->global();
       offset_ = shape->offset();
+      ghosts_before_ = shape->ghosts_before();
+      ghosts_after_ = shape->ghosts_after();
       return;
     }
     if (is_sequence) extents_.push_back(0);
@@ -128,6 +131,9 @@ class Items {
     layout.shape = extents_.data();
     layout.global_shape = global_.empty() ? nullptr : global_.data();
     layout.offset = offset_.empty() ? nullptr : offset_.data();
+    layout.ghosts_before = ghosts_before_.empty() ? nullptr : ghosts_before_.data();
+    layout.ghosts_after = ghosts_after_.empty() ? nullptr : ghosts_after_.data();
+    layout.distribution = static_cast<perdure_distribution>(distribution_);
   }
 
   perdure_layout layout(std::size_t item_count) {
@@ -138,24 +144,30 @@ class Items {
 
  private:
   bool counts_items_;
+  Distribution distribution_;
   std::vector<std::uint64_t> extents_;
   std::vector<std::uint64_t> global_;
   std::vector<std::uint64_t> offset_;
+  std::vector<std::uint64_t> ghosts_before_;
+  std::vector<std::uint64_t> ghosts_after_;
 };
 
 /// Calls `use(data, size_bytes, layout)` with the memory that `object` stands for now.
 template <bool HasShape, class Object, class Use>
-perdure_status with_memory(Object& object, const Shape* shape, const Use& use) {
+perdure_status with_memory(Object& object, const Shape* shape, Distribution distribution,
+                           const Use& use) {
   if constexpr (std::is_pointer_v<Object> && HasShape) {
     using Described = Items<std::remove_pointer_t<Object>>;
     const std::uint64_t size = shape->element_count() * sizeof(typename Described::Element);
-    return use(object, static_cast<std::size_t>(size), Described(shape, true).layout(0));
+    return use(object, static_cast<std::size_t>(size),
+               Described(shape, true, distribution).layout(0));
   } else if constexpr (IsRange<Object>::value) {
     const auto count = static_cast<std::size_t>(object.size());
     return use(object.data(), count * sizeof(ItemOf<Object>),
-               Items<ItemOf<Object>>(shape, true).layout(count));
+               Items<ItemOf<Object>>(shape, true, distribution).layout(count));
   } else {
-    return use(std::addressof(object), sizeof(Object), Items<Object>(shape, false).layout(1));
+    return use(std::addressof(object), sizeof(Object),
+               Items<Object>(shape, false, distribution).layout(1));
   }
 }
 
@@ -165,12 +177,17 @@ inline Stored to_stored(const perdure_stored& stored) {
     if (values != nullptr) copy.values.assign(values, values + stored.dimensions);
     return copy;
   };
+  Shape shape(extents(stored.shape), extents(stored.global_shape), extents(stored.offset));
+  if (stored.ghosts_before != nullptr) {
+    shape = shape.with_ghosts(extents(stored.ghosts_before), extents(stored.ghosts_after));
+  }
   return {stored.name,
           stored.kind,
           stored.type,
           stored.element_size,
           stored.size,
-          Shape(extents(stored.shape), extents(stored.global_shape), extents(stored.offset))};
+          std::move(shape),
+          static_cast<Distribution>(stored.distribution)};
 }
 
 }  // namespace detail
