@@ -5,7 +5,7 @@
 {
   build_packages=(
     g++ cmake ninja-build pkgconf
-    libcli11-dev libfmt-dev libhwy-dev liburing-dev libxxhash-dev nlohmann-json3-dev
+    libcli11-dev libfmt-dev libhwy-dev libisal-dev liburing-dev libxxhash-dev nlohmann-json3-dev
     libcurl4-openssl-dev liblz4-dev libssl-dev libzstd-dev
     libopenmpi-dev openmpi-bin
   )

@@ -5,9 +5,11 @@ if(URING_FOUND)
   target_compile_definitions(perdure_base PRIVATE PERDURE_HAVE_URING)
 endif()
 
-perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::XXHASH)
+perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::ISAL PkgConfig::XXHASH)
 # Highway has each file include itself, once for each instruction set.
 set_target_properties(perdure_kernels PROPERTIES UNITY_BUILD OFF)
+
+perdure_part(net PUBLIC perdure_base PRIVATE perdure_kernels)
 
 perdure_part(storage/format PUBLIC perdure_base perdure_kernels
              PRIVATE PkgConfig::LZ4 PkgConfig::ZSTD)
@@ -15,7 +17,7 @@ perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include)
 perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
-perdure_part(storage/store PUBLIC perdure_format perdure_modules perdure_tiers
+perdure_part(storage/store PUBLIC perdure_format perdure_modules perdure_net perdure_tiers
              PRIVATE nlohmann_json::nlohmann_json)
 perdure_part(storage/interchange PUBLIC perdure_store)
 

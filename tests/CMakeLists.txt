@@ -21,13 +21,19 @@ endfunction()
 
 add_custom_target(unit_tests)
 
+add_library(perdure_faulty_network STATIC support/faulty_network.cpp)
+target_include_directories(perdure_faulty_network PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(perdure_faulty_network PUBLIC perdure_net)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "/faulty_network.cpp$")
 add_library(perdure_test_support STATIC ${support_sources})
 target_include_directories(perdure_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(perdure_test_support PUBLIC perdure_client GTest::gmock)
+target_link_libraries(perdure_test_support PUBLIC perdure_client perdure_faulty_network GTest::gmock)
 
-perdure_unit_test(base perdure_base)
+perdure_unit_test(base perdure_base perdure_kernels)
 perdure_unit_test(kernels perdure_kernels PkgConfig::HWY PkgConfig::XXHASH)
+add_subdirectory(net)
 perdure_unit_test(simulation perdure_test_support)
 perdure_unit_test(storage/format perdure_test_support)
 perdure_unit_test(storage/modules perdure_modules)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/setting_peers.hpp"
 #include "base/setting_sections.hpp"
 #include "base/setting_values.hpp"
 #include "base/text.hpp"
@@ -50,11 +51,9 @@ Status set_threaded(SettingsDraft& draft, std::string_view value) {
   return {};
 }
 
-Status check_ec_interval(SettingsDraft& draft, std::string_view value) {
-  PERDURE_ASSIGN(const Duration interval, parse_level_interval(value));
-  if (interval >= Duration::zero()) {
-    draft.remark = "has no effect in this version: checkpoints are not erasure-coded";
-  }
+Status set_listen(SettingsDraft& draft, std::string_view value) {
+  PERDURE_ASSIGN(const ListenPlace place, parse_listen(value));
+  if (place != ListenPlace{}) draft.settings.listen = trimmed(value);
   return {};
 }
 
@@ -96,12 +95,16 @@ constexpr auto keys = std::to_array<SettingKey>({
     {"check_changes", "false", set<&Settings::check_changes, parse_switch>},
     {"compression", "auto", set<&Settings::compression, parse_compression>},
     {"modules", "none", set_modules},
+    {"redundancy", "auto", set_unless_auto<&Settings::redundancy, parse_scheme>},
+    {"ec_interval", "0", set<&Settings::ec_interval, parse_level_interval>},
+    {"listen", "auto", set_listen},
+    {"transport", "auto", set<&Settings::transport, parse_transport>},
+    {"peer_timeout", "20s", set<&Settings::peer_timeout, parse_positive_duration>},
 
     // VeloC's other keys. Checksums are always on, so `chksum` has nothing left to ask for.
     {"threaded", "false", set_threaded},
     {"chksum", "true", check_switch},
     path_key<&Settings::meta>("meta", "none"),
-    {"ec_interval", "-1", check_ec_interval},
     {"axl_type", "none", report_back_end},
     {"daos_pool", "none", report_back_end},
     {"daos_cont", "none", report_back_end},

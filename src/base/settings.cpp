@@ -104,6 +104,13 @@ Result<LoadedSettings> load(const SettingsSources& sources) {
                     origin_of(loaded, "aggregated").origin));
   }
 
+  if (loaded.settings.redundancy.value_or(Scheme{}).parity > 0 &&
+      loaded.settings.ec_interval < Duration::zero()) {
+    loaded.warnings.push_back(fmt::format(
+        "{}: redundancy has no effect, since ec_interval ({}) turns it off; set ec_interval = 0",
+        origin_of(loaded, "redundancy").origin, origin_of(loaded, "ec_interval").origin));
+  }
+
   Status checked = add_sections(loaded, given);
   if (checked.ok()) checked = check_levels(loaded);
   if (checked.ok()) return loaded;

@@ -23,7 +23,8 @@ auto fields(const Settings& s) {
                     s.daemon_timeout, s.watchdog_interval, s.max_parallelism, s.failure_domain,
                     s.log_prefix, s.daemon, s.persistent_bandwidth, s.placement, s.aggregated,
                     s.incremental, s.max_chunk_age, s.write_tracking, s.check_changes,
-                    s.compression, s.meta, s.tiers, s.modules);
+                    s.compression, s.meta, s.tiers, s.modules, s.redundancy, s.ec_interval,
+                    s.listen, s.transport, s.peer_timeout);
 }
 
 std::string in_working_directory(std::string_view name) {
@@ -65,6 +66,11 @@ constexpr std::string_view every_key = R"(
   compression = zstd
   modules = /a.so
   meta = /v
+  redundancy = rs:4+2
+  ec_interval = 90
+  listen = [fd00::]/64:7400
+  transport = ucx
+  peer_timeout = 1min
   [tier.flash]
   path = /f
   capacity = 1 GiB
@@ -101,7 +107,12 @@ TEST_F(SettingsTest, EveryKeySetsItsField) {
                                                       true,
                                                       Compression::zstd,
                                                       {{"a", "/a.so"}},
-                                                      "/v"}));
+                                                      "/v",
+                                                      Scheme{4, 2},
+                                                      90s,
+                                                      "[fd00::]/64:7400",
+                                                      Transport::ucx,
+                                                      60s}));
 }
 
 TEST_F(SettingsTest, TheValuesThatAreShownLoadBackToTheSameSettings) {
@@ -140,6 +151,8 @@ TEST_F(SettingsTest, ValuesOutOfRangeAreRefused) {
                                  "interval=-1",
                                  "persistent_interval=-1h",
                                  "ec_interval=often",
+                                 "transport=udp",
+                                 "peer_timeout=0",
                                  "threaded=maybe",
                                  "aggregated=2",
                                  "chksum=sha",
@@ -175,9 +188,9 @@ TEST_F(SettingsTest, ThreadedTurnsOnlyAsyncIntoThread) {
 
 TEST_F(SettingsTest, VelocKeysThatDoNothingSaySo) {
   EXPECT_THAT(
-      load("\nec_interval = 0\naxl_type = native\ndaos_pool = a\ndaos_cont = b").warnings,
-      ElementsAre(HasSubstr(":2: ec_interval has no effect"), HasSubstr(":3: axl_type is not used"),
-                  HasSubstr(":4: daos_pool is not used"), HasSubstr(":5: daos_cont is not used")));
+      load("\n\naxl_type = native\ndaos_pool = a\ndaos_cont = b").warnings,
+      ElementsAre(HasSubstr(":3: axl_type is not used"), HasSubstr(":4: daos_pool is not used"),
+                  HasSubstr(":5: daos_cont is not used")));
 }
 
 TEST_F(SettingsTest, TheVelocApiHasNoDefaultStore) {

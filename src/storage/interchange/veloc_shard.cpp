@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "kernels/digest.hpp"
 #include "storage/format/envelope.hpp"
 #include "storage/format/imported.hpp"
-#include "storage/interchange/digest.hpp"
 #include "storage/interchange/veloc_link.hpp"
 
 namespace perdure {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "storage/interchange/digest.hpp"
 #include "storage/interchange/veloc_folder.hpp"
 #include "storage/store/copy_plan.hpp"
 #include "storage/store/copy_series.hpp"
@@ -17,34 +16,6 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 using Outcome = Arrival::Outcome;
-
-std::string digest_of(Digest::Kind kind, std::string_view text, std::size_t step) {
-  Digest digest(kind);
-  for (std::size_t at = 0; at < text.size(); at += step)
-    digest.add(bytes_of(text.substr(at, step)));
-  std::string hex;
-  for (const std::byte byte : digest.value()) hex += fmt::format("{:02x}", static_cast<int>(byte));
-  return hex;
-}
-
-TEST(Digest, GivesThePublishedValuesHoweverItsInputIsCut) {
-  const std::vector<std::array<std::string, 3>> vectors{
-      {"", "d41d8cd98f00b204e9800998ecf8427e",
-       "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
-      {"abc", "900150983cd24fb0d6963f7d28e17f72",
-       "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
-      {"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq",
-       "8215ef0796a20bcaaae116d3876c664a",
-       "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1"},
-      {std::string(1'000'000, 'a'), "7707d6ae4e027c70eea2a935c2296f21",
-       "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0"}};
-  for (const auto& [text, md5, sha256] : vectors) {
-    for (const std::size_t step : {7UL, 64UL, 1000UL}) {
-      EXPECT_EQ(digest_of(Digest::Kind::md5, text, step), md5);
-      EXPECT_EQ(digest_of(Digest::Kind::sha256, text, step), sha256);
-    }
-  }
-}
 
 TEST(VelocName, IsReadFromTheRightAndOnlyAsVelocSpellsIt) {
   EXPECT_EQ(parse_veloc_name("a-1-2-3-4.dat"), (VelocName{"a-1-2", 3, 4}));

@@ -1,6 +1,6 @@
-// MD5 is RFC 1321, and SHA-256 is FIPS 180-4.
+// MD5 is RFC 1321, SHA-256 is FIPS 180-4, and HMAC is RFC 2104.
 
-#include "storage/interchange/digest.hpp"
+#include "kernels/digest.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -11,6 +11,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+using Bytes = std::vector<std::byte>;
+using ByteView = std::span<const std::byte>;
 using Word = std::uint32_t;
 using State = std::array<Word, 8>;
 
@@ -107,7 +109,7 @@ void Digest::add(ByteView bytes) {
 Bytes Digest::value() const {
   const bool is_md5 = kind_ == Kind::md5;
   const std::uint64_t bits = is_md5 ? 8 * size_ : __builtin_bswap64(8 * size_);
-  Bytes padding(round_up(size_ + 1 + sizeof bits, block_size) - size_ - sizeof bits);
+  Bytes padding(block_size - (size_ + sizeof bits) % block_size);
   padding.front() = std::byte{0x80};
   Digest whole = *this;
   whole.add(padding);
@@ -117,6 +119,25 @@ Bytes Digest::value() const {
   }
   const ByteView bytes = std::as_bytes(std::span(whole.state_).first(is_md5 ? 4 : 8));
   return {bytes.begin(), bytes.end()};
+}
+
+Bytes hmac_sha256(ByteView key, ByteView message) {
+  Bytes block(key.begin(), key.end());
+  if (key.size() > Digest::block_size) {
+    Digest shortened(Digest::Kind::sha256);
+    shortened.add(key);
+    block = shortened.value();
+  }
+  block.resize(Digest::block_size);
+  const auto keyed = [&](std::byte pad, ByteView bytes) {
+    Bytes padded = block;
+    for (std::byte& byte : padded) byte ^= pad;
+    Digest digest(Digest::Kind::sha256);
+    digest.add(padded);
+    digest.add(bytes);
+    return digest.value();
+  };
+  return keyed(std::byte{0x5c}, keyed(std::byte{0x36}, message));
 }
 
 }  // namespace perdure
