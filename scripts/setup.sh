@@ -10,7 +10,8 @@
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
-    ccache make openssl rsync util-linux
+    ccache gfortran make openssl rsync util-linux
+    liblammps-dev libmpich-dev mpich
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
   )
   lint_packages=(ca-certificates clang-format clang-tidy python3-venv)
@@ -49,8 +50,20 @@ install_missing() {
 }
 
 # configure FOLDER [OPTION...]
+#
+# Debian installs each MPI's programs under a suffix, and links the plain names to its default,
+# which prefers Open MPI. Naming the one in $mpi keeps a build the same whatever that default is.
 configure() {
-  cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
+  local suffix=${mpi:-openmpi} pinned=()
+  if command -v "mpicc.$suffix" >/dev/null; then
+    pinned=(
+      -DMPI_C_COMPILER="$(command -v "mpicc.$suffix")"
+      -DMPI_CXX_COMPILER="$(command -v "mpicxx.$suffix")"
+      -DMPI_Fortran_COMPILER="$(command -v "mpifort.$suffix")"
+      -DMPIEXEC_EXECUTABLE="$(command -v "mpiexec.$suffix")"
+    )
+  fi
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING --no-warn-unused-cli "${pinned[@]}" "${@:2}"
 }
 
 # build FOLDER TARGET...

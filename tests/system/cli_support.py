@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from launcher import BUILD, MPI_VARIABLES, MPIEXEC
 
-BUILD = Path(os.environ.get("PERDURE_TEST_BUILD", "build/release")).resolve()
 PERDURE = BUILD / "bin" / "perdure"
 HEAT = BUILD / "bin" / "perdure-heat"
 DEADLINE_S = 300
@@ -89,13 +89,9 @@ class Site:
 
     def heat(self, steps, every):
         """Runs the solver on two ranks, with a 64 x 64 plate."""
-        variables = self._variables({}) | {
-            "OMPI_ALLOW_RUN_AS_ROOT": 1,
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
-            "OMPI_MCA_rmaps_base_oversubscribe": 1,
-        }
+        variables = self._variables({}) | MPI_VARIABLES
         flags = ["--size", 64, "--steps", steps, "--every", every]
-        self.run(["mpiexec", "-n", 2, HEAT, *flags], variables=variables)
+        self.run([MPIEXEC, "-n", 2, HEAT, *flags], variables=variables)
 
     def pack(self, version, rank=0, tier=None):
         (path,) = (tier or self.store).rglob(f"*-v{version}-n*/{rank}.pack")

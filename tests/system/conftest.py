@@ -9,7 +9,19 @@ import pytest
 pytest.register_assert_rewrite("job", "mounts", "node", "processes")
 
 from mounts import Mounts  # noqa: E402
+from mpi_usage import NoteMpiUsage, OnlyMpiUsers  # noqa: E402
 from node import BIN, SCRIPTED_JOB, Node  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--note-mpi", type=Path, help="note in this file which tests involve MPI")
+    parser.addoption("--only-mpi", type=Path, help="leave out the tests that, by this file, don't")
+
+
+def pytest_configure(config):
+    for option, plugin in (("--note-mpi", NoteMpiUsage), ("--only-mpi", OnlyMpiUsers)):
+        if path := config.getoption(option):
+            config.pluginmanager.register(plugin(path))
 
 
 @contextlib.contextmanager

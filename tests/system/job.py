@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import processes
+from launcher import MPIEXEC
 from processes import DEADLINE_S
 
 KIB = 1 << 10
@@ -71,7 +72,7 @@ class Job:
             parts.append(rank.redirected(["env", *assignments, *command]))
         launch = parts[0]
         if len(parts) > 1:
-            launch = ["mpiexec", *[word for part in parts for word in ("-n", 1, *part, ":")][:-1]]
+            launch = [MPIEXEC, *[word for part in parts for word in ("-n", 1, *part, ":")][:-1]]
         self._log = folder / "log"
         with self._log.open("w") as log:
             self._launcher = node.spawn(launch, stdout=log, stderr=log)

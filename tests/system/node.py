@@ -9,9 +9,9 @@ from pathlib import Path
 import processes
 import pytest
 from job import MIB, Job
+from launcher import BUILD, MPI_VARIABLES
 from processes import DEADLINE_S
 
-BUILD = Path(os.environ.get("PERDURE_TEST_BUILD", "build/release")).resolve()
 BIN = BUILD / "bin"
 SCRIPTED_JOB = BUILD / "tests" / "scripted_job"
 VELOC_JOB = BUILD / "tests" / "veloc_job"
@@ -23,18 +23,6 @@ NOBODY = 65534
 # Every process that a test starts inherits it, which tells them from the machine's others.
 MARKER = "PERDURE_TEST_NODE"
 FOREIGN_VARIABLES = ("PERDURE_", "VELOC_", "SLURM_", "PBS_", "LSB_", "FLUX_", "SGE_")
-OPEN_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-    # These save probing for a network at each start, and a pause at each kill.
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-}
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 
@@ -62,7 +50,7 @@ class Node:
         self.settings = {"persistent": self.store, "staging_dir": self.staging, "job_id": self.id}
         self._environment = (
             {name: v for name, v in os.environ.items() if not name.startswith(FOREIGN_VARIABLES)}
-            | OPEN_MPI
+            | MPI_VARIABLES
             # A killed launcher leaves its own files behind.
             | {"TMPDIR": str(self.private), "OMPI_MCA_btl_vader_backing_directory": f"{memory}/mpi"}
             | {MARKER: self.id}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from job import Restored
+from launcher import MPIEXEC
 from node import BUILD, NOBODY, PROGRAMS
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -95,7 +96,7 @@ def test_a_veloc_program_uses_the_installed_daemon(node, prefix, build):
 
 
 def test_the_installed_programs_work_together(node, prefix):
-    solver = node.run("mpiexec", "-n", 2, prefix / "bin/perdure-heat", "--steps", 4, "--every", 4)
+    solver = node.run(MPIEXEC, "-n", 2, prefix / "bin/perdure-heat", "--steps", 4, "--every", 4)
     assert solver.stderr == ""
     assert "heat" in node.run(prefix / "bin/perdure", "ls", node.store).stdout
     assert "perdured" in node.run(prefix / "bin/veloc-backend", "--help").stdout

@@ -8,6 +8,7 @@ import time
 import processes
 import pytest
 from job import MIB, Restored
+from launcher import MPIEXEC
 from node import BIN, MODES
 
 EVERY = 5
@@ -15,7 +16,7 @@ EVERY = 5
 
 def heat(steps, *flags):
     solver = [BIN / "perdure-heat", "--size", 384, "--steps", steps, *flags]
-    return ["mpiexec", "-n", 2, *solver]
+    return [MPIEXEC, "-n", 2, *solver]
 
 
 def steps_in(output, event):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from bytes_job import BytesJobs
 from job import MIB
+from launcher import MPIEXEC
 from node import BIN, BUILD, MODES
 
 ENCRYPT = BUILD / "lib" / "perdure-encrypt.so"
@@ -144,7 +145,7 @@ def test_the_manuals_module_builds_and_runs_on_several_ranks(node):
     source.write_text(re.search(r"```c\n(.*?)```", (ROOT / "docs/modules.md").read_text(), re.S)[1])
     node.run("cc", "-std=c99", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", library)
     heat = [BIN / "perdure-heat", "--size", 64, "--steps", 2, "--every", 1]
-    node.run("mpiexec", "-n", 2, *heat, modules=library)
+    node.run(MPIEXEC, "-n", 2, *heat, modules=library)
     assert node.versions("durable") != []
 
 
