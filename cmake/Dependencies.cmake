@@ -15,6 +15,9 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_package(CURL)
 find_package(OpenSSL COMPONENTS Crypto)
 
+# Optional: without UCX, its plug-in is left out, and nodes talk over TCP alone.
+pkg_check_modules(UCX IMPORTED_TARGET ucx>=1.11)
+
 # Optional: without liburing, direct writes go through pwrite one at a time.
 pkg_check_modules(URING IMPORTED_TARGET liburing)
 

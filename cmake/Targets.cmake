@@ -64,3 +64,22 @@ function(perdure_part folder)
   target_include_directories(perdure_${name} PUBLIC ${root})
   target_link_libraries(perdure_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
+
+# perdure_plugin(NAME SOURCES files... EXPORTS map LINK libs...)
+#
+# Declares perdure_<NAME>_plugin, which is built where find_plugin looks for it.
+function(perdure_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXPORTS" "SOURCES;LINK")
+  set(target perdure_${name}_plugin)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${arg_EXPORTS})
+  add_library(${target} MODULE ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LINK})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  if(NOT PERDURE_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+  set_target_properties(${target} PROPERTIES
+                        OUTPUT_NAME perdure-${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/perdure
+                        LINK_DEPENDS ${exports})
+endfunction()

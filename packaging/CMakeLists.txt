@@ -89,10 +89,12 @@ if(TARGET veloc_client)
   install(DIRECTORY ${headers}/veloc TYPE INCLUDE)
 endif()
 
-if(TARGET perdure_s3_plugin)
-  set_run_path(perdure_s3_plugin "$ORIGIN/..")
-  install(TARGETS perdure_s3_plugin DESTINATION ${CMAKE_INSTALL_LIBDIR}/perdure)
-endif()
+foreach(plugin perdure_s3_plugin perdure_ucx_plugin)
+  if(TARGET ${plugin})
+    set_run_path(${plugin} "$ORIGIN/..")
+    install(TARGETS ${plugin} DESTINATION ${CMAKE_INSTALL_LIBDIR}/perdure)
+  endif()
+endforeach()
 
 foreach(program perdure_cli perdured veloc_backend perdure_heat perdure_bench
                 perdure_bench_veloc)

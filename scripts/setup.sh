@@ -6,7 +6,7 @@
   build_packages=(
     g++ cmake ninja-build pkgconf
     libcli11-dev libfmt-dev libhwy-dev libisal-dev liburing-dev libxxhash-dev nlohmann-json3-dev
-    libcurl4-openssl-dev liblz4-dev libssl-dev libzstd-dev
+    libcurl4-openssl-dev liblz4-dev libssl-dev libucx-dev libzstd-dev
     libopenmpi-dev openmpi-bin
   )
   test_packages=(

@@ -1,5 +1,8 @@
 perdure_part(base PUBLIC fmt::fmt Threads::Threads)
 target_compile_definitions(perdure_base PUBLIC PERDURE_VERSION_TEXT="${PROJECT_VERSION}")
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(base/plugin.cpp PROPERTIES
+                            COMPILE_DEFINITIONS PERDURE_BIN_TO_LIB="${bin_to_lib}")
 if(URING_FOUND)
   target_link_libraries(perdure_base PRIVATE PkgConfig::URING)
   target_compile_definitions(perdure_base PRIVATE PERDURE_HAVE_URING)
@@ -9,7 +12,13 @@ perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::ISAL PkgConfig::XXHASH)
 # Highway has each file include itself, once for each instruction set.
 set_target_properties(perdure_kernels PROPERTIES UNITY_BUILD OFF)
 
-perdure_part(net PUBLIC perdure_base PRIVATE perdure_kernels)
+perdure_part(net PUBLIC perdure_base PRIVATE perdure_kernels ${CMAKE_DL_LIBS})
+if(UCX_FOUND)
+  perdure_plugin(ucx SOURCES net/ucx/link.cpp EXPORTS net/ucx/exports.map
+                 LINK perdure_net PkgConfig::UCX)
+else()
+  message(STATUS "Leaving out RDMA: it needs UCX 1.11 or later")
+endif()
 
 perdure_part(storage/format PUBLIC perdure_base perdure_kernels
              PRIVATE PkgConfig::LZ4 PkgConfig::ZSTD)

@@ -2,6 +2,7 @@
 
 // What the `listen` setting comes to on one host.
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
@@ -10,14 +11,16 @@
 
 namespace perdure::net {
 
-/// How many ports are tried from the one that the setting gives.
-inline constexpr std::uint32_t ports_in_range = 16;
-
 struct ListenPlan {
   IpAddress bound;
   IpAddress advertised;    ///< Differs only when `bound` is the wildcard.
   std::uint16_t port = 0;  ///< The first to try; 0 for any.
   std::string reason;      ///< Why that address, for a user.
+
+  /// Several listeners may share a host, so a given port stands for sixteen.
+  std::uint16_t last_port() const {
+    return static_cast<std::uint16_t>(port == 0 ? 0 : std::min(port + 15, 65535));
+  }
 };
 
 struct HostFacts {

@@ -11,6 +11,7 @@
 #include "base/units.hpp"
 #include "kernels/hash.hpp"
 #include "net/listener.hpp"
+#include "net/transport.hpp"
 
 namespace perdure::net {
 namespace {
@@ -43,22 +44,19 @@ Result<Introduced> call(const Endpoint& peer, const Credentials& own, Duration p
   }
 }
 
-Result<Offer> make_offer(Transport transport) {
-  if (transport != Transport::ucx) return Offer{transport};
-  return Error{ErrorKind::unsupported, "this Perdure has no UCX plug-in; set transport = tcp"};
-}
-
 class RealNetwork final : public Network {
  public:
   Result<std::unique_ptr<Listener>> listen(const std::string& where, const Options& options,
                                            Handler handler) override {
     return without_exceptions([&]() -> Result<std::unique_ptr<Listener>> {
       PERDURE_ASSIGN(const ListenPlan plan, plan_listening(where));
-      PERDURE_ASSIGN(const Offer own, make_offer(options.transport));
-      return start_listener(plan, options, own,
-                            [=](const auto& socket, const std::string& peer, Offer /*theirs*/) {
-                              handler(*make_channel(socket, peer, options.patience));
-                            });
+      PERDURE_ASSIGN(const Offer own, make_offer(options.transport, plan.advertised));
+      const auto serve = [=](const auto& socket, const std::string& peer, Offer theirs) {
+        // A failure is the caller's to report.
+        const auto stream = choose_stream(socket, {peer, own, theirs, false, options.patience});
+        if (stream.ok()) handler(*make_channel(*stream, peer, options.patience));
+      };
+      return start_listener(plan, options, own, serve);
     });
   }
 
@@ -67,10 +65,12 @@ class RealNetwork final : public Network {
     auto channel = without_exceptions([&]() -> Result<std::unique_ptr<Channel>> {
       const std::optional<Endpoint> peer = Endpoint::parse(address);
       if (!peer) return Error{ErrorKind::invalid_argument, "that is not an address and a port"};
-      PERDURE_ASSIGN(const Offer own, make_offer(options.transport));
+      PERDURE_ASSIGN(const Offer own, make_offer(options.transport, peer->host));
       PERDURE_ASSIGN(const Introduced introduced,
                      call(*peer, {options.secret, peer->text(), own}, options.patience));
-      return make_channel(introduced.socket, address, options.patience);
+      const Meeting meeting{address, own, introduced.offer, true, options.patience};
+      PERDURE_ASSIGN(auto stream, choose_stream(introduced.socket, meeting));
+      return make_channel(std::move(stream), address, options.patience);
     });
     if (channel.ok()) return channel;
     return channel.error().within("cannot connect to " + address);

@@ -30,7 +30,7 @@ class Channel {
  public:
   virtual ~Channel() = default;
 
-  /// Sends one message, made of both.
+  /// Sends one message, made of both. A large one may wait until the peer reads it.
   virtual Status send(ByteView head, ByteView body) = 0;
   /// Waits up to `wait` for the next message, and returns its size. One above `most` is an error.
   /// All of it must then be read.

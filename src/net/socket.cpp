@@ -138,17 +138,16 @@ Status Socket::await(short event, Instant since, Duration limit) const {
 }
 
 Result<Descriptor> open_listening_socket(const ListenPlan& plan) {
-  const std::uint32_t last = plan.port == 0 ? 0 : std::min(plan.port + ports_in_range - 1, 65535U);
   for (Endpoint endpoint{plan.bound, plan.port};; ++endpoint.port) {
     Result<Descriptor> socket = listen_at(endpoint);
     if (socket.ok()) return socket;
     if (socket.error().system_error != EADDRINUSE || plan.port == 0) {
       return socket.error().within("cannot listen on " + endpoint.text());
     }
-    if (endpoint.port == last) {
+    if (endpoint.port == plan.last_port()) {
       return make_error(ErrorKind::io,
                         "cannot listen on {}: ports {} to {} are all in use; give listen another",
-                        plan.bound.text(), plan.port, last);
+                        plan.bound.text(), plan.port, plan.last_port());
     }
   }
 }

@@ -1,4 +1,8 @@
 perdure_unit_test(net perdure_faulty_network)
+target_compile_definitions(test_net PRIVATE PERDURE_HAVE_UCX=$<TARGET_EXISTS:perdure_ucx_plugin>)
+if(TARGET perdure_ucx_plugin)
+  add_dependencies(test_net perdure_ucx_plugin)
+endif()
 
 # A listener in a process of its own, for tests to stop and kill.
 add_executable(net_peer peer/main.cpp)

@@ -11,6 +11,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
+#include "base/threads.hpp"
 #include "net_fixture.hpp"
 #include "support/same_bytes.hpp"
 
@@ -60,6 +61,7 @@ class PeerProcess {
 class ChannelTest : public NetTest, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
+    if (GetParam() == "ucx" && !has_ucx_plugin) GTEST_SKIP() << "built without UCX";
     options.transport = GetParam() == "ucx" ? Transport::ucx : Transport::tcp;
   }
 
@@ -187,6 +189,28 @@ TEST_P(ChannelTest, AnInterruptEndsAWaitOrASendAndAllLaterCalls) {
   done.count_down();
 }
 
+TEST_P(ChannelTest, AnInterruptAtAnyMomentOfATransferEndsBothSidesAndSparesOtherChannels) {
+  const auto listener = listen();
+  const Bytes message = patterned(2 * mib + 5);
+  const auto work = [&](std::size_t round, std::size_t) -> Status {
+    PERDURE_ASSIGN(const auto channel, try_connect(listener->address()));
+    const std::jthread later([&] {
+      std::this_thread::sleep_for(round * 1ms);
+      channel->interrupt();
+    });
+    while (true) {
+      const Status sent = channel->send({}, message);
+      const Result<Bytes> answer = sent.ok() ? receive(*channel) : sent.error();
+      if (!answer.ok()) {
+        EXPECT_THAT(outcome(answer), fails("io", "interrupted"));
+        return {};
+      }
+      EXPECT_TRUE(same_bytes(*answer, message));
+    }
+  };
+  EXPECT_EQ(outcome(parallel_for(24, 3, work)), "ok");
+}
+
 TEST_P(ChannelTest, DestroyingAListenerEndsItsHandlersAndConnections) {
   std::atomic<int> ended = 0;
   auto listener = listen([&](Channel& caller) {
@@ -256,7 +280,7 @@ TEST_P(ChannelTest, APeerThatIsCutOffTimesOut) {
   if (!ran) GTEST_SKIP() << "it takes root to make a network namespace";
 }
 
-INSTANTIATE_TEST_SUITE_P(Over, ChannelTest, testing::Values("tcp"),
+INSTANTIATE_TEST_SUITE_P(Over, ChannelTest, testing::Values("tcp", "ucx"),
                          [](const auto& instance) { return instance.param; });
 
 }  // namespace

@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 using testing::AllOf;
 using testing::HasSubstr;
 
+inline constexpr bool has_ucx_plugin = PERDURE_HAVE_UCX;
+
 /// For a wait that should never run out, and for one that is meant to.
 inline constexpr Duration long_wait = 2min;
 inline constexpr Duration short_wait = 200ms;

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from cli_support import BUILD, site_fixture, snapshot  # noqa: F401
+from cli_support import BUILD, PERDURE, site_fixture, snapshot  # noqa: F401
 from s3_servers import mock
 
 
@@ -50,6 +50,44 @@ def test_doctor_tries_a_bucket_and_leaves_it_empty(site):
         assert "persistent tier: " in text
         assert "hush" not in text
     assert snapshot(site.disk) == {}
+
+
+def test_doctor_shows_where_peers_would_connect_and_how(site):
+    report = site.json("doctor", "--set", "listen=lo:7400")
+    assert (report["listen"]["address"], report["listen"]["first_port"]) == ("127.0.0.1", 7400)
+    assert report["transport"]["name"] == "tcp"
+    text = site.perdure("doctor", "--set", "listen=lo:7400", "--set", "transport=tcp").stdout
+    for line in ("127.0.0.1 (the address of lo)", "7400 to 7415", "tcp (as set)"):
+        assert line in text
+
+
+def test_doctor_fails_on_an_address_that_the_host_lacks_unless_it_is_not_needed(site):
+    elsewhere = ("--set", "listen=2001:db8::/32")
+    (problem,) = site.json("doctor", *elsewhere, expect=1)["problems"]
+    assert "no address in 2001:db8::/32" in problem
+    assert "127.0.0.1 on lo" in problem
+    assert problem in site.json("doctor", *elsewhere, "--set", "redundancy=none")["warnings"]
+
+
+FORCED_UCX = ("--set", "listen=lo", "--set", "transport=ucx")
+
+
+@pytest.mark.skipif(
+    not (BUILD / "lib/perdure/libperdure-ucx.so").exists(), reason="built without UCX"
+)
+def test_doctor_warns_of_ucx_without_rdma(site):
+    report = site.json("doctor", *FORCED_UCX)
+    assert (report["transport"]["name"], report["transport"]["rdma"]) == ("ucx", False)
+    assert any("secret doesn't guard" in warning for warning in report["warnings"])
+
+
+def test_doctor_says_what_to_install_when_the_ucx_plugin_is_missing_or_broken(site):
+    (site.disk / "bin").mkdir()
+    command = [shutil.copy(PERDURE, site.disk / "bin"), "doctor", *FORCED_UCX]
+    assert "libucx-dev" in site.run(command, expect=1).stdout
+    (site.disk / "lib/perdure").mkdir(parents=True)
+    (site.disk / "lib/perdure/libperdure-ucx.so").touch()
+    assert "libucx0" in site.run(command, expect=1).stdout
 
 
 def test_doctor_says_where_each_setting_came_from(site):

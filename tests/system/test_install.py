@@ -102,6 +102,16 @@ def test_the_installed_programs_work_together(node, prefix):
     assert "perdured" in node.run(prefix / "bin/veloc-backend", "--help").stdout
 
 
+@pytest.mark.skipif(
+    not (BUILD / "lib/perdure/libperdure-ucx.so").exists(), reason="built without UCX"
+)
+def test_the_installed_ucx_plugin_is_found_and_nothing_else_needs_ucx(node, prefix):
+    doctor = [prefix / "bin/perdure", "doctor", "--set", "listen=lo", "--set", "transport=ucx"]
+    assert "ucx (as set" in node.run(*doctor).stdout
+    for path in (prefix / "bin/perdure", prefix / "bin/perdured", *prefix.rglob("libperdure.so")):
+        assert "libuc" not in node.run("readelf", "--dynamic", path).stdout
+
+
 def test_no_installed_package_file_names_the_build_or_the_sources(prefix):
     files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
     assert files

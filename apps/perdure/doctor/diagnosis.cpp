@@ -102,6 +102,24 @@ void add_modules(Diagnosis& diagnosis, const Settings& settings) {
   if (!together.ok()) diagnosis.problems.push_back(together.error().message);
 }
 
+void add_network(Diagnosis& diagnosis, const Settings& settings) {
+  const bool is_off = settings.redundancy == Scheme{} || settings.ec_interval < Duration::zero();
+  const auto report = [&](const Error& error, bool was_asked_for) {
+    (was_asked_for && !is_off ? diagnosis.problems : diagnosis.warnings).push_back(error.message);
+  };
+  const auto plan = net::plan_listening(settings.listen);
+  if (!plan.ok()) return report(plan.error(), !settings.listen.empty());
+  diagnosis.listen = *plan;
+  const auto forecast = net::forecast_transport(settings.transport, plan->advertised);
+  if (!forecast.ok()) return report(forecast.error(), true);
+  diagnosis.transport = *forecast;
+  if (forecast->route == net::Route::ucx_over_tcp) {
+    diagnosis.warnings.emplace_back(
+        "without RDMA, UCX is no faster than TCP, and opens ports that the job's secret doesn't "
+        "guard; set transport = auto");
+  }
+}
+
 void add_daemon(Diagnosis& diagnosis, const Settings& settings) {
   const Result<std::string> daemon = find_daemon_program(settings);
   if (daemon.ok()) {
@@ -146,6 +164,7 @@ Diagnosis diagnose(const SettingsSources& sources) {
     diagnosis.warnings = loaded->warnings;
     add_tiers(diagnosis, settings);
     add_modules(diagnosis, settings);
+    add_network(diagnosis, settings);
   } else {
     diagnosis.problems.push_back(loaded.error().message);
   }

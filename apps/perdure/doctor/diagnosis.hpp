@@ -10,6 +10,8 @@
 #include "checkpoint/staging/leftovers.hpp"
 #include "doctor/folder_probe.hpp"
 #include "doctor/kernel_probe.hpp"
+#include "net/listen_plan.hpp"
+#include "net/transport.hpp"
 
 namespace perdure::cli {
 
@@ -38,6 +40,8 @@ struct Diagnosis {
   std::vector<SettingOrigin> settings;  ///< Empty if they don't load.
   std::vector<TierDiagnosis> tiers;
   std::vector<ModuleDiagnosis> modules;
+  std::optional<net::ListenPlan> listen;
+  std::optional<net::TransportForecast> transport;
   std::vector<KernelFeature> kernel;
   std::string_view simd;
   MemoryFacts memory;

@@ -55,6 +55,23 @@ void print_modules(const std::vector<ModuleDiagnosis>& modules) {
   table.print(indent);
 }
 
+std::string_view transport_name(const net::TransportForecast& transport) {
+  return transport.route == net::Route::tcp ? "tcp" : "ucx";
+}
+
+void print_network(const net::ListenPlan& listen,
+                   const std::optional<net::TransportForecast>& transport) {
+  Table table({{}, {}});
+  table.add({"address", fmt::format("{} ({})", listen.bound.text(), listen.reason)});
+  table.add({"ports", listen.port == 0 ? "any that are free"
+                                       : fmt::format("{} to {}", listen.port, listen.last_port())});
+  if (transport) {
+    table.add({"transport", fmt::format("{} ({})", transport_name(*transport), transport->reason)});
+  }
+  fmt::print("\nNetwork\n");
+  table.print(indent);
+}
+
 void print_machine(const Diagnosis& diagnosis) {
   Table table({{}, {}});
   for (const auto& [name, works, detail] : diagnosis.kernel) {
@@ -97,6 +114,19 @@ Json module_json(const ModuleDiagnosis& module) {
                       {"transform", module.transform}};
 }
 
+Json listen_json(const net::ListenPlan& listen) {
+  return Json::Object{{"address", listen.advertised.text()},
+                      {"bound", listen.bound.text()},
+                      {"first_port", listen.port == 0 ? Json() : Json(std::uint64_t{listen.port})},
+                      {"reason", listen.reason}};
+}
+
+Json transport_json(const net::TransportForecast& transport) {
+  return Json::Object{{"name", transport_name(transport)},
+                      {"rdma", transport.route == net::Route::ucx_over_rdma},
+                      {"reason", transport.reason}};
+}
+
 Json setting_json(const SettingOrigin& setting) {
   return Json::Object{{"key", setting.key}, {"value", setting.value}, {"origin", setting.origin}};
 }
@@ -119,6 +149,7 @@ void print_diagnosis(const Diagnosis& diagnosis) {
   if (!diagnosis.settings.empty()) print_settings(diagnosis.settings);
   if (!diagnosis.tiers.empty()) print_tiers(diagnosis.tiers);
   if (!diagnosis.modules.empty()) print_modules(diagnosis.modules);
+  if (diagnosis.listen) print_network(*diagnosis.listen, diagnosis.transport);
   print_machine(diagnosis);
   std::vector<std::string> leftovers;
   leftovers.reserve(diagnosis.leftovers.size());
@@ -140,6 +171,8 @@ void print_diagnosis_as_json(const Diagnosis& diagnosis) {
               {"settings", json_array(diagnosis.settings, setting_json)},
               {"tiers", json_array(diagnosis.tiers, tier_json)},
               {"modules", json_array(diagnosis.modules, module_json)},
+              {"listen", diagnosis.listen ? listen_json(*diagnosis.listen) : Json()},
+              {"transport", diagnosis.transport ? transport_json(*diagnosis.transport) : Json()},
               {"kernel", json_array(diagnosis.kernel, feature_json)},
               {"simd", diagnosis.simd},
               {"memory_limit_bytes", diagnosis.memory.limit_bytes},

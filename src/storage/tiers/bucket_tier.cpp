@@ -1,12 +1,12 @@
 #include "storage/tiers/bucket_tier.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <mutex>
+
+#include "base/plugin.hpp"
 
 namespace perdure {
 namespace {
@@ -20,29 +20,8 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-/// Of the library or program that holds this code. dladdr may give a relative path, which is wrong
-/// once the application has changed its folder.
-fs::path own_folder() {
-  const auto address = reinterpret_cast<std::uintptr_t>(&own_folder);
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    char* rest = nullptr;
-    const std::uintptr_t start = std::strtoull(line.c_str(), &rest, 16);
-    const std::size_t path = line.find('/');
-    if (path != std::string::npos && start <= address &&
-        address < std::strtoull(rest + 1, nullptr, 16)) {
-      return fs::path(line.substr(path)).parent_path();
-    }
-  }
-  return {};
-}
-
-Result<std::string> find_plugin() {
-  const fs::path own = own_folder();
-  for (const fs::path& folder : {own, own / PERDURE_BIN_TO_LIB, own / "../lib"}) {
-    const fs::path path = (folder / plugin_name).lexically_normal();
-    if (path.is_absolute() && ::access(path.c_str(), F_OK) == 0) return path.string();
-  }
+Result<std::string> find_s3_plugin() {
+  if (auto path = find_plugin(plugin_name)) return *std::move(path);
   return make_error(ErrorKind::unsupported,
                     "this Perdure has no S3 plug-in ({} is not among its libraries); install "
                     "libcurl and OpenSSL (on Debian, libcurl4-openssl-dev and libssl-dev), and "
@@ -52,7 +31,7 @@ Result<std::string> find_plugin() {
 
 /// It is never unloaded, since libcurl and OpenSSL leave callbacks behind.
 Result<PerdureS3Open*> load_plugin() {
-  PERDURE_ASSIGN(const std::string path, find_plugin());
+  PERDURE_ASSIGN(const std::string path, find_s3_plugin());
   void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (plugin == nullptr) {
     return make_error(ErrorKind::unsupported,
