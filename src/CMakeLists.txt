@@ -28,6 +28,7 @@ perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
 perdure_part(storage/store PUBLIC perdure_format perdure_modules perdure_net perdure_tiers
              PRIVATE nlohmann_json::nlohmann_json)
+perdure_part(storage/files PUBLIC perdure_format)
 perdure_part(storage/interchange PUBLIC perdure_store)
 
 perdure_part(checkpoint/staging PUBLIC perdure_store)

@@ -60,6 +60,9 @@ std::string problem_with(const RegionInfo& region) {
   if (region.name.empty() || region.name.size() > max_region_name) {
     return fmt::format("its name must have 1 to {} bytes", max_region_name);
   }
+  if (region.kind != RegionKind::file && region.name.starts_with(file_prefix)) {
+    return "only a file's name may start with \"./\"";
+  }
   if (region.type > last_element_type) return "its element type is unknown";
   if (region.type != ElementType::opaque && region.element_size != size_of(region.type)) {
     return fmt::format("{} has {} bytes an element, not {}", name_of(region.type),

@@ -47,6 +47,8 @@ using Extents = std::vector<std::uint64_t>;
 
 inline constexpr std::size_t max_dimensions = 32;
 inline constexpr std::size_t max_region_name = 4096;
+/// Before a file's path in its region's name, so that no other region can take its place.
+inline constexpr std::string_view file_prefix = "./";
 
 /// What a region is, apart from its bytes. Arrays are in C order.
 struct RegionInfo {
