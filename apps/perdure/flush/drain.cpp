@@ -111,6 +111,15 @@ Status commit_whole_writes(const Store& store, const Series& series) {
   return {};
 }
 
+Status salvage_series(const Store& store, const Series& series, bool dry_run,
+                      DrainOutcome& outcome) {
+  PERDURE_ASSIGN(const std::vector<Salvaged> all, salvage(store, series, dry_run));
+  for (const Salvaged& one : all) {
+    if (!one.rebuilt.empty() || one.left_parity) outcome.salvaged.emplace_back(series, one);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<DrainOutcome> plan_drain(const Store& store) {
@@ -126,6 +135,9 @@ Result<DrainOutcome> plan_drain(const Store& store) {
     ranks.insert(moved.ranks.begin(), moved.ranks.end());
     moved.complete = ranks.size() == transfer.write.ranks;
   }
+  for (const Series& series : all_series) {
+    PERDURE_TRY(salvage_series(store, series, /*dry_run=*/true, outcome));
+  }
   return outcome;
 }
 
@@ -140,7 +152,10 @@ Result<DrainOutcome> drain(const Store& store, Duration patience,
   note(flush_all(store, all_series, patience, on_progress, outcome));
   for (auto& [transfer, moved] : outcome.transfers) note(check_arrival(store, transfer, moved));
   std::erase_if(outcome.transfers, [](const auto& entry) { return entry.second.ranks.empty(); });
-  for (const Series& series : all_series) note(commit_whole_writes(store, series));
+  for (const Series& series : all_series) {
+    note(salvage_series(store, series, /*dry_run=*/false, outcome));
+    note(commit_whole_writes(store, series));
+  }
 
   // After a failure this would only try the same shards again.
   if (outcome.failures.empty()) note(adopt_leftovers(store, all_series));

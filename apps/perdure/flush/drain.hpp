@@ -8,6 +8,7 @@
 #include <set>
 #include <vector>
 
+#include "checkpoint/redundancy/salvage.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 
 namespace perdure::cli {
@@ -28,6 +29,7 @@ struct Moved {
 
 struct DrainOutcome {
   std::map<Transfer, Moved> transfers;
+  std::vector<std::pair<Series, Salvaged>> salvaged;
   std::vector<Error> failures;
   std::uint64_t freed_bytes = 0;
   std::uint64_t staging_bytes = 0;  ///< What is still there.

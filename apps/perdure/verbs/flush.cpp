@@ -9,6 +9,19 @@
 namespace perdure::cli {
 namespace {
 
+void print_salvage(const OpenedStore& opened, const Series& series, const Salvaged& done,
+                   bool dry_run) {
+  const std::string version = label(series, done.write);
+  if (done.missing.empty() && !done.rebuilt.empty()) {
+    fmt::print("{} {} of {} from parity; that makes it {}\n", dry_run ? "would rebuild" : "rebuilt",
+               describe_ranks(done.rebuilt), version, name_of(opened.store.level(opened.lowest())));
+  } else if (!done.missing.empty()) {
+    fmt::print("{} parity of {} on the {} tier; flush the job's other nodes to get {}\n",
+               dry_run ? "would leave" : "left", version, opened.tier_name(opened.lowest()),
+               describe_ranks(done.missing));
+  }
+}
+
 void print_text(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
   for (const auto& [transfer, moved] : outcome.transfers) {
     const std::string state =
@@ -20,7 +33,10 @@ void print_text(const OpenedStore& opened, const DrainOutcome& outcome, bool dry
                describe_ranks(moved.ranks), label(transfer.series, transfer.write),
                opened.tier_name(transfer.target), state);
   }
-  if (outcome.transfers.empty() && outcome.failures.empty()) fmt::print("nothing to flush\n");
+  for (const auto& [series, done] : outcome.salvaged) print_salvage(opened, series, done, dry_run);
+  if (outcome.transfers.empty() && outcome.salvaged.empty() && outcome.failures.empty()) {
+    fmt::print("nothing to flush\n");
+  }
   if (outcome.freed_bytes > 0) {
     fmt::print("freed {} of staging memory\n", format_size(outcome.freed_bytes));
   }
@@ -38,7 +54,14 @@ void print_as_json(const OpenedStore& opened, const DrainOutcome& outcome, bool 
                          {"ranks", json_array(moved.ranks)},
                          {"complete", moved.complete}});
   };
+  const auto salvage_to_json = [](const auto& entry) {
+    const auto& [series, done] = entry;
+    return write_fields(
+        series, done.write,
+        {{"rebuilt", json_array(done.rebuilt)}, {"missing", json_array(done.missing)}});
+  };
   print_json({{"dry_run", dry_run},
+              {"parity", json_array(outcome.salvaged, salvage_to_json)},
               {"flushed", json_array(outcome.transfers, to_json)},
               {"freed_bytes", outcome.freed_bytes},
               {"staging_bytes", outcome.staging_bytes},

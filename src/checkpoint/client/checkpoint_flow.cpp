@@ -96,6 +96,7 @@ Status CheckpointFlow::open_write(const Series& series, std::uint64_t version, s
         make_error(ErrorKind::invalid_argument, "a version can't be above {}", max_version));
   }
   step([&]() -> Status {
+    PERDURE_TRY(tracker_.pace_parity());
     PERDURE_TRY(tracker_.collect(SIZE_MAX));
     if (tracker_.awaits_others() &&
         pool_.foresee(series, size, {.for_others = true}) == Action::ask_others) {

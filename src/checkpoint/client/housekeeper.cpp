@@ -4,8 +4,11 @@
 
 #include "base/log.hpp"
 #include "base/units.hpp"
+#include "checkpoint/redundancy/parity_file.hpp"
+#include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/prune.hpp"
+#include "storage/store/records.hpp"
 
 namespace perdure {
 namespace {
@@ -162,7 +165,11 @@ Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
   }
   std::sort(writes.begin(), writes.end());
   if (role == Role::staging && !store_.address().staging_is_kept) {
-    drop_superseded_slots(store_, series, writes.back());
+    if (callbacks_.is_guarded(series, WriteId{})) {
+      held_back_[shelf] = writes.back();
+    } else {
+      drop_superseded_slots(store_, series, writes.back());
+    }
     return {};
   }
   LastPrune& last = last_prunes_[shelf];
@@ -183,8 +190,12 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   const auto& [role, series] = shelf;
   last_prunes_.erase(shelf);
   PruneRequest request{role, series, anchor, member_.versions_kept(role)};
-  request.in_use = [this](const WriteId& write) {
-    return write.attempt == member_.attempt && callbacks_.is_unsettled(write);
+  held_back_.erase(shelf);
+  request.in_use = [&](const WriteId& write) {
+    const bool guarded =
+        !store_.is_shared(shelf.first) && callbacks_.is_guarded(shelf.second, write);
+    if (guarded && request.keep != 0) held_back_[shelf] = anchor;
+    return guarded || (write.attempt == member_.attempt && callbacks_.is_unsettled(write));
   };
   request.review = reviewed_.erase(shelf) == 0;
   request.on_progress = [this] { worker_.note_progress(); };
@@ -211,6 +222,38 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   }
   if (last.commits_to_skip > 0) last_prunes_[shelf] = last;
   return {};
+}
+
+void Housekeeper::record_redundancy(const ShardId& shard) {
+  if (!member_.leads_node()) return;
+  post([this, shard]() -> Status {
+    const Role role = *parity_role(store_);
+    Tier& tier = store_.tier(role);
+    if (!tier.exists(write_folder(shard.series, shard.write)).value_or(false)) return {};
+    const Status put = tier.put(redundant_record_key(shard.series, shard.write), record_content());
+    return put.ok() || put.is(ErrorKind::not_found) ? Status{} : store_.on_tier(role, put.error());
+  });
+}
+
+void Housekeeper::release_guarded(const Series& series) {
+  if (!member_.leads_node()) return;
+  post([this, series]() -> Status {
+    drop_staged_parity(store_, series,
+                       [&](const WriteId& write) { return !callbacks_.is_guarded(series, write); });
+    for (const Role role : store_.roles()) {
+      const auto held = held_back_.find({role, series});
+      if (held == held_back_.end()) continue;
+      const WriteId anchor = held->second;
+      if (role != Role::staging || store_.address().staging_is_kept) {
+        const Status pruned = prune_shelf({role, series}, anchor);
+        if (!pruned.ok()) return store_.on_tier(role, pruned.error());
+      } else if (!callbacks_.is_guarded(series, WriteId{})) {
+        held_back_.erase(held);
+        drop_superseded_slots(store_, series, anchor);
+      }
+    }
+    return {};
+  });
 }
 
 void Housekeeper::look_for(const Series& series, const WriteId& write) {

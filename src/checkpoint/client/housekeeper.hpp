@@ -23,6 +23,8 @@ class Housekeeper {
     std::function<void(const Error&)> on_failure;
     /// Whether some rank may still be flushing a write of this attempt.
     std::function<bool(const WriteId&)> is_unsettled;
+    /// See Safety::is_guarded. Always false without redundancy.
+    std::function<bool(const Series&, const WriteId&)> is_guarded;
   };
 
   Housekeeper(const Membership& member, Callbacks callbacks);
@@ -46,6 +48,10 @@ class Housekeeper {
   void claim(const Series& series);
   /// Every rank's shard of a write has reached a tier.
   void completed(Role role, const Series& series, const WriteId& write, std::uint64_t bytes);
+  /// Every rank has done its duty for a write.
+  void record_redundancy(const ShardId& shard);
+  /// Frees what the node has kept of a series only while that was guarded.
+  void release_guarded(const Series& series);
   /// No tally will say when this write is whole on the persistent tier, so rank 0 goes and looks,
   /// now and each time that another joins it.
   void look_for(const Series& series, const WriteId& write);
@@ -82,7 +88,8 @@ class Housekeeper {
   bool warned_of_filling_ = false;
   std::string last_warning_;
   std::map<Shelf, LastPrune> last_prunes_;
-  std::set<Shelf> reviewed_;  ///< Those whose last prune was ours, and ran to its end.
+  std::map<Shelf, WriteId> held_back_;  ///< The anchors of prunes that spared a guarded write.
+  std::set<Shelf> reviewed_;            ///< Those whose last prune was ours, and ran to its end.
   std::map<Series, std::deque<WriteId>> overdue_;
   Worker worker_;
 };

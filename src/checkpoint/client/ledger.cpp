@@ -98,7 +98,8 @@ Tally Ledger::tally(bool of_checkpoint) const {
     set(Tally::taken, entry.taken);
     set(Tally::not_taken, !entry.taken);
     for (const auto& [role, field] : field_of_) set(field, entry.has_reached(role));
-    set(Tally::idle, entry.tasks == 0);
+    set(Tally::idle, entry.is_idle());
+    set(Tally::has_parity, entry.has_parity);
     set(Tally::wanted, entry.wanted || !entry.taken);
     set(Tally::skipped, !entry.wanted);
     if (of_checkpoint && age == 0) {
@@ -142,6 +143,8 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
     for (const auto& [role, field] : field_of_) {
       if (is(field)) complete_on(role);
     }
+    if (is(Tally::has_parity) && !std::exchange(entry.redundant, true))
+      news.redundant.push_back(&entry);
   }
   find_abandoned(news);
   return news;
@@ -168,14 +171,15 @@ void Ledger::forget_old(std::uint64_t writes, News& news) {
   for (auto at = entries_.begin(); at != entries_.end() && at->first + window < writes;) {
     WriteEntry& entry = at->second;
     const auto newest = newest_complete_.find(entry.shard.series);
-    const bool is_unsafe_newest = newest != newest_complete_.end() && newest->second == at->first &&
-                                  !entry.has_reached(lowest_);
+    const bool is_unsafe_newest =
+        newest != newest_complete_.end() && newest->second == at->first &&
+        (!entry.has_reached(lowest_) || (expects_parity_ && !entry.has_parity));
     if (!std::exchange(entry.out_of_window, true) && entry.complete == true && entry.wanted &&
         !entry.complete_on.contains(Role::persistent)) {
       news.overdue.push_back(entry.shard);
     }
-    entry.settled = entry.tasks == 0;
-    at = entry.tasks > 0 || is_unsafe_newest ? std::next(at) : entries_.erase(at);
+    entry.settled = entry.is_idle();
+    at = !entry.is_idle() || is_unsafe_newest ? std::next(at) : entries_.erase(at);
   }
 }
 

@@ -25,7 +25,9 @@ struct Tally {
     idle,     ///< No flush is in progress.
     wanted,   ///< The persistent tier is to get it.
     skipped,  ///< It is not.
-    due,      ///< Not a mask but a vote, as is the next.
+    has_parity,
+    due,  ///< Not a mask but a vote, as are the next two.
+    parity_due,
     in_collective_call,
     on_first_named,  ///< And one more for each named tier after the first.
   };
@@ -50,16 +52,21 @@ struct WriteEntry {
   bool wanted = false;
   bool discarded = false;  ///< The application has deleted its local copies.
   int tasks = 0;
+  bool wants_parity = false;
+  bool is_protecting = false;        ///< This rank is doing its duty.
+  bool has_parity = false;           ///< It has done it.
   std::set<std::uint64_t> builders;  ///< Later writes that may reuse its chunks.
   std::set<Role> reached;
 
   // Known from all ranks.
   std::optional<bool> complete;
   std::set<Role> complete_on;
+  bool redundant = false;
   bool settled = false;  ///< No rank will touch its files again, unless asked to by a wait.
   bool abandoned = false;
   bool out_of_window = false;
 
+  bool is_idle() const { return tasks == 0 && !is_protecting; }
   bool has_reached(Role role) const { return reached.contains(role); }
 };
 
@@ -79,6 +86,7 @@ struct News {
   /// Still on their way to the persistent tier when they grew too old for tallies to cover.
   std::vector<ShardId> overdue;
   std::vector<Completion> completed;
+  std::vector<const WriteEntry*> redundant;
   std::vector<WriteEntry*> wanted_by_others;  ///< To be flushed to the persistent tier after all.
   std::vector<const WriteEntry*> abandoned;   ///< Never to be complete; their files can go.
 };
@@ -90,6 +98,8 @@ class Ledger {
 
   /// `lowest` is the tier that a wait gets the newest versions to.
   explicit Ledger(Role lowest, std::size_t named_tiers = 0);
+  /// A wait also gives the newest versions parity.
+  void expect_parity() { expects_parity_ = true; }
 
   /// Starts the next write, giving it its sequence number.
   WriteEntry& add(ShardId shard, Instant now);
@@ -121,6 +131,7 @@ class Ledger {
   void find_abandoned(News& news);
 
   Role lowest_;
+  bool expects_parity_ = false;
   std::map<Role, std::size_t> field_of_;  ///< For each tier below staging.
   std::map<Series, std::map<Role, WriteId>> last_reached_;
   std::map<std::uint64_t, WriteEntry> entries_;

@@ -51,19 +51,6 @@ Status check_same_tiers(Group& group, const Settings& settings) {
       "`bandwidth` may differ between them"};
 }
 
-/// The ranks that give the same `node`.
-Result<std::vector<std::uint32_t>> ranks_of_node(Group& group, const std::string& node) {
-  const std::uint64_t ours = hash_bytes(bytes_of(host_name() + '\n' + node)).low;
-  std::vector<std::uint64_t> nodes(group.size(), UINT64_MAX);
-  nodes[group.rank()] = ours;
-  PERDURE_TRY(group.reduce(nodes, Reduce::minimum));
-  std::vector<std::uint32_t> ranks;
-  for (std::uint32_t rank = 0; rank < nodes.size(); ++rank) {
-    if (nodes[rank] == ours) ranks.push_back(rank);
-  }
-  return ranks;
-}
-
 /// What earlier attempts left on one tier.
 struct Past {
   std::uint64_t highest_generation = 0;
@@ -150,7 +137,8 @@ Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
   const std::string node =
       fmt::format("{}\n{}\n{}", member.settings.failure_domain, address.staging, address.scratch);
   PERDURE_ASSIGN(member.node, group.neighbours(hash_bytes(bytes_of(node)).low));
-  PERDURE_ASSIGN(address.node_ranks, ranks_of_node(group, node));
+  PERDURE_ASSIGN(member.topology, find_topology(group, member.settings, node, member.leads_node()));
+  address.node_ranks = member.topology.node_ranks;
   address.ranks = member.ranks;
 
   const Status staging = make_staging_folder(Store(address));

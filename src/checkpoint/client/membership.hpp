@@ -5,6 +5,7 @@
 #include <string>
 
 #include "checkpoint/client/group.hpp"
+#include "checkpoint/client/topology.hpp"
 #include "storage/format/names.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/store.hpp"
@@ -19,7 +20,8 @@ struct Membership {
   std::optional<std::uint32_t> owner;
   std::uint32_t rank = 0;
   std::uint32_t ranks = 1;
-  Neighbours node;            ///< The ranks that have the same staging and scratch.
+  Neighbours node;  ///< The ranks that have the same staging and scratch.
+  Topology topology;
   NewestCommitted persisted;  ///< What rank 0 found on the persistent tier.
 
   std::vector<std::string> transforms;  ///< Of its modules.

@@ -151,7 +151,7 @@ class Search {
 
   /// Null if the search should go on.
   Result<std::unique_ptr<ShardReader>> try_candidate(const WriteId& write) {
-    ShardFinder finder(store_, group_, query_.series, write, context_.threads);
+    ShardFinder finder(store_, group_, query_.series, write, context_.threads, context_.peers);
     PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write, finder));
     if (!evidence.all_present.ok() && !evidence.recorded) {
       raced_with_prune_ |= evidence.pruned;
@@ -166,7 +166,10 @@ class Search {
       Result<std::unique_ptr<ShardReader>>& reader = opened.front();
       readable = group_.agree(
           without_exceptions([&] { return reader.ok() ? (*reader)->check() : status_of(reader); }));
-      if (readable.ok()) return std::move(reader);
+      if (readable.ok()) {
+        PERDURE_TRY(finder.settle());
+        return std::move(reader);
+      }
     }
     raced_with_prune_ |= evidence.pruned;
 

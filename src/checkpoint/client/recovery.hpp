@@ -10,6 +10,8 @@
 
 namespace perdure {
 
+class Peers;
+
 /// Which version to restore. All ranks of the group ask for the same.
 struct VersionQuery {
   enum class Pick : std::uint8_t {
@@ -31,6 +33,7 @@ struct RecoveryContext {
   Holds& holds;
   bool node_leader = true;
   std::size_t threads = 1;
+  Peers* peers = nullptr;  ///< As for ShardFinder.
 };
 
 /// Collective. Finds the best write whose shards every rank can read, checks this rank's shard,

@@ -12,6 +12,7 @@
 #include "base/units.hpp"
 #include "checkpoint/client/checkpoint_flow.hpp"
 #include "checkpoint/client/marks.hpp"
+#include "checkpoint/client/peers.hpp"
 #include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
 #include "checkpoint/staging/leftovers.hpp"
@@ -31,7 +32,8 @@ StagingOptions staging_options(const Membership& member) {
   options.rank_on_node = member.node.rank;
   options.depth = options.keep == 0 ? SIZE_MAX : std::max<std::size_t>(options.keep, 2);
   // A slot that has been flushed when its checkpoint returns is free for the next.
-  if (member.settings.mode == Mode::sync && !member.store->address().staging_is_kept) {
+  if (member.settings.mode == Mode::sync && !member.store->address().staging_is_kept &&
+      member.topology.scheme.parity == 0) {
     options.depth = 1;
   }
   return options;
@@ -79,6 +81,15 @@ class Session::State {
     pool.emplace(*member.store, staging_options(member));
     tracker.emplace(member, *pool);
     flow.emplace(member, *group, *pool, *tracker);
+    peers.emplace(member, *group, tracker->dispatcher());
+  }
+
+  /// Collective.
+  Status meet_peers() {
+    PERDURE_TRY(peers->join());
+    if (peers->duty()) tracker->take_duty(*peers->duty(), peers->options());
+    peers->protect_restored = std::bind_front(&Tracker::protect_restored, &*tracker);
+    return {};
   }
 
   /// Collective. One rank of each node starts the daemon, and the others then find it running.
@@ -125,9 +136,10 @@ class Session::State {
   }
 
   /// Gets this rank's newest versions to the lowest tier. What has failed is tried once more.
-  Status flush_here() {
+  Status flush_here(bool together) {
     PERDURE_TRY(tracker->drain());
     tracker->flush_latest();
+    if (together) tracker->protect_latest();
     return tracker->drain();
   }
 
@@ -138,8 +150,9 @@ class Session::State {
     PERDURE_TRY(tracker->synchronize(*group));
     if (!drain && tracker->dispatcher().has_daemon()) {
       tracker->flush_latest();
+      tracker->protect_latest();
     } else {
-      mine = flush_here();
+      mine = flush_here(/*together=*/true);
     }
     PERDURE_TRY(tracker->synchronize(*group));
     if (mine.ok()) mine = drain_housekeeping();
@@ -152,7 +165,9 @@ class Session::State {
   /// The same with no other rank.
   Status settle_alone() {
     flow->implied_fence();
-    Status mine = flush_here();
+    tracker->dispatcher().stop_waiting();
+    Status mine = flush_here(/*together=*/false);
+    peers->linger();
     (void)tracker->collect(SIZE_MAX);
     tracker->give_up_decisions();
     if (mine.ok()) mine = drain_housekeeping();
@@ -167,6 +182,7 @@ class Session::State {
     tracking.stop();
     if (stuck) return;
     tracker->housekeeper().log({.kind = "close"});
+    peers.reset();
     flow.reset();
     tracker.reset();
     pool.reset();
@@ -179,6 +195,7 @@ class Session::State {
   std::optional<SlotPool> pool;
   std::optional<Tracker> tracker;
   std::optional<CheckpointFlow> flow;
+  std::optional<Peers> peers;
   bool closed = false;
   bool stuck = false;  ///< A thread is held up in the kernel, so none can be joined.
 
@@ -206,6 +223,11 @@ Result<std::unique_ptr<Session>> Session::open(SessionOptions options) {
     return {};
   })));
   state->connect_to_daemon();
+  if (const Status met = state->meet_peers(); !met.ok()) {
+    state->stop();
+    if (state->member.leads_node()) reclaim_staging(*state->member.store);
+    return met.error();
+  }
   state->tracker->housekeeper().log({.kind = "open", .message = command_line().substr(0, kib)});
   state->tracker->housekeeper().adopt();
   return std::unique_ptr<Session>(new Session(std::move(state)));
@@ -348,7 +370,8 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   const std::size_t threads =
       std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
   PERDURE_ASSIGN(auto reader, find_version({store(), searchers, housekeeper.holds(),
-                                            alone || member.leads_node(), threads},
+                                            alone || member.leads_node(), threads,
+                                            alone ? nullptr : &*state_->peers},
                                            query));
   if (reader) {
     // A restore would otherwise take a fault on every page.
@@ -423,6 +446,7 @@ Status Session::close(bool drain) {
   Status outcome;
   const bool together = state_->settle(drain, outcome).ok();
   if (!together) outcome = state_->settle_alone();
+  if (together && !drain) state_->peers->linger();
   state_->stop();
   // The node's leader clears the folder once every rank has let go of its slots.
   if (together) (void)group().agree({});

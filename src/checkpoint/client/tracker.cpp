@@ -29,6 +29,10 @@ Tracker::Tracker(const Membership& member, SlotPool& pool)
                               const std::lock_guard lock(mutex_);
                               const WriteEntry* entry = ledger_.find(write.sequence);
                               return entry != nullptr && !entry->settled;
+                            },
+                            [this](const Series& series, const WriteId& write) {
+                              const std::lock_guard lock(mutex_);
+                              return safety_ && safety_->is_guarded(series, write);
                             }}),
       dispatcher_(member.store, member.settings,
                   [this](const StepOutcome& step) { on_step(step); }) {}
@@ -88,6 +92,8 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   event.seconds = to_seconds(store_.clock().now() - entry.began);
   housekeeper_.log(std::move(event));
 
+  entry.wants_parity = safety_ && safety_->wants_parity(shard.series);
+  if (entry.wants_parity) protect(entry);
   std::vector<Role> targets;
   for (const Role role : store_.flush_targets()) {
     if (role > written.role && (role != Role::persistent || entry.wanted)) targets.push_back(role);
@@ -192,11 +198,15 @@ Status Tracker::announce(Group& group, const Status& outcome, Duration blocked,
 }
 
 Status Tracker::start_round(Group& group, bool of_checkpoint, bool in_collective_call) {
+  // A vote must be cast in the round of parity that it is about.
+  if (safety_ && safety_->has_rounds()) PERDURE_TRY(collect(0));
   Tally mine;
   {
     const std::lock_guard lock(mutex_);
     mine = ledger_.tally(of_checkpoint);
     mine.fields[Tally::in_collective_call] = in_collective_call;
+    mine.fields[Tally::parity_due] =
+        safety_ && safety_->is_round_over(store_.clock().now(), of_checkpoint);
     mine.fields[Tally::due] =
         store_.clock().now() - last_checkpoint_ >= checkpoint_interval(member_.settings, cost_);
   }
@@ -216,6 +226,7 @@ Status Tracker::collect(std::size_t still_out) {
     last_tally_.fields.assign(round.reduction->values().begin(), round.reduction->values().end());
     const std::lock_guard lock(mutex_);
     learn(last_tally_, round.of_checkpoint);
+    if (last_tally_.fields[Tally::parity_due] != 0) safety_->begin_round(store_.clock().now());
     // A flush may have ended since that tally was made.
     if (member_.ranks == 1) learn(ledger_.tally(/*of_checkpoint=*/false), /*of_checkpoint=*/false);
   }
@@ -257,6 +268,7 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
     housekeeper_.log(std::move(event));
     housekeeper_.completed(role, shard.series, shard.write, entry->bytes);
   }
+  if (safety_) follow_parity(news);
   for (const ShardId& shard : news.overdue) housekeeper_.look_for(shard.series, shard.write);
   for (const WriteEntry* entry : news.abandoned) housekeeper_.abandon(entry->shard);
   for (WriteEntry* entry : news.wanted_by_others) {
@@ -269,6 +281,7 @@ void Tracker::on_decision(const News::Decision& decision) {
   const bool complete = decision.write->complete == true;
   Undecided left = std::move(undecided_.extract(shard.write.sequence).mapped());
   pool_.decide(shard, complete);
+  if (complete && !safety_) pool_.supersede_kept(shard);
   free_spilled();
   if (complete) {
     any_complete_ = true;
@@ -374,7 +387,7 @@ void Tracker::notify() {
 
 std::size_t Tracker::tasks() {
   const std::lock_guard lock(mutex_);
-  return ledger_.tasks();
+  return ledger_.tasks() + duties_;
 }
 
 std::uint64_t Tracker::writes_announced() {
@@ -383,13 +396,14 @@ std::uint64_t Tracker::writes_announced() {
 }
 
 Status Tracker::drain() {
+  PERDURE_TRY(await_duties(0));
   return wait_until([&] { return ledger_.tasks() == 0; });
 }
 
 Level Tracker::best_level() {
   const std::lock_guard lock(mutex_);
   if (!any_complete_) return Level::none;
-  Level best = Level::staged;
+  Level best = safety_ ? Level::redundant : Level::staged;
   for (const Role role : store_.flush_targets()) best = std::max(best, store_.level(role));
   return best;
 }

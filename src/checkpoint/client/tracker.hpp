@@ -12,6 +12,7 @@
 #include "checkpoint/client/housekeeper.hpp"
 #include "checkpoint/client/interval.hpp"
 #include "checkpoint/client/ledger.hpp"
+#include "checkpoint/client/safety.hpp"
 #include "checkpoint/client/shard_writer.hpp"
 #include "checkpoint/engine/dispatcher.hpp"
 
@@ -30,6 +31,13 @@ class Tracker {
   Changes& changes() { return changes_; }
   /// Raise it to show that slow work is getting somewhere.
   std::atomic<std::uint64_t>& activity() { return activity_; }
+
+  /// Before the first write: gives the attempt redundancy.
+  void take_duty(Duty duty, const net::Options& options);
+  /// Has a duty done for a write that an earlier attempt took on every rank.
+  void protect_restored(const Series& series, const WriteId& write, const Duty& duty);
+  /// Before each write: learns whether it gets parity, and waits if that of earlier ones is behind.
+  Status pace_parity();
 
   // The life of a write.
 
@@ -72,7 +80,9 @@ class Tracker {
   std::uint64_t writes_announced();
   /// Flushes each series' newest version to the lowest tier, if it isn't there or on its way.
   void flush_latest();
-  /// Waits until no flush is in progress.
+  /// Likewise gives it parity, unless it is to be durable.
+  void protect_latest();
+  /// Waits until no flush or duty is in progress.
   Status drain();
   /// Calls what is still waiting for a decision that will now never come.
   void give_up_decisions();
@@ -110,6 +120,10 @@ class Tracker {
   bool wants_persistent(const WriteEntry& entry) const;
   void submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile> slot);
   void flush_late(WriteEntry& entry);
+  // In tracker_parity.cpp.
+  void protect(WriteEntry& entry);
+  void follow_parity(const News& news);
+  Status await_duties(std::size_t still_out);
 
   const Membership& member_;
   const Store& store_;
@@ -121,6 +135,10 @@ class Tracker {
   std::recursive_mutex mutex_;
   std::condition_variable_any changed_;
   Ledger ledger_;
+  std::optional<Safety> safety_;  ///< With the next two, only if the attempt has redundancy.
+  Duty duty_;
+  net::Options peer_options_;
+  std::size_t duties_ = 0;  ///< In progress.
   std::map<std::uint64_t, Undecided> undecided_;
   std::map<Series, Instant> last_persisted_;
   std::map<Series, WriteId> restored_;

@@ -8,12 +8,14 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <set>
 
 #include "base/units.hpp"
 #include "base/worker.hpp"
 #include "checkpoint/engine/engine.hpp"
 #include "checkpoint/engine/local_socket.hpp"
 #include "checkpoint/engine/protocol.hpp"
+#include "checkpoint/redundancy/peer_server.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/event_log.hpp"
 
@@ -30,11 +32,16 @@ constexpr Duration least_heartbeat = milliseconds(5);
 Instant now() { return std::chrono::steady_clock::now(); }
 
 struct Client {
+  bool has_tasks() const { return !tasks.empty() || !parity_tasks.empty(); }
+
   Descriptor socket;  ///< Invalid once the rank has gone.
   bool greeted = false;
   protocol::Join join;
   std::shared_ptr<const Store> store;  ///< Set once it has joined.
   std::map<std::uint64_t, FlushTask> tasks;
+  std::set<std::uint64_t> parity_tasks;
+  std::unique_ptr<Protector> protector;
+  std::unique_ptr<PeerServer> server;
   std::deque<Bytes> outbox;
   bool copying = false;
   bool leaving = false;
@@ -62,7 +69,7 @@ class Daemon {
         if (client.leaving) client.socket = {};
       }
       clients_.remove_if([](const Client& client) {
-        return !client.socket.valid() && client.tasks.empty() && !client.needs_clearing_up;
+        return !client.socket.valid() && !client.has_tasks() && !client.needs_clearing_up;
       });
     }
   }
@@ -81,7 +88,7 @@ class Daemon {
     for (const Client& client : clients_) {
       const short wanted = client.outbox.empty() ? POLLIN : POLLIN | POLLOUT;
       watched.push_back({client.socket.get(), wanted, 0});
-      if (!client.tasks.empty())
+      if (client.has_tasks())
         patience = std::clamp(client.join.heartbeat, least_heartbeat, patience);
     }
     ::poll(watched.data(), watched.size(),
@@ -92,7 +99,7 @@ class Daemon {
       stopping_ = true;
       listener_ = {};
     } else if (auto socket = accept_own_user(listener_)) {
-      clients_.push_back({std::move(*socket)});
+      clients_.push_back({.socket = std::move(*socket)});
     }
   }
 
@@ -104,7 +111,7 @@ class Daemon {
       client.reported_silent = false;
       if (!packet.ok() || !handle(client, *packet)) drop(client);
     }
-    if (!client.tasks.empty() && client.outbox.empty() &&
+    if (client.has_tasks() && client.outbox.empty() &&
         now() - client.last_told >= client.join.heartbeat) {
       tell(client, protocol::Heartbeat{engine_.progress_of(client.join.attempt, client.join.rank)});
     }
@@ -113,8 +120,9 @@ class Daemon {
       client.outbox.pop_front();
     }
     watch(client);
-    if (client.needs_clearing_up && client.tasks.empty() &&
-        now() - client.last_heard >= settling_time) {
+    if (client.needs_clearing_up && !client.has_tasks() &&
+        now() - client.last_heard >= settling_time &&
+        !(client.server && client.server->is_in_demand())) {
       clear_up_after(client);
     }
   }
@@ -137,6 +145,16 @@ class Daemon {
       has_served_ = true;
     } else if (const auto* task = std::get_if<FlushTask>(&*message)) {
       return accept(client, *task);
+    } else if (const auto* protect = std::get_if<protocol::Protect>(&*message)) {
+      return accept(client, *protect);
+    } else if (const auto* decided = std::get_if<protocol::Decided>(&*message)) {
+      if (client.protector) client.protector->decide(decided->write, decided->complete);
+    } else if (std::holds_alternative<protocol::Alone>(*message)) {
+      if (client.protector) client.protector->stop_waiting();
+    } else if (const auto* asked = std::get_if<protocol::Serve>(&*message)) {
+      auto server = PeerServer::start(client.store, asked->where, asked->options);
+      client.server = server.ok() ? *std::move(server) : nullptr;
+      tell(client, protocol::Serving{client.server ? client.server->address() : ""});
     } else if (const auto* copying = std::get_if<protocol::Copying>(&*message)) {
       set_copying(client, copying->now);
     } else if (const auto* leave = std::get_if<protocol::Leave>(&*message)) {
@@ -166,21 +184,39 @@ class Daemon {
       return true;
     }
     client.tasks[task.id] = task;
-    engine_.submit(client.store, task, *std::move(slot),
-                   [this, &client](std::uint64_t id, const Status& outcome) {
-                     const std::lock_guard lock(reports_mutex_);
-                     reports_.push_back({&client, {id, outcome}});
-                     ::eventfd_write(wakeup_.get(), 1);
-                   });
+    engine_.submit(client.store, task, *std::move(slot), report_to(client));
     return true;
+  }
+
+  bool accept(Client& client, const protocol::Protect& protect) {
+    if (stopping_) {
+      tell(client, protocol::Declined{protect.task.id});
+      return true;
+    }
+    if (!client.parity_tasks.insert(protect.task.id).second) return false;
+    if (!client.protector) {
+      client.protector = std::make_unique<Protector>(client.store, protect.options, engine_);
+    }
+    client.protector->submit(protect.task, report_to(client));
+    return true;
+  }
+
+  Engine::Report report_to(Client& client) {
+    return [this, &client](std::uint64_t id, const Status& outcome) {
+      const std::lock_guard lock(reports_mutex_);
+      reports_.push_back({&client, {id, outcome}});
+      ::eventfd_write(wakeup_.get(), 1);
+    };
   }
 
   void pass_on_reports() {
     const std::lock_guard lock(reports_mutex_);
     for (const auto& [client, step] : std::exchange(reports_, {})) {
-      FlushTask& task = client->tasks.at(step.task);
-      task.finish_step(step.outcome.ok());
-      if (task.done) client->tasks.erase(step.task);
+      if (client->parity_tasks.erase(step.task) == 0) {
+        FlushTask& task = client->tasks.at(step.task);
+        task.finish_step(step.outcome.ok());
+        if (task.done) client->tasks.erase(step.task);
+      }
       tell(*client, step);
     }
   }
@@ -198,6 +234,7 @@ class Daemon {
   /// Nothing waits for the client any more.
   void let_go(Client& client) {
     set_copying(client, false);
+    if (client.protector) client.protector->stop_waiting();
     if (client.store) engine_.note_left(*client.store, client.join.attempt, client.join.rank);
   }
 
@@ -246,7 +283,7 @@ class Daemon {
 
   bool has_work() const {
     return chores_left_ > 0 || std::any_of(clients_.begin(), clients_.end(), [](const Client& c) {
-             return !c.tasks.empty() || c.needs_clearing_up;
+             return c.has_tasks() || c.needs_clearing_up;
            });
   }
 

@@ -28,7 +28,7 @@ Dispatcher::Dispatcher(std::shared_ptr<const Store> store, const Settings& setti
 Dispatcher::~Dispatcher() {
   const std::lock_guard lock(mutex_);
   leaving_ = true;
-  send(protocol::Leave{!pending_.empty()});
+  send(protocol::Leave{in_haste_ || !pending_.empty() || !pending_parity_.empty()});
 }
 
 Status Dispatcher::use_daemon(Descriptor socket, protocol::Join join, bool warns) {
@@ -70,6 +70,63 @@ void Dispatcher::submit(FlushTask task, std::shared_ptr<SlotFile> slot) {
   run_here(id);
 }
 
+void Dispatcher::submit(ParityTask task, const net::Options& options,
+                        std::function<void(const Status&)> done) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t id = task.id = next_id_++;
+  PendingParity& pending = pending_parity_[id] = {{std::move(task), options}, std::move(done)};
+  pending.at_daemon = has_daemon_;
+  has_daemon_ ? send(pending.request) : protect_here(pending);
+}
+
+/// Requires the lock.
+void Dispatcher::protect_here(PendingParity& pending) {
+  pending.at_daemon = false;
+  if (!protector_) protector_.emplace(store_, pending.request.options, engine_);
+  if (stopped_waiting_) protector_->stop_waiting();
+  protector_->submit(pending.request.task, [this](std::uint64_t id, const Status& status) {
+    on_step(id, status, false);
+  });
+  if (pending.complete) protector_->decide(pending.request.task.write, *pending.complete);
+}
+
+void Dispatcher::decide(const WriteId& write, bool complete) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, pending] : pending_parity_) {
+    if (pending.request.task.write != write) continue;
+    pending.complete = complete;
+    pending.at_daemon ? send(protocol::Decided{write, complete})
+                      : protector_->decide(write, complete);
+  }
+}
+
+void Dispatcher::stop_waiting() {
+  const std::lock_guard lock(mutex_);
+  stopped_waiting_ = true;
+  if (protector_) protector_->stop_waiting();
+  if (!pending_parity_.empty()) send(protocol::Alone{});
+}
+
+std::optional<std::string> Dispatcher::have_daemon_serve(const std::string& where,
+                                                         const net::Options& options) {
+  std::unique_lock lock(mutex_);
+  send(protocol::Serve{where, options});
+  answered_.wait_for(lock, daemon_timeout_, [&] { return daemon_address_ || !has_daemon_; });
+  return daemon_address_ == "" ? std::nullopt : daemon_address_;
+}
+
+/// Requires the lock.
+std::vector<std::uint64_t> Dispatcher::tasks_at_daemon() const {
+  std::vector<std::uint64_t> ids;
+  for (const auto& [id, pending] : pending_) {
+    if (pending.at_daemon) ids.push_back(id);
+  }
+  for (const auto& [id, pending] : pending_parity_) {
+    if (pending.at_daemon) ids.push_back(id);
+  }
+  return ids;
+}
+
 void Dispatcher::set_copying(bool now) {
   now ? engine_.begin_copy() : engine_.end_copy();
   const std::lock_guard lock(mutex_);
@@ -78,6 +135,9 @@ void Dispatcher::set_copying(bool now) {
 
 void Dispatcher::run_here(std::uint64_t id) {
   std::unique_lock lock(mutex_);
+  if (const auto parity = pending_parity_.find(id); parity != pending_parity_.end()) {
+    return protect_here(parity->second);
+  }
   const auto found = pending_.find(id);
   if (found == pending_.end()) return;
   found->second.at_daemon = false;
@@ -90,6 +150,12 @@ void Dispatcher::run_here(std::uint64_t id) {
 
 void Dispatcher::on_step(std::uint64_t id, const Status& status, bool from_daemon) {
   std::unique_lock lock(mutex_);
+  if (const auto parity = pending_parity_.find(id); parity != pending_parity_.end()) {
+    if (parity->second.at_daemon != from_daemon) return;
+    const auto done = std::move(pending_parity_.extract(parity).mapped().done);
+    lock.unlock();
+    return done(status);
+  }
   const auto found = pending_.find(id);
   if (found == pending_.end() || found->second.at_daemon != from_daemon) return;
   FlushTask& task = found->second.task;
@@ -111,9 +177,7 @@ Status Dispatcher::listen() {
     const Result<Bytes> packet = receive_packet(socket_, daemon_timeout_ / beats_per_timeout);
     if (packet.is(ErrorKind::timeout)) {
       const std::lock_guard lock(mutex_);
-      const bool owes_an_answer =
-          leaving_ || std::any_of(pending_.begin(), pending_.end(),
-                                  [](const auto& entry) { return entry.second.at_daemon; });
+      const bool owes_an_answer = leaving_ || !tasks_at_daemon().empty();
       missed = owes_an_answer ? missed + 1 : 0;
       if (missed <= beats_per_timeout) continue;
     }
@@ -127,6 +191,10 @@ Status Dispatcher::listen() {
       run_here(declined->task);
     } else if (const auto* heartbeat = std::get_if<protocol::Heartbeat>(&*message)) {
       daemon_progress_ = heartbeat->progress;
+    } else if (const auto* serving = std::get_if<protocol::Serving>(&*message)) {
+      const std::lock_guard lock(mutex_);
+      daemon_address_ = serving->address;
+      answered_.notify_all();
     }
   }
 }
@@ -137,9 +205,8 @@ void Dispatcher::take_over(const Error& cause) {
     const std::lock_guard lock(mutex_);
     has_daemon_ = false;
     ::shutdown(socket_.get(), SHUT_RDWR);
-    for (const auto& [id, pending] : pending_) {
-      if (pending.at_daemon) unfinished.push_back(id);
-    }
+    answered_.notify_all();
+    unfinished = tasks_at_daemon();
     if (leaving_) return;
   }
   report_no_daemon(cause, warns_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
@@ -45,6 +46,18 @@ class Dispatcher {
 
   /// Gives the task its id.
   void submit(FlushTask task, std::shared_ptr<SlotFile> slot);
+  /// The same for a duty. `done` is called as the listener is.
+  void submit(ParityTask task, const net::Options& options,
+              std::function<void(const Status&)> done);
+  /// These two are as in Protector.
+  void decide(const WriteId& write, bool complete);
+  void stop_waiting();
+  /// Has the daemon start a PeerServer, and returns its address. Unset if there is none.
+  std::optional<std::string> have_daemon_serve(const std::string& where,
+                                               const net::Options& options);
+  /// Other nodes may still need this one, so the daemon is to stay a while after this rank.
+  void leave_in_haste() { in_haste_ = true; }
+
   /// Brackets a large copy into staging; see Engine::begin_copy.
   void set_copying(bool now);
   /// Changes as long as work is getting done.
@@ -57,7 +70,16 @@ class Dispatcher {
     bool at_daemon = false;
   };
 
+  struct PendingParity {
+    protocol::Protect request;
+    std::function<void(const Status&)> done;
+    std::optional<bool> complete;
+    bool at_daemon = false;
+  };
+
   void send(const protocol::Message& message);
+  void protect_here(PendingParity& pending);
+  std::vector<std::uint64_t> tasks_at_daemon() const;
   void run_here(std::uint64_t id);
   void on_step(std::uint64_t id, const Status& status, bool from_daemon);
   Status listen();
@@ -68,14 +90,20 @@ class Dispatcher {
   Listener listener_;
   std::mutex mutex_;
   std::map<std::uint64_t, Pending> pending_;
+  std::map<std::uint64_t, PendingParity> pending_parity_;
+  std::optional<std::string> daemon_address_;
+  std::condition_variable answered_;
   std::uint64_t next_id_ = 0;
   Descriptor socket_;
   bool has_daemon_ = false;
   bool leaving_ = false;
   bool warns_ = false;
+  bool stopped_waiting_ = false;
+  std::atomic<bool> in_haste_ = false;
   std::atomic<bool> reported_ = false;
   std::atomic<std::uint64_t> daemon_progress_ = 0;
   Engine engine_;
+  std::optional<Protector> protector_;
   std::jthread link_;
 };
 

@@ -40,6 +40,9 @@ class Engine {
   void begin_copy();
   void end_copy();
 
+  /// For work that others do on its behalf: shows progress, and pauses as a step would.
+  void between_chunks() { between_chunks({}); }
+
   /// Grows as long as work is getting done.
   std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
 

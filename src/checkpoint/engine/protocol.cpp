@@ -181,6 +181,57 @@ void get(Decoder& in, Declined& declined) { declined.task = in.number(); }
 void put(Encoder& out, const Heartbeat& heartbeat) { out.number(heartbeat.progress); }
 void get(Decoder& in, Heartbeat& heartbeat) { heartbeat.progress = in.number(); }
 
+void put(Encoder& out, const net::Options& options) {
+  out.raw(options.secret);
+  put(out, options.patience);
+  out.number(static_cast<std::uint64_t>(options.transport));
+}
+
+void get(Decoder& in, net::Options& options) {
+  std::ranges::copy(in.raw(options.secret.size()), options.secret.begin());
+  options.patience = get_duration(in);
+  options.transport = static_cast<Transport>(in.number(static_cast<std::uint64_t>(Transport::ucx)));
+}
+
+void put(Encoder& out, const Serve& serve) {
+  out.text(serve.where);
+  put(out, serve.options);
+}
+
+void get(Decoder& in, Serve& serve) {
+  serve.where = in.text();
+  get(in, serve.options);
+}
+
+void put(Encoder& out, const Protect& protect) {
+  out.number(protect.task.id);
+  perdure::encode(out, ShardId{protect.task.series, protect.task.write});
+  perdure::encode(out, protect.task.duty);
+  put(out, protect.options);
+}
+
+void get(Decoder& in, Protect& protect) {
+  const std::uint64_t id = in.number();
+  const ShardId shard = decode_shard_id(in);
+  protect.task = {id, shard.series, shard.write, decode_duty(in)};
+  get(in, protect.options);
+}
+
+void put(Encoder& out, const Decided& decided) {
+  put(out, decided.write);
+  put_flag(out, decided.complete);
+}
+
+void get(Decoder& in, Decided& decided) {
+  get(in, decided.write);
+  decided.complete = get_flag(in);
+}
+
+void put(Encoder& /*out*/, const Alone& /*alone*/) {}
+void get(Decoder& /*in*/, Alone& /*alone*/) {}
+void put(Encoder& out, const Serving& serving) { out.text(serving.address); }
+void get(Decoder& in, Serving& serving) { serving.address = in.text(); }
+
 template <std::size_t... Index>
 Message blank_message(std::size_t index, std::index_sequence<Index...> /*all*/) {
   Message message;

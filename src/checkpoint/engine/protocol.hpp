@@ -8,10 +8,11 @@
 
 #include "base/bytes.hpp"
 #include "checkpoint/engine/flush_task.hpp"
+#include "checkpoint/engine/protector.hpp"
 
 namespace perdure::protocol {
 
-inline constexpr std::uint32_t version = 2;
+inline constexpr std::uint32_t version = 3;
 inline constexpr std::size_t most_packet_bytes = 64 * kib;
 
 /// The first packet each way, and the same in every version: "PRDRHELO" and a 32-bit version.
@@ -37,7 +38,29 @@ struct Leave {
   bool in_haste = false;  ///< The rank hasn't heard the end of all its tasks, so slots remain.
 };
 
+/// Asks for a PeerServer.
+struct Serve {
+  std::string where;
+  net::Options options;
+};
+struct Protect {
+  ParityTask task;
+  net::Options options;
+};
+/// See Protector::decide.
+struct Decided {
+  WriteId write;
+  bool complete = false;
+};
+
+/// See Protector::stop_waiting.
+struct Alone {};
+
 // From the daemon.
+
+struct Serving {
+  std::string address;  ///< Empty if it can't.
+};
 
 struct StepDone {
   std::uint64_t task = 0;
@@ -52,7 +75,8 @@ struct Heartbeat {
   std::uint64_t progress = 0;
 };
 
-using Message = std::variant<Join, FlushTask, Copying, Leave, StepDone, Declined, Heartbeat>;
+using Message = std::variant<Join, FlushTask, Copying, Leave, StepDone, Declined, Heartbeat, Serve,
+                             Protect, Decided, Alone, Serving>;
 
 Bytes encode(const Message& message);
 std::optional<Message> decode(ByteView packet);

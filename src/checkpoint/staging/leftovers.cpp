@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/spilled.hpp"
 #include "storage/store/event_log.hpp"
 #include "storage/store/find_shard.hpp"
@@ -163,6 +164,12 @@ Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
     }
     for (const ShardId& shard : found->flushed_slots) outcome.also(confirm_flush(store, shard));
     if (found->complete) drop_superseded_slots(store, one, *found->complete);
+    const auto known = persisted.find(one);
+    if (persisted.empty()) {
+      drop_needless_parity(store, one, std::nullopt);
+    } else if (known != persisted.end() && known->second) {
+      drop_needless_parity(store, one, known->second);
+    }
   }
   remove_orphaned_spills(store);
   return outcome;

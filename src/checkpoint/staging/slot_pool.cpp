@@ -47,8 +47,9 @@ SlotStanding SlotPool::standing_of(const Entry& entry) {
   if (!entry.shard) return SlotStanding::spare;
   if (entry.borrowers > 0) return SlotStanding::busy;
   const bool failed = entry.complete == false;
-  return entry.on_lower_tier || entry.superseded || failed ? SlotStanding::expendable
-                                                           : SlotStanding::needed;
+  return entry.on_lower_tier || (entry.superseded && !entry.guarded) || failed
+             ? SlotStanding::expendable
+             : SlotStanding::needed;
 }
 
 /// The preparer grows a spare, and uses `memory_`, without the lock.
@@ -284,8 +285,21 @@ void SlotPool::decide(const ShardId& shard, bool complete) {
     if (entry.shard->write == shard.write) entry.complete = complete;
     entry.superseded |= complete && entry.shard->write < shard.write;
   }
-  if (complete && keeps_all()) kept_.supersede(shard.series, shard.write);
   trim();
+}
+
+void SlotPool::guard(std::uint64_t sequence, bool guarded) {
+  const auto lock = lock_out_preparer();
+  for (Entry& entry : entries_) {
+    if (entry.shard && entry.shard->write.sequence == sequence) entry.guarded = guarded;
+  }
+  if (!guarded) trim();
+}
+
+void SlotPool::supersede_kept(const ShardId& shard) {
+  if (!keeps_all()) return;
+  const auto lock = lock_out_preparer();
+  kept_.supersede(shard.series, shard.write);
 }
 
 void SlotPool::discard(const Series& series) {
@@ -321,7 +335,8 @@ void SlotPool::trim() {
     if (entry->complete == true) newer.insert(entry->shard->write.version);
     const bool in_the_way =
         (entry->spilled || entry->bare) && standing_of(*entry) == SlotStanding::expendable;
-    if (entry->borrowers == 0 && (entry->complete == false || replaced || surplus || in_the_way)) {
+    const bool is_old = (replaced || surplus) && (!entry->guarded || entry->on_lower_tier);
+    if (entry->borrowers == 0 && (entry->complete == false || is_old || in_the_way)) {
       unwanted.push_back(entry);
     }
   }

@@ -66,6 +66,10 @@ class SlotPool {
   void unborrow(std::uint64_t sequence, bool on_lower_tier);
   /// Whether every rank took that write, which this rank may hold no slot for.
   void decide(const ShardId& shard, bool complete);
+  /// A guarded slot isn't superseded, since its write may be the one to survive a lost node.
+  void guard(std::uint64_t sequence, bool guarded);
+  /// A write is as safe as any before it, so those in a scratch that keeps all may give way.
+  void supersede_kept(const ShardId& shard);
   /// Gives up a series' slots, which must not be busy.
   void discard(const Series& series);
   bool is_bare(std::uint64_t sequence);
@@ -80,6 +84,7 @@ class SlotPool {
     int borrowers = 0;
     bool on_lower_tier = false;
     bool superseded = false;
+    bool guarded = false;
     std::optional<bool> complete;
     bool bare = false;
     bool spilled = false;

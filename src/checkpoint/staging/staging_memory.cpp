@@ -22,6 +22,17 @@ std::string new_spare_key() { return transient_name(this_process(), random_id(),
 
 }  // namespace
 
+Status name_slot(const std::string& from, const std::string& to) {
+  FileSystem& files = real_file_system();
+  Status moved = files.rename(from, to);
+  for (int tries = 0; moved.is(ErrorKind::not_found) && tries < most_tries; ++tries) {
+    if (!files.exists(from).value_or(false)) break;
+    moved = make_directories(files, parent_of(to));
+    if (moved.ok()) moved = files.rename(from, to);
+  }
+  return moved;
+}
+
 StagingMemory::StagingMemory(const Store& store, const StagingOptions& options)
     : store_(store),
       options_(options),
@@ -88,19 +99,11 @@ Status StagingMemory::grow_a_step(SlotFile& slot, std::uint64_t size, std::uint6
 }
 
 Status StagingMemory::publish(OwnedSlot& slot, const ShardId& shard) {
-  FileSystem& files = real_file_system();
   Tier& tier = store_.tier(Role::staging);
-  const std::string from = tier.locate(slot.key);
-  const std::string key = shard_key(shard, ShardFile::slot);
-  const std::string to = tier.locate(key);
-  Status moved = files.rename(from, to);
-  for (int tries = 0; moved.is(ErrorKind::not_found) && tries < most_tries; ++tries) {
-    if (!files.exists(from).value_or(false)) break;
-    moved = make_directories(files, parent_of(to));
-    if (moved.ok()) moved = files.rename(from, to);
-  }
-  if (moved.ok()) slot.key = key;
-  return moved;
+  std::string key = shard_key(shard, ShardFile::slot);
+  PERDURE_TRY(name_slot(tier.locate(slot.key), tier.locate(key)));
+  slot.key = std::move(key);
+  return {};
 }
 
 bool StagingMemory::is_pinned(const ShardId& shard) {

@@ -25,6 +25,9 @@ struct OwnedSlot {
   std::string key;
 };
 
+/// Moves a slot to a shard's path, making the folders on the way.
+Status name_slot(const std::string& from, const std::string& to);
+
 /// Makes, grows and names one rank's slots, within its share of the node's memory. One thread
 /// uses it at a time.
 class StagingMemory {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "storage/format/parity.hpp"
 #include "storage/store/damage_notes.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/repack.hpp"
@@ -117,9 +118,8 @@ class Reclaimer {
     PERDURE_ASSIGN(const auto entries, tier_.list(write_folder(series_, write)));
     std::vector<std::string> files;
     for (const TierEntry& entry : entries) {
-      if (parse_shard_file(entry.name) || parse_shard_file(entry.unfinished_name)) {
-        files.push_back(entry.name);
-      }
+      const std::string& name = entry.unfinished_name.empty() ? entry.name : entry.unfinished_name;
+      if (parse_shard_file(name) || is_redundancy_file(name)) files.push_back(entry.name);
     }
     return files;
   }

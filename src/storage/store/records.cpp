@@ -12,10 +12,14 @@ constexpr int most_put_tries = 16;
 
 }  // namespace
 
-Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
+Bytes record_content() {
   Encoder out;
   out.attributes({});
-  const Bytes content = seal_envelope(magic::record, out.bytes());
+  return seal_envelope(magic::record, out.bytes());
+}
+
+Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
+  const Bytes content = record_content();
   for (int tries = 1;; ++tries) {
     Status put = tier.put(record_key(series, write, kind), content);
     if (!put.is(ErrorKind::not_found) || tries == most_put_tries) return put;

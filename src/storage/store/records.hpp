@@ -5,6 +5,9 @@
 
 namespace perdure {
 
+/// What a file holds whose name carries its meaning.
+Bytes record_content();
+
 /// Writes a commit record, mark or pin, durably. Only its name matters to readers.
 Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind);
 

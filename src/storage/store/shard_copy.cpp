@@ -1,12 +1,10 @@
 #include "storage/store/shard_copy.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include "storage/format/envelope.hpp"
+#include "storage/store/chunk_decoder.hpp"
 #include "storage/store/find_shard.hpp"
 
 namespace perdure {
@@ -88,6 +86,15 @@ std::unique_ptr<ShardCopy> ShardCopy::from_memory(const Store& store, Manifest m
   return copy;
 }
 
+std::unique_ptr<ShardCopy> ShardCopy::from_elsewhere(const Store& store, Manifest manifest,
+                                                     std::string path, Fetch fetch) {
+  std::unique_ptr<ShardCopy> copy(
+      new ShardCopy(store, Role::peers, std::move(path), std::move(manifest)));
+  copy->fetch_ = std::move(fetch);
+  copy->packs_.emplace(store, Role::staging, copy->manifest_);
+  return copy;
+}
+
 std::uint64_t ShardCopy::stored_bytes() const {
   const std::string own_write = to_string(manifest_.shard.write) + '/';
   std::uint64_t total = overhead_;
@@ -104,6 +111,13 @@ bool ShardCopy::is_in_memory(std::size_t index) const {
 Result<StoredChunk> ShardCopy::read_stored(std::size_t index, Bytes& buffer) {
   Chunk& chunk = manifest_.chunks[index];
   if (chunk.is_zero()) return StoredChunk{chunk};
+  if (fetch_) {
+    if (buffer.size() < chunk.raw_size) buffer.resize(chunk.raw_size);
+    const MutableBytes into = MutableBytes(buffer).first(chunk.raw_size);
+    PERDURE_TRY(fetch_(chunk, into));
+    if (hash_bytes(into) == chunk.raw_hash) return StoredChunk{chunk, into};
+    return damage(path_, describe_chunk(manifest_, index) + " fails its checksum");
+  }
   if (!is_in_memory(index)) return packs_->read(index, buffer);
 
   if (chunk.offset + chunk.stored_size > memory_.size()) return damage(path_, "it is cut short");
@@ -130,40 +144,16 @@ Result<ByteView> ShardCopy::decode(std::size_t index, StoredChunk stored, Bytes&
   if (buffer.size() < start + chunk.raw_size) buffer.resize(start + chunk.raw_size);
   if (!is_in_memory(index)) stored.bytes = ByteView(buffer).first(chunk.stored_size);
   const MutableBytes raw = MutableBytes(buffer).subspan(start, chunk.raw_size);
-  if (chunk.is_zero()) {
-    std::memset(raw.data(), 0, raw.size());
-    return raw;
-  }
-
-  const std::string path = pack_path(manifest_.chunks[index].pack);
-  Bytes inverted;
-  if (chunk.transformed) {
-    PERDURE_ASSIGN(const Modules* modules, store_.modules());
-    PERDURE_ASSIGN(stored.bytes,
-                   modules->invert(manifest_.transforms, stored.bytes, inverted, path));
-  }
-  bool whole = stored.bytes.size() == raw.size();
-  if (chunk.codec != Codec::raw) {
-    whole = decompress({chunk.codec, chunk.shuffle}, stored.bytes, raw, path).ok();
-  } else if (whole) {
-    std::memcpy(raw.data(), stored.bytes.data(), raw.size());
-  }
-  if (whole && hash_bytes(raw) == chunk.raw_hash) return raw;
-  const std::string what = describe_chunk(manifest_, index);
-  if (!chunk.transformed) return damage(path, what + " doesn't decompress to what was written");
-  // The stored bytes are sound, so an older version would fare no better.
-  return Error{ErrorKind::unsupported,
-               fmt::format("in {}, {} isn't given back as it was written by the module {}; check "
-                           "that its settings are those of the job that wrote it",
-                           path, what, fmt::join(manifest_.transforms, ", ")),
-               path};
+  PERDURE_TRY(decode_stored(store_, manifest_, index, stored, raw,
+                            pack_path(manifest_.chunks[index].pack)));
+  return raw;
 }
 
 void ShardCopy::read_ahead(std::size_t index) {
   const std::size_t last = std::min(index + chunks_ahead + 1, manifest_.chunks.size());
   for (std::size_t ahead = index == 0 ? 0 : index + chunks_ahead; ahead < last; ++ahead) {
     // The kernel's own read-ahead covers small chunks.
-    if (!is_in_memory(ahead) && manifest_.chunks[ahead].stored_size >= 64 * kib) {
+    if (!fetch_ && !is_in_memory(ahead) && manifest_.chunks[ahead].stored_size >= 64 * kib) {
       packs_->prefetch(manifest_.chunks[ahead]);
     }
   }

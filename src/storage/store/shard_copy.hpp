@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,6 +25,12 @@ class ShardCopy {
   /// have yet to be hashed.
   static std::unique_ptr<ShardCopy> from_memory(const Store& store, Manifest manifest,
                                                 ByteView memory);
+
+  /// A shard on other nodes, whose manifest has only plain chunks. `fetch` fills a buffer with one,
+  /// unchecked, and is called from any thread.
+  using Fetch = std::function<Status(const Chunk& chunk, MutableBytes into)>;
+  static std::unique_ptr<ShardCopy> from_elsewhere(const Store& store, Manifest manifest,
+                                                   std::string path, Fetch fetch);
 
   Role role() const { return role_; }
   const std::string& path() const { return path_; }
@@ -64,6 +71,7 @@ class ShardCopy {
   std::uint64_t overhead_ = 0;  ///< Its share of what in its pack isn't chunks.
   std::shared_ptr<SlotFile> slot_;
   ByteView memory_;
+  Fetch fetch_;
   std::vector<std::uint8_t> unhashed_;  ///< For each chunk; empty once all are hashed.
 };
 

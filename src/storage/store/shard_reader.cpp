@@ -21,32 +21,43 @@ bool have_same_chunks(const Manifest& one, const Manifest& other) {
                     });
 }
 
+std::vector<Role> roles_to_try(const Store& store, const ShardReader::Elsewhere& elsewhere) {
+  std::vector<Role> roles = store.roles();
+  if (elsewhere) roles.insert(std::ranges::upper_bound(roles, Role::peers), Role::peers);
+  return roles;
+}
+
 void warn_of_fallback(const Error& cause, const ShardCopy& instead) {
   warn(fmt::format("{}; reading {} instead", cause.message, instead.path()));
 }
 
 }  // namespace
 
-ShardReader::ShardReader(const Store& store, std::unique_ptr<ShardCopy> first, std::size_t threads)
-    : store_(store), first_(std::move(first)), threads_(std::max<std::size_t>(threads, 1)) {
+ShardReader::ShardReader(const Store& store, std::unique_ptr<ShardCopy> first, std::size_t threads,
+                         Elsewhere elsewhere)
+    : store_(store),
+      first_(std::move(first)),
+      threads_(std::max<std::size_t>(threads, 1)),
+      elsewhere_(std::move(elsewhere)) {
   regions_.reserve(manifest().regions.size());
   for (const StoredRegion& region : manifest().regions) regions_[region.info->name] = &region;
 }
 
 Result<std::unique_ptr<ShardReader>> ShardReader::open(const Store& store, const ShardId& shard,
-                                                       std::size_t threads) {
+                                                       std::size_t threads, Elsewhere elsewhere) {
   std::optional<Error> failure;
-  for (const Role role : store.roles()) {
-    auto copy = ShardCopy::open(store, role, shard);
-    if (copy.is(ErrorKind::not_found)) continue;
+  for (const Role role : roles_to_try(store, elsewhere)) {
+    auto copy = role == Role::peers ? elsewhere() : ShardCopy::open(store, role, shard);
+    if (copy.is(ErrorKind::not_found) && role != Role::peers) continue;
     // A faster tier keeps fewer versions, and so may have only the remains of this one.
-    if (role != Role::staging && role != store.roles().back() &&
+    if (role != Role::staging && role != Role::peers && role != store.roles().back() &&
         is_retired(store.tier(role), shard.series, shard.write)) {
       continue;
     }
     if (copy.ok()) {
       if (failure) warn_of_fallback(*failure, **copy);
-      return std::unique_ptr<ShardReader>(new ShardReader(store, *std::move(copy), threads));
+      return std::unique_ptr<ShardReader>(
+          new ShardReader(store, *std::move(copy), threads, std::move(elsewhere)));
     }
     if (!failure) failure = copy.error();
   }
@@ -117,11 +128,13 @@ Status ShardReader::stream(const StoredRegion& region,
 
 const std::vector<std::unique_ptr<ShardCopy>>& ShardReader::other_copies() {
   std::call_once(others_opened_, [&] {
-    for (const Role role : store_.roles()) {
+    for (const Role role : roles_to_try(store_, elsewhere_)) {
       const ShardId& shard = manifest().shard;
-      if (role <= first_->role() || is_retired(store_.tier(role), shard.series, shard.write))
+      if (role <= first_->role() ||
+          (role != Role::peers && is_retired(store_.tier(role), shard.series, shard.write))) {
         continue;
-      auto copy = ShardCopy::open(store_, role, shard);
+      }
+      auto copy = role == Role::peers ? elsewhere_() : ShardCopy::open(store_, role, shard);
       if (copy.ok() && have_same_chunks((*copy)->manifest(), manifest())) {
         others_.push_back(*std::move(copy));
       }

@@ -16,9 +16,13 @@ namespace perdure {
 /// a damaged chunk is taken from another tier, with a warning. `store` must outlive it.
 class ShardReader {
  public:
+  /// Opens the shard on other nodes, which is tried before the persistent tier.
+  using Elsewhere = std::function<Result<std::unique_ptr<ShardCopy>>()>;
+
   /// `not_found` if no tier has the shard. Reads use up to `threads` threads.
   static Result<std::unique_ptr<ShardReader>> open(const Store& store, const ShardId& shard,
-                                                   std::size_t threads = 1);
+                                                   std::size_t threads = 1,
+                                                   Elsewhere elsewhere = {});
 
   const Manifest& manifest() const { return first_->manifest(); }
   /// The tier that it reads first.
@@ -47,13 +51,15 @@ class ShardReader {
   Result<ByteView> read_chunk(std::size_t index, Bytes& buffer);
 
  private:
-  ShardReader(const Store& store, std::unique_ptr<ShardCopy> first, std::size_t threads);
+  ShardReader(const Store& store, std::unique_ptr<ShardCopy> first, std::size_t threads,
+              Elsewhere elsewhere);
   const std::vector<std::unique_ptr<ShardCopy>>& other_copies();
   std::size_t threads_for(std::uint64_t bytes) const;
 
   const Store& store_;
   std::unique_ptr<ShardCopy> first_;
   std::size_t threads_;
+  Elsewhere elsewhere_;
   std::function<std::shared_ptr<void>()> begin_read_;
   std::unordered_map<std::string_view, const StoredRegion*> regions_;
   std::once_flag others_opened_;

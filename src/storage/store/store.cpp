@@ -14,6 +14,7 @@ namespace perdure {
 std::string_view name_of(Role role) {
   if (role == Role::staging) return "staging";
   if (role == Role::scratch) return "scratch";
+  if (role == Role::peers) return "peers";
   return role == Role::persistent ? "persistent" : "named";
 }
 

@@ -11,14 +11,16 @@
 #include "base/clock.hpp"
 #include "base/file_system.hpp"
 #include "base/settings.hpp"
+#include "net/network.hpp"
 #include "storage/format/names.hpp"
 #include "storage/modules/modules.hpp"
 #include "storage/tiers/tier.hpp"
 
 namespace perdure {
 
-/// One of a store's tiers, fastest first. The named ones lie between scratch and persistent.
-enum class Role : std::uint8_t { staging, scratch, first_named, persistent = UINT8_MAX };
+/// One of a store's tiers, fastest first. The named ones lie between scratch and persistent. No
+/// store has `peers`, which stands for other nodes' tiers.
+enum class Role : std::uint8_t { staging, scratch, first_named, peers = 254, persistent = 255 };
 
 constexpr Role named_role(std::size_t index) {
   return static_cast<Role>(static_cast<std::size_t>(Role::first_named) + index);
@@ -35,6 +37,7 @@ std::string_view name_of(Level level);
 struct Environment {
   FileSystem* files = &real_file_system();
   Clock* clock = &real_clock();
+  net::Network* network = &net::real_network();
 };
 
 struct NamedTier : TierSettings {

@@ -1,0 +1,134 @@
+#include "checkpoint/redundancy/salvage.hpp"
+
+#include <algorithm>
+
+#include "checkpoint/redundancy/atlas.hpp"
+#include "checkpoint/redundancy/rebuild.hpp"
+#include "checkpoint/staging/leftover_parity.hpp"
+#include "storage/store/holds.hpp"
+#include "storage/store/listing.hpp"
+#include "storage/store/removal.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr Atlas::Place this_node = 0;
+
+Status copy_parity(const Store& store, ParityFile& file, Role target, const ParityId& id) {
+  PERDURE_ASSIGN(const auto writer, ParityWriter::begin(store, target, id, file.transforms(), 0));
+  for (std::size_t number = 0; number < file.pieces().size(); ++number) {
+    const ParityPiece& piece = file.pieces()[number];
+    const auto stream = file.stream(number);
+    WeightedSum sum;
+    PERDURE_TRY(sum.add(*stream, 1, 0, piece.size()));
+    PERDURE_TRY(writer->add(piece, [&](MutableBytes out) { return sum.read(out); }));
+  }
+  return writer->finish();
+}
+
+class Salvage {
+ public:
+  Salvage(const Store& store, const Series& series, const WriteId& write, bool dry_run)
+      : store_(store), target_(store.lowest()), series_(series), dry_run_(dry_run), done_{write} {}
+
+  Result<Salvaged> run() {
+    // After leaving its parity it looks again, so the last of several at once sees all.
+    PERDURE_TRY(rebuild());
+    if (!done_.missing.empty()) {
+      PERDURE_TRY(leave_parity());
+      if (!dry_run_) PERDURE_TRY(rebuild());
+    }
+    if (done_.missing.empty() && !dry_run_) {
+      PERDURE_TRY(remove_parity(store_.tier(target_), series_, done_.write));
+    }
+    return done_;
+  }
+
+ private:
+  /// Only if that makes the write whole. Until then, a missing shard may be on a node yet to come.
+  Status rebuild() {
+    const WriteId& write = done_.write;
+    PERDURE_ASSIGN(const auto arrived, list_shards(store_.tier(target_), series_, write));
+    Inventory shared{{arrived.begin(), arrived.end()}};
+    shared.add_parity(store_, target_, series_, write);
+    Atlas atlas(write.ranks);
+    atlas.add(Atlas::shared_tier, shared);
+    atlas.add(this_node, take_inventory(store_, series_, write));
+    done_.missing.clear();
+    for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
+      if (atlas.places_of(rank).empty()) done_.missing.insert(rank);
+    }
+    if (!atlas.lost().empty()) return {};
+    for (const std::uint32_t rank : std::exchange(done_.missing, {})) {
+      done_.rebuilt.insert(rank);
+      if (dry_run_) continue;
+      const Recipe recipe = atlas.recipe(rank, this_node, {});
+      PERDURE_ASSIGN(const auto copy, open_from_recipe(store_, {}, {series_, write, rank}, recipe));
+      PERDURE_TRY(copy_shard(store_, *copy, target_));
+    }
+    return {};
+  }
+
+  Status leave_parity() {
+    const auto is_of_use = [&](const ParityPiece& piece) {
+      return std::ranges::any_of(piece.stripe, [&](const Segment& segment) {
+        return done_.missing.contains(segment.rank);
+      });
+    };
+    for (const Role role : store_.roles()) {
+      if (store_.is_shared(role)) continue;
+      PERDURE_ASSIGN(const auto names, list_parity(store_.tier(role), series_, done_.write));
+      for (const ParityName& name : names) {
+        const ParityId id{series_, done_.write, name};
+        PERDURE_ASSIGN(const auto file, ParityFile::open(store_, role, id));
+        if (std::ranges::none_of(file->pieces(), is_of_use)) continue;
+        done_.left_parity = true;
+        if (dry_run_ || ParityFile::open(store_, target_, id).ok()) continue;
+        PERDURE_TRY(copy_parity(store_, *file, target_, id));
+      }
+    }
+    return {};
+  }
+
+  const Store& store_;
+  Role target_;
+  const Series& series_;
+  bool dry_run_;
+  Salvaged done_;
+};
+
+/// Those that are newer than the newest with a record on the lowest tier.
+Result<std::set<WriteId>> writes_with_parity(const Store& store, const Series& series) {
+  PERDURE_ASSIGN(const SeriesListing lowest, list_writes(store.tier(store.lowest()), series));
+  const std::optional<WriteId> complete = lowest.newest_committed();
+  std::set<Attempt> running;
+  for (const HoldName& hold : lowest.holds) {
+    if (!hold.sequence && is_in_force(hold, store.clock().wall())) running.insert(hold.attempt);
+  }
+  std::set<WriteId> writes;
+  for (const Role role : store.roles()) {
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
+    for (const auto& [write, listed] : listing.writes) {
+      if (write <= complete || listed.marked || running.contains(write.attempt)) continue;
+      PERDURE_ASSIGN(const auto names, list_parity(store.tier(role), series, write));
+      if (!names.empty()) writes.insert(write);
+    }
+  }
+  return writes;
+}
+
+}  // namespace
+
+Result<std::vector<Salvaged>> salvage(const Store& store, const Series& series, bool dry_run) {
+  std::vector<Salvaged> all;
+  if (!store.is_shared(store.lowest())) return all;
+  PERDURE_ASSIGN(const std::set<WriteId> writes, writes_with_parity(store, series));
+  for (auto write = writes.rbegin(); write != writes.rend(); ++write) {
+    Result<Salvaged> one = Salvage(store, series, *write, dry_run).run();
+    if (!one.ok()) return one.error().within("cannot complete " + describe(series, *write));
+    if (all.emplace_back(*std::move(one)).missing.empty()) break;
+  }
+  return all;
+}
+
+}  // namespace perdure

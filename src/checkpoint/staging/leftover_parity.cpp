@@ -1,0 +1,58 @@
+#include "checkpoint/staging/leftover_parity.hpp"
+
+#include <algorithm>
+
+#include "storage/format/parity.hpp"
+#include "storage/store/listing.hpp"
+
+namespace perdure {
+namespace {
+
+Result<std::vector<std::string>> redundancy_files(Tier& tier, const std::string& folder) {
+  PERDURE_ASSIGN(const auto entries, tier.list(folder));
+  std::vector<std::string> keys;
+  for (const TierEntry& entry : entries) {
+    if (is_redundancy_file(entry.name) || is_redundancy_file(entry.unfinished_name)) {
+      keys.push_back(folder + '/' + entry.name);
+    }
+  }
+  return keys;
+}
+
+}  // namespace
+
+Status remove_parity(Tier& tier, const Series& series, const WriteId& write) {
+  const std::string folder = write_folder(series, write);
+  PERDURE_ASSIGN(const auto keys, redundancy_files(tier, folder));
+  for (const std::string& key : keys) PERDURE_TRY(tier.remove(key));
+  return keys.empty() ? Status{} : tier.remove_folder(folder);
+}
+
+void drop_staged_parity(const Store& store, const Series& series,
+                        const std::function<bool(const WriteId&)>& unwanted) {
+  if (!store.has(Role::staging) || store.address().staging_is_kept) return;
+  Tier& tier = store.tier(Role::staging);
+  const SeriesListing listing = list_writes(tier, series).value_or({});
+  for (const auto& [write, listed] : listing.writes) {
+    const auto keys = redundancy_files(tier, write_folder(series, write));
+    if (keys.ok() && !keys->empty() && unwanted(write)) (void)remove_parity(tier, series, write);
+  }
+}
+
+void drop_needless_parity(const Store& store, const Series& series,
+                          const std::optional<WriteId>& durable) {
+  if (!store.is_shared(store.lowest())) return;
+  Tier& lowest = store.tier(store.lowest());
+  std::optional<WriteId> newest = durable;
+  const auto has_caught_up = [&](const WriteId& write) {
+    // Only the daemon of a job that has died, and tools, list its folder.
+    if (!durable && list_shards(lowest, series, write).value_or({}).size() == write.ranks) {
+      newest = std::max(newest, std::optional(write));
+    }
+    return write <= newest;
+  };
+  drop_staged_parity(store, series, has_caught_up);
+  if (newest != durable) drop_needless_parity(store, series, newest);
+}
+
+}  // namespace perdure

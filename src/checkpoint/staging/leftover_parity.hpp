@@ -1,0 +1,23 @@
+#pragma once
+
+// Frees the parity in a private staging folder. On other tiers it goes when its write is pruned.
+
+#include <functional>
+
+#include "storage/store/store.hpp"
+
+namespace perdure {
+
+/// Deletes a write's parity, finished or not, and its record of being redundant.
+Status remove_parity(Tier& tier, const Series& series, const WriteId& write);
+
+/// The same for each write that is `unwanted`, if staging is private.
+void drop_staged_parity(const Store& store, const Series& series,
+                        const std::function<bool(const WriteId&)>& unwanted);
+
+/// Drops what dead jobs left of writes that a durable one has caught up with. `durable` is the
+/// newest with a record on the lowest tier, if that is known; others are looked for by name.
+void drop_needless_parity(const Store& store, const Series& series,
+                          const std::optional<WriteId>& durable);
+
+}  // namespace perdure
