@@ -94,9 +94,7 @@ class RingFlusher::State {
       lock.lock();
     }
     lock.unlock();
-    if (!encoder->reusable().still_stand()) {
-      return Error{ErrorKind::busy, "the version that it builds on was deleted meanwhile"};
-    }
+    PERDURE_TRY(encoder->reusable().check_base());
     PERDURE_TRY(pack->finish(manifests, loose));
     pack_size = pack->size();
     return {};

@@ -53,7 +53,7 @@ class ShardFlush {
     return std::move(manifest_);
   }
 
-  bool base_still_stands() const { return encoder_.reusable().still_stand(); }
+  bool base_still_stands() const { return encoder_.reusable().check_base().ok(); }
 
  private:
   struct Passing {

@@ -119,11 +119,16 @@ std::optional<Chunk> ReusableChunks::find(const ChunkKey& key) const {
   return found == chunks_.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool ReusableChunks::still_stand() const {
+Status ReusableChunks::check_base() const {
+  if (chunks_.empty()) return {};
   // A deletion's mark goes last, so one of the two shows it.
-  return chunks_.empty() ||
-         (!tier_->exists(record_key(series_, base_, Record::mark)).value_or(true) &&
-          tier_->exists(pack_key(series_, packs_.front().name)).value_or(false));
+  const std::string pack = pack_key(series_, packs_.front().name);
+  PERDURE_ASSIGN(const bool marked, tier_->exists(record_key(series_, base_, Record::mark)));
+  PERDURE_ASSIGN(const bool there, tier_->exists(pack));
+  if (there && !marked) return {};
+  const std::string path = tier_->locate(pack);
+  return Error{ErrorKind::busy, fmt::format("{}, which it builds on, was deleted meanwhile", path),
+               path};
 }
 
 }  // namespace perdure

@@ -27,8 +27,8 @@ class ReusableChunks {
   /// Its `pack` counts in packs(), from 1.
   std::optional<Chunk> find(const ChunkKey& key) const;
   const std::vector<PackRef>& packs() const { return packs_; }
-  /// False if the base is being deleted after all, as when this process outslept its hold.
-  bool still_stand() const;
+  /// Fails if the base may be being deleted after all, as when this process outslept its hold.
+  Status check_base() const;
 
  private:
   Tier* tier_ = nullptr;
