@@ -44,8 +44,8 @@ class Job:
         assert status == 0, f"perdure_{function} returned {status}"
 
     def checkpoint(self, version):
-        for buffer in self.buffers:
-            ctypes.memset(buffer, version % 256, len(buffer))
+        for index, buffer in enumerate(self.buffers):
+            ctypes.memset(buffer, (version + 100 * index) % 256, len(buffer))
         self.call("checkpoint", ctypes.c_int64(version))
 
     def wait(self):
@@ -54,8 +54,8 @@ class Job:
     def restore(self):
         version = ctypes.c_int64()
         self.call("restore", ctypes.c_int64(NEWEST), ctypes.byref(version))
-        for buffer in self.buffers:
-            assert set(buffer.raw) == {version.value % 256}
+        for index, buffer in enumerate(self.buffers):
+            assert set(buffer.raw) == {(version.value + 100 * index) % 256}
         return version.value
 
     def strand(self, version):

@@ -31,7 +31,7 @@ def test_an_odd_name_stays_inside_the_store(node, name):
 def test_relative_paths_with_spaces_and_quotes_reach_the_daemon_intact(node):
     node.settings |= {"persistent": "new folder/it's é", "scratch": './a "scratch"'}
     node.write(1, ranks=2)
-    assert len(list((node.disk / "new folder" / "it's é").rglob("*.pack"))) == 2
+    assert len(list((node.disk / "new folder" / "it's é").rglob("0-1.pack"))) == 1
     assert len(list((node.disk / 'a "scratch"').rglob("*.pack"))) == 2
     assert node.restore(ranks=2) == Restored(1)
 

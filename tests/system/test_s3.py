@@ -24,6 +24,7 @@ def lead_to(node, running):
         del node._environment[name]
     node.settings |= running.variables | {
         "HOME": node.private,
+        "compression": "off",  # So that a large state goes in parts.
         "persistent": f"s3://bucket/the store/{uuid.uuid4().hex}",
     }
     return running.server

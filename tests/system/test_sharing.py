@@ -21,7 +21,10 @@ def two_nodes(node, scratches):
 def shards_in(folder):
     """(version, rank) of each."""
     files = [*folder.rglob("*.pack"), *folder.rglob("*.slot")]
-    return sorted((int(file.parent.name.split("-")[3][1:]), int(file.stem)) for file in files)
+    runs = [(int(file.parent.name.split("-")[3][1:]), file.stem.split("-")) for file in files]
+    return sorted(
+        (version, r) for version, run in runs for r in range(int(run[0]), int(run[-1]) + 1)
+    )
 
 
 @pytest.mark.parametrize("medium", ["disk", "memory"])

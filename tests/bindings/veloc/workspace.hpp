@@ -76,8 +76,12 @@ inline std::vector<fs::path> shard_files(const fs::path& tier, int version, int 
        entry.increment(error)) {
     const fs::path& path = entry->path();
     const std::string write = path.parent_path().filename();
-    if (write.find("-v" + std::to_string(version) + "-n") != std::string::npos &&
-        path.stem() == std::to_string(rank)) {
+    // An aggregated pack's name gives a run of ranks.
+    int first = -1;
+    int last = -1;
+    if (std::sscanf(path.stem().c_str(), "%d-%d", &first, &last) == 1) last = first;
+    if (write.find("-v" + std::to_string(version) + "-n") != std::string::npos && first <= rank &&
+        rank <= last) {
       found.push_back(path);
     }
   }

@@ -74,8 +74,9 @@ TEST_F(MetadataLoad, OnlyRankZeroListsThePersistentTierAfterACrash) {
 }
 
 TEST_F(MetadataLoad, AnotherRanksCallsGrowWithNeitherTheRanksNorTheHistory) {
-  const std::size_t calls = load({.ranks = 2}, 1, 3)[1].calls;
-  EXPECT_EQ(load({.ranks = 8}, 1, 3)[7].calls, calls);
+  // The first version's stamp is all zeros, and so is never read.
+  const std::size_t calls = load({.ranks = 2}, 2, 3)[1].calls;
+  EXPECT_EQ(load({.ranks = 8}, 2, 3)[7].calls, calls);
   EXPECT_EQ(load({.ranks = 2}, 40, 3)[1].calls, calls);
 }
 

@@ -84,7 +84,7 @@ TEST(CopyPlan, FindsAnotherJobInTheWayByItsGenerationOrItsNumbers) {
   const CopyPlan later = plan_copy(source.entries, source, facts_of({{{7, 9}, 99}}));
   EXPECT_THAT(generations(later), ElementsAre(8, 9));
   EXPECT_EQ(later.in_the_way.size(), 1U);
-  EXPECT_EQ(plan_copy(source.entries, source, facts_of({{{2, 1}, 99}})).in_the_way.size(), 1U);
+  EXPECT_EQ(plan_copy(source.entries, source, facts_of({{{2, 2}, 99}})).in_the_way.size(), 1U);
   EXPECT_EQ(plan_copy(source.entries, source, facts_of({{{1, 9}, 20}})).in_the_way.size(), 1U);
 }
 

@@ -147,13 +147,13 @@ TEST(SequentialWriter, ReportsTheFailureOfAnyCallHoweverLateItComes) {
   pieces.push_back({0, page + 1, false});
   for (std::size_t call = 0;; ++call) {
     SimulatedFileSystem files;
-    files.inject({.call = call, .error = ENOSPC});
+    files.inject({.call = call, .error = EIO});
     const Status written = write_file(files, "/file", pieces, 3 * mib);
     if (!files.struck()) {
       EXPECT_GT(call, pieces.size());
       break;
     }
-    EXPECT_TRUE(written.is(ErrorKind::no_space)) << "call " << call;
+    EXPECT_TRUE(written.is(ErrorKind::io)) << "call " << call;
   }
 }
 

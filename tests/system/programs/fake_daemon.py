@@ -20,7 +20,7 @@ def serve(listener, fault):
         is_mute = fault == "mute" or (fault == "stalling" and len(connections) > 1)
         if not connection.recv(1 << 16) or is_mute:
             continue
-        connection.send({"newer": greeting(99), "foreign": b"hello"}.get(fault, greeting(1)))
+        connection.send({"newer": greeting(99), "foreign": b"hello"}.get(fault, greeting(2)))
         if fault == "nonsense":
             connection.send(b"\xff" * 9)
 

@@ -198,8 +198,8 @@ TEST_P(Ranks, AVersionThatOneRankLacksIsNotOffered) {
 TEST_P(Ranks, AFlippedBitOnOneRankTakesAllRanksToAnOlderVersion) {
   save({1, 2});
   relaunch_after([&] {
-    flip_bit(shard_file(place.scratch(), 2, 2));
-    flip_bit(shard_file(place.persistent(), 2, 2));
+    flip_bit(shard_file(place.scratch(), 2, 0));
+    flip_bit(shard_file(place.persistent(), 2, 0));
   });
   expect_newest(1);
 }
