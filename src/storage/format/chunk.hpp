@@ -11,7 +11,8 @@
 
 namespace perdure {
 
-inline constexpr std::uint32_t default_chunk_size = mib;
+/// A run of changed bytes costs about one chunk more than its length.
+inline constexpr std::uint32_t default_chunk_size = 512 * kib;
 inline constexpr std::uint32_t max_chunk_size = 64 * mib;
 /// A module may make a chunk larger.
 inline constexpr std::uint32_t max_stored_size = 2 * max_chunk_size;

@@ -18,7 +18,7 @@
 namespace perdure {
 namespace {
 
-constexpr std::size_t array_size = 8 * mib;
+constexpr std::size_t array_size = 8 * default_chunk_size;
 
 /// Memory of its own for an array, which starts `skew` bytes into a huge page.
 class Array {
@@ -39,7 +39,8 @@ class Array {
   }
   /// Changes a byte, and marks it if there are marks.
   void write(std::size_t offset) {
-    bytes[offset] = static_cast<std::byte>(static_cast<unsigned>(bytes[offset]) + 1 + offset / mib);
+    bytes[offset] = static_cast<std::byte>(static_cast<unsigned>(bytes[offset]) + 1 +
+                                           offset / default_chunk_size);
     if (marks) marks->mark(offset, 1);
   }
   void map_anew(std::size_t offset, std::size_t size, int flags, int file = -1) const {
@@ -107,7 +108,7 @@ class ChangesTest : public SessionTest {
     const std::uint64_t before = session->skipped_bytes();
     EXPECT_OK(session->checkpoint(series, version + 1, regions));
     remember(series, regions);
-    return (session->skipped_bytes() - before) / mib;
+    return (session->skipped_bytes() - before) / default_chunk_size;
   }
   std::uint64_t take() { return take({u.region()}); }
 
@@ -143,8 +144,8 @@ class MarksTest : public ChangesTest {
 TEST_F(MarksTest, OnlyMarkedChunksAreCopied) {
   EXPECT_EQ(take(), 0);
   EXPECT_EQ(take(), 8);
-  u.write(3 * mib - 1);
-  u.marks->mark(5 * mib - 1, 2);
+  u.write(3 * default_chunk_size - 1);
+  u.marks->mark(5 * default_chunk_size - 1, 2);
   EXPECT_EQ(take(), 5);
 }
 
@@ -152,7 +153,7 @@ TEST_F(MarksTest, TwoSlotsInTurnEachGetTheChangesOfTwoIntervals) {
   settings.mode = Mode::thread;
   std::vector<std::uint64_t> skipped;
   for (std::size_t chunk = 0; chunk < 4; ++chunk) {
-    u.write(chunk * mib);
+    u.write(chunk * default_chunk_size);
     skipped.push_back(take());
     ASSERT_OK(session->wait());
   }
@@ -165,7 +166,7 @@ TEST_F(MarksTest, CheckingSavesAChangeThatWasNotMarkedAndSaysWhereItIs) {
   u.write(0);
   EXPECT_EQ(take(), 7);
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
-  u.bytes[2 * mib + 5] = u.bytes[4 * mib + 5] = std::byte{1};
+  u.bytes[2 * default_chunk_size + 5] = u.bytes[4 * default_chunk_size + 5] = std::byte{1};
   EXPECT_EQ(take(), 6);
   EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("\"u\" has changed at byte 2097157")));
 }
@@ -183,12 +184,12 @@ TEST_F(MarksTest, OverlappingRegionsAreCopiedInFullUntilTheyNoLongerOverlap) {
 }
 
 TEST_F(MarksTest, NoChangeIsLostToACheckpointThatDoesNotFitInStaging) {
-  settings.staging_size = 12 * mib;
+  settings.staging_size = 12 * default_chunk_size;
   Array first("first");
   take();
-  u.write(mib);
+  u.write(default_chunk_size);
   EXPECT_EQ(take({first.region(), u.region()}), 0);
-  u.write(2 * mib);
+  u.write(2 * default_chunk_size);
   EXPECT_EQ(take({u.region(), first.region()}), 0);
   EXPECT_EQ(take(), 0);
   EXPECT_EQ(take(), 8);
@@ -197,7 +198,8 @@ TEST_F(MarksTest, NoChangeIsLostToACheckpointThatDoesNotFitInStaging) {
 TEST_F(MarksTest, DamageToAnIdleSlotFailsOneFlushAndIsThenWrittenOver) {
   settings.incremental = false;
   take();
-  flip_bit(files_below(sandbox.memory(), ".slot").at(0), SlotFile::data_offset + 3 * mib);
+  flip_bit(files_below(sandbox.memory(), ".slot").at(0),
+           SlotFile::data_offset + 3 * default_chunk_size);
   const RegionData region = u.region();
   EXPECT_THAT(outcome_of(session->checkpoint("s", 100, {&region, 1})),
               HasSubstr("fails its checksum"));
@@ -250,10 +252,10 @@ TEST_F(TrackingTest, SeesWritesToUntouchedPagesAndByThreadsAndTheKernel) {
   ASSERT_OK(session->checkpoint("s", 100, {&untouched, 1}));
   EXPECT_TRUE(u.is_watched());
   EXPECT_EQ(take(), 8);
-  u.write(mib);
-  std::jthread([&] { u.write(3 * mib); }).join();
+  u.write(default_chunk_size);
+  std::jthread([&] { u.write(3 * default_chunk_size); }).join();
   const Descriptor program(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
-  ASSERT_EQ(::read(program.get(), &u.bytes[5 * mib], 9000), 9000);
+  ASSERT_EQ(::read(program.get(), &u.bytes[5 * default_chunk_size], 9000), 9000);
   EXPECT_EQ(take(), 5);
   EXPECT_EQ(take(), 8);
 }
@@ -261,7 +263,7 @@ TEST_F(TrackingTest, SeesWritesToUntouchedPagesAndByThreadsAndTheKernel) {
 TEST_F(TrackingTest, SeesEachOfManyScatteredPages) {
   u.fill();
   take();
-  for (std::size_t at = 0; at < 7 * mib; at += 8 * kib) u.write(at);
+  for (std::size_t at = 0; at < 7 * default_chunk_size; at += 8 * kib) u.write(at);
   EXPECT_EQ(take(), 1);
   EXPECT_EQ(take(), 8);
 }
@@ -281,8 +283,10 @@ TEST_F(TrackingTest, SeesPagesThatWereDiscardedWhetherHugeOrNot) {
     u.fill();
     take();
     EXPECT_EQ(take(), 8);
-    ASSERT_EQ(::madvise(&u.bytes[2 * mib], 2 * mib, MADV_DONTNEED), 0);
-    ASSERT_EQ(::madvise(&u.bytes[7 * mib], PageGuard::page_size(), MADV_DONTNEED), 0);
+    ASSERT_EQ(::madvise(&u.bytes[2 * default_chunk_size], 2 * default_chunk_size, MADV_DONTNEED),
+              0);
+    ASSERT_EQ(::madvise(&u.bytes[7 * default_chunk_size], PageGuard::page_size(), MADV_DONTNEED),
+              0);
     u.write(0);
     EXPECT_LE(take(), 4);
     EXPECT_EQ(take(), 8);
@@ -292,18 +296,18 @@ TEST_F(TrackingTest, SeesPagesThatWereDiscardedWhetherHugeOrNot) {
 TEST_F(TrackingTest, MemoryThatWasMappedAnewIsCopiedInFullAndTrackedAgain) {
   u.fill();
   take();
-  u.map_anew(mib, mib, MAP_PRIVATE | MAP_ANONYMOUS);
+  u.map_anew(default_chunk_size, default_chunk_size, MAP_PRIVATE | MAP_ANONYMOUS);
   EXPECT_EQ(take(), 0);
-  u.write(mib);
+  u.write(default_chunk_size);
   EXPECT_EQ(take(), 7);
 }
 
 TEST_F(TrackingTest, MemoryThatOthersCanChangeIsNeverTracked) {
   const Descriptor file(::memfd_create("shared", MFD_CLOEXEC));
-  ASSERT_EQ(::ftruncate(file.get(), mib), 0);
+  ASSERT_EQ(::ftruncate(file.get(), default_chunk_size), 0);
   for (const int flags : {MAP_SHARED, MAP_PRIVATE}) {
     take();
-    u.map_anew(mib, mib, flags, file.get());
+    u.map_anew(default_chunk_size, default_chunk_size, flags, file.get());
     take();
     ASSERT_EQ(::pwrite(file.get(), &version, sizeof version, 0), sizeof version);
     EXPECT_EQ(take(), 0);
@@ -328,11 +332,11 @@ TEST_F(TrackingTest, AnotherTrackerCannotTakeItsNews) {
 TEST_F(TrackingTest, SeriesAndRegionsMayShareMemory) {
   RegionData part = u.region();
   part.info = std::make_shared<const RegionInfo>(
-      RegionInfo{"part", RegionKind::array, ElementType::uint8, 1, {5 * mib}});
+      RegionInfo{"part", RegionKind::array, ElementType::uint8, 1, {5 * default_chunk_size}});
   take({u.region(), part});
-  u.write(mib);
+  u.write(default_chunk_size);
   EXPECT_EQ(take({u.region(), part}, "other"), 7);
-  u.write(2 * mib);
+  u.write(2 * default_chunk_size);
   EXPECT_EQ(take({u.region(), part}), 7);
 }
 
@@ -342,13 +346,13 @@ TEST_F(TrackingTest, AForkedChildDisturbsNothing) {
   u.write(0);
   const pid_t child = ::fork();
   if (child == 0) {
-    u.write(mib);
+    u.write(default_chunk_size);
     session->forget_region("u");
     ::_exit(0);
   }
-  u.write(2 * mib);
+  u.write(2 * default_chunk_size);
   ASSERT_EQ(::waitpid(child, nullptr, 0), child);
-  u.write(3 * mib);
+  u.write(3 * default_chunk_size);
   EXPECT_EQ(take(), 5);
 }
 
@@ -382,7 +386,7 @@ class RandomChangesTest : public ChangesTest,
     const auto [mode, staging] = GetParam();
     settings.mode = mode;
     settings.write_tracking = PageGuard::open().ok();
-    if (staging == Staging::one_slot) settings.staging_size = 20 * mib;
+    if (staging == Staging::one_slot) settings.staging_size = 20 * default_chunk_size;
     if (staging == Staging::kept) settings.scratch = sandbox.memory() + "/scratch";
     // The same on every run, unless --gtest_random_seed is given.
     random.seed(GTEST_FLAG_GET(random_seed) * 9 + static_cast<int>(mode) * 3 +
@@ -427,7 +431,7 @@ class RandomChangesTest : public ChangesTest,
       case 3:
         return std::swap(u.bytes, spare.bytes);
       case 4:
-        u.bytes = {u.bytes.data(), array_size - random() % (2 * mib)};
+        u.bytes = {u.bytes.data(), array_size - random() % (2 * default_chunk_size)};
         return;
       case 5:
         return (void)take({v.region()});

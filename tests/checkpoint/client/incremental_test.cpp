@@ -14,8 +14,9 @@ using namespace std::chrono_literals;
 class Incremental : public SessionTest {
  protected:
   static Bytes state_at(std::uint64_t version, std::uint32_t rank) {
-    Bytes bytes = seeded_bytes(8 * mib, rank);
-    for (std::uint64_t chunk = 0; chunk < version; ++chunk) bytes[chunk * mib] ^= std::byte{1};
+    Bytes bytes = seeded_bytes(8 * default_chunk_size, rank);
+    for (std::uint64_t chunk = 0; chunk < version; ++chunk)
+      bytes[chunk * default_chunk_size] ^= std::byte{1};
     return bytes;
   }
 
@@ -49,7 +50,7 @@ class Incremental : public SessionTest {
   std::uint64_t written(std::uint64_t version, const std::string& tier = "") const {
     return std::filesystem::file_size(
                file_of(tier.empty() ? settings.persistent : tier, version, ".pack")) /
-           mib;
+           default_chunk_size;
   }
 
   std::vector<std::string> pack_names() const {
@@ -83,8 +84,8 @@ TEST_F(Incremental, StoresNoZerosUnlessItIsOff) {
   for (const bool incremental : {true, false}) {
     settings.incremental = incremental;
     settings.compression = Compression::off;
-    Bytes bytes(4 * mib + 9);
-    bytes[2 * mib - 1] = std::byte{1};
+    Bytes bytes(4 * default_chunk_size + 9);
+    bytes[2 * default_chunk_size - 1] = std::byte{1};
     const RegionData region = region_of("u", bytes);
     const auto session = open();
     EXPECT_OK(session->checkpoint("s", incremental ? 1 : 2, {&region, 1}));
@@ -114,7 +115,7 @@ TEST_F(Incremental, DoesNotBuildOnAPackThatIsGoneOrCutShort) {
   std::filesystem::remove(file_of(settings.persistent, 1));
   run({3});
   EXPECT_EQ(written(3), 2U);
-  std::filesystem::resize_file(file_of(settings.persistent, 0), 6 * mib);
+  std::filesystem::resize_file(file_of(settings.persistent, 0), 6 * default_chunk_size);
   run({4});
   EXPECT_EQ(written(4), 5U);
   expect_restores(4);
@@ -122,7 +123,7 @@ TEST_F(Incremental, DoesNotBuildOnAPackThatIsGoneOrCutShort) {
 
 TEST_F(Incremental, DoesNotBuildOnDamageThatARestoreHasMet) {
   run({0, 1});
-  flip_bit(file_of(settings.persistent, 0), 7 * mib);
+  flip_bit(file_of(settings.persistent, 0), 7 * default_chunk_size);
   EXPECT_THAT(relaunch(), HasSubstr("fails its checksum"));
   run({2});
   expect_restores(2);
