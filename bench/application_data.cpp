@@ -14,13 +14,13 @@ constexpr std::uint64_t row_words = 4096;
 
 std::uint64_t mix(std::uint64_t value) {
   value *= 0x9e3779b97f4a7c15;
-  return (value ^ (value >> 32)) * 0xd6e8feb86659fd93;
+  value = (value ^ (value >> 32)) * 0xd6e8feb86659fd93;
+  return value ^ (value >> 32);
 }
 
 }  // namespace
 
-std::vector<Run> ApplicationData::changes_of(std::uint64_t version, int percent,
-                                             bool aligned) const {
+std::vector<Run> ApplicationData::changes_of(std::uint64_t version, int percent) const {
   if (version == 1 || percent >= 100) return {{0, words_.size() * 8}};
   std::uint64_t left = words_.size() * static_cast<std::uint64_t>(percent) / 100;
   const std::uint64_t count = round_up(left, run_words) / run_words;
@@ -30,7 +30,7 @@ std::vector<Run> ApplicationData::changes_of(std::uint64_t version, int percent,
     const std::uint64_t stripe = words_.size() / count;
     const std::uint64_t size = std::min({left, run_words, stripe});
     const std::uint64_t place = (mix((version << 32) + index) >> 16) % (stripe - size + 1);
-    runs.push_back({round_down((index * stripe + place) * 8, aligned ? mib : 8), size * 8});
+    runs.push_back({(index * stripe + place) * 8, size * 8});
     left -= size;
   }
   return runs;

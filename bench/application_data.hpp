@@ -27,8 +27,8 @@ class ApplicationData {
   std::span<std::uint64_t> words() { return words_; }
 
   /// What that version changes: `percent` of the data in runs of 1 MiB, which don't overlap and
-  /// start anywhere, or if `aligned` at a multiple of that. Version 1 changes it all.
-  std::vector<Run> changes_of(std::uint64_t version, int percent, bool aligned) const;
+  /// aren't aligned to anything. Version 1 changes it all.
+  std::vector<Run> changes_of(std::uint64_t version, int percent) const;
   void write(std::uint64_t version, const Run& run);
 
  private:

@@ -12,9 +12,8 @@
 
 namespace perdure::bench {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, bytes, kind, versions, percent_changed, aligned,
-                                   pause_ms, burst, marks, first_loaded, last_loaded, restore_only,
-                                   settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, bytes, kind, versions, percent_changed, pause_ms, burst,
+                                   marks, first_loaded, last_loaded, restore_only, settings)
 
 namespace {
 
@@ -81,7 +80,7 @@ class NativeJob {
   }
 
   Status change(int version, perdure_checkpointer* to_mark) {
-    for (const Run& run : data_.changes_of(version, script_.percent_changed, script_.aligned)) {
+    for (const Run& run : data_.changes_of(version, script_.percent_changed)) {
       data_.write(version, run);
       if (to_mark != nullptr) {
         PERDURE_TRY(check(perdure_mark_changed(to_mark, region, run.offset, run.size)));

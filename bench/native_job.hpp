@@ -23,7 +23,6 @@ struct Script {
   DataKind kind = DataKind::random;
   int versions = 1;
   int percent_changed = 100;
-  bool aligned = false;
   int pause_ms = 0;  ///< Before the first checkpoint, as a job computes.
   /// It waits after this many checkpoints. Their blocked times are added up, and "completed" runs
   /// from the start of the first.

@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "cases.hpp"
 #include "native_trial.hpp"
+#include "storage/tiers/open_tier.hpp"
 
 namespace perdure::bench {
 namespace {
@@ -82,26 +83,41 @@ std::string describe(const Plan& plan, const Point& point) {
   return text;
 }
 
-/// Both tiers are in memory. Returns whether there is room for `versions` and the application.
-bool begin_section(const Plan& plan, std::uint64_t size, int versions, Section& section) {
+/// In bytes per second, with the sync.
+Result<double> write_speed_of(const std::string& parent, std::uint64_t size) {
+  PERDURE_ASSIGN(const auto folder, TemporaryFolder::create(parent));
+  const auto tier = open_tier({folder.path(), &real_file_system(), &real_clock()});
+  const Bytes block(mib, std::byte{1});
+  const Instant start = real_clock().now();
+  PERDURE_ASSIGN(const auto file, tier->begin_put("probe", {.expected_size = size}));
+  for (std::uint64_t done = 0; done < size; done += mib) PERDURE_TRY(file->append(block));
+  PERDURE_TRY(file->commit());
+  return static_cast<double>(size) / to_seconds(real_clock().now() - start);
+}
+
+/// The folder for both tiers, or "" if the case is to be skipped. It must outrun their caps, and in
+/// a virtual machine fresh pages of memory may be slower than the disk.
+Result<std::string> begin_section(const Plan& plan, std::uint64_t size, int versions,
+                                  Section& section) {
   const std::uint64_t stored = size * (static_cast<std::uint64_t>(versions) + 1);
-  const std::string why = shortage_of(plan, {.memory = size + stored, .in_memory_folder = stored});
-  if (!why.empty()) {
+  if (const std::string why = shortage_of(plan, {size + stored, stored, stored}); !why.empty()) {
     section.notes.push_back(fmt::format("Skipped: {}.", why));
-    return false;
+    return "";
   }
-  const bool in_memory = real_file_system().volume(plan.memory_folder).value_or({}).in_memory;
-  section.notes.push_back(fmt::format("Both tiers are in {}, {}.", plan.memory_folder,
-                                      in_memory ? "in RAM, so that their caps are the only limits"
-                                                : "which isn't in RAM and may be the limit"));
-  return true;
+  PERDURE_ASSIGN(const double in_memory, write_speed_of(plan.memory_folder, stored));
+  PERDURE_ASSIGN(const double on_disk, write_speed_of(plan.folder, stored));
+  const std::string& folder = in_memory > on_disk ? plan.memory_folder : plan.folder;
+  section.notes.push_back(
+      fmt::format("Both tiers are in {}, which takes {:.0f} MB/s without a cap.", folder,
+                  std::max(in_memory, on_disk) / 1e6));
+  return folder;
 }
 
 using ByPolicy = std::map<std::string, Samples>;
 
 /// Launches each policy once, on a new store.
-Result<ByPolicy> run_policies(const Plan& plan, const Point& point, Script script,
-                              Section& section) {
+Result<ByPolicy> run_policies(const Plan& plan, const std::string& folder, const Point& point,
+                              Script script, Section& section) {
   script.bytes = size_of(plan, point);
   script.burst = point.burst;
   script.pause_ms = plan.quick ? 100 : 600;
@@ -115,7 +131,7 @@ Result<ByPolicy> run_policies(const Plan& plan, const Point& point, Script scrip
   }
   ByPolicy results;
   for (const char* policy : policies) {
-    PERDURE_ASSIGN(const NativeTrial trial, NativeTrial::create(plan, plan.memory_folder));
+    PERDURE_ASSIGN(const NativeTrial trial, NativeTrial::create(plan, folder));
     script.settings["placement"] = policy;
     script.settings["tier.flash.path"] = trial.flash();
     const Result<Samples> samples = trial.run(script, section, point.ranks);
@@ -148,10 +164,11 @@ void add_rows(Section& section, const std::string& group, ByPolicy& results) {
 Status run_placement(const Plan& plan, Section& section) {
   const Point point{1024, 16, 25, 1000};
   section.title = describe(plan, point);
-  if (!begin_section(plan, size_of(plan, point), 1, section)) return {};
+  PERDURE_ASSIGN(const std::string folder, begin_section(plan, size_of(plan, point), 1, section));
+  if (folder.empty()) return {};
   ByPolicy results;
   for (int round = 0; round < plan.rounds; ++round) {
-    PERDURE_ASSIGN(const ByPolicy more, run_policies(plan, point, {}, section));
+    PERDURE_ASSIGN(const ByPolicy more, run_policies(plan, folder, point, {}, section));
     for (const auto& [policy, samples] : more) results[policy].add(samples);
   }
   const std::vector<double> completed = results["adaptive"]["completed"];
@@ -171,11 +188,13 @@ Status run_sweep(const Plan& plan, Section& section) {
   const int repeats = plan.quick ? 1 : 3;
   section.title = fmt::format("adaptive placement, one launch of each policy with {} sample{}",
                               repeats, repeats == 1 ? "" : "s");
-  if (!begin_section(plan, scaled(plan, 512), repeats, section)) return {};
+  PERDURE_ASSIGN(const std::string folder,
+                 begin_section(plan, scaled(plan, 512), repeats, section));
+  if (folder.empty()) return {};
   for (const Point& point : sweep_points) {
     if (plan.quick && !point.is_quick) continue;
     Result<ByPolicy> results =
-        run_policies(plan, point, {.versions = repeats * point.burst}, section);
+        run_policies(plan, folder, point, {.versions = repeats * point.burst}, section);
     if (!results.ok()) return results.error().within(describe(plan, point));
     add_rows(section, describe(plan, point), *results);
   }
@@ -186,13 +205,15 @@ Status run_shift(const Plan& plan, Section& section) {
   const Point point{128, 16, 250, 800};
   const int each = plan.quick ? 1 : 3;
   section.title = describe(plan, point);
-  if (!begin_section(plan, size_of(plan, point), 3 * each, section)) return {};
+  PERDURE_ASSIGN(const std::string folder,
+                 begin_section(plan, size_of(plan, point), 3 * each, section));
+  if (folder.empty()) return {};
   constexpr std::array phases{"At first", "While a competitor takes most of the persistent cap",
                               "Once it has gone"};
   std::array<ByPolicy, phases.size()> results;
   const Script script{.versions = 3 * each, .first_loaded = each + 1, .last_loaded = 2 * each};
   for (int round = 0; round < plan.rounds; ++round) {
-    PERDURE_ASSIGN(const ByPolicy more, run_policies(plan, point, script, section));
+    PERDURE_ASSIGN(const ByPolicy more, run_policies(plan, folder, point, script, section));
     for (const auto& [policy, samples] : more) {
       for (int index = 0; index < script.versions; ++index) {
         Samples& phase = results.at(index / each)[policy];

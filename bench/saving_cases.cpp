@@ -42,13 +42,7 @@ Status incremental_round(const Plan& plan, ByVariant& results, Section& section)
                                      {"max_versions", "all"}}};
     PERDURE_ASSIGN(const Samples few, run_on_disk(plan, script, section));
     add_after(warm_up, few, results[variant]);
-    if (script.marks) {
-      Script aligned = script;
-      aligned.aligned = true;
-      PERDURE_ASSIGN(const Samples fewer, run_on_disk(plan, aligned, section));
-      add_after(warm_up, fewer, results["aligned marks"]);
-      continue;
-    }
+    if (script.marks) continue;
 
     Script rewriting = script;
     rewriting.versions = 6;
@@ -143,7 +137,7 @@ Status run_incremental(const Plan& plan, Section& section) {
   for (int round = 0; round < plan.rounds; ++round) {
     PERDURE_TRY(incremental_round(plan, results, section));
   }
-  for (const std::string variant : {"copies", "marks", "tracking", "aligned marks"}) {
+  for (const std::string variant : {"copies", "marks", "tracking"}) {
     section.add({"Disk use, " + variant,
                  results[variant]["stored_bytes"],
                  "one version",
@@ -155,7 +149,7 @@ Status run_incremental(const Plan& plan, Section& section) {
   const Samples& copies = results["copies"];
   const std::vector<double> peer = results["VeloC"]["blocked"];
   section.add({"Blocked, copies", copies["blocked"], "VeloC", peer, times_shorter});
-  for (const std::string variant : {"marks", "tracking", "aligned marks"}) {
+  for (const std::string variant : {"marks", "tracking"}) {
     const std::vector<double> blocked = results[variant]["blocked"];
     section.add({"Blocked, " + variant, blocked, "copies", copies["blocked"], times_shorter});
     section.add({"Blocked, " + variant, blocked, "VeloC", peer, times_shorter, 50});
