@@ -147,6 +147,7 @@ OverflowContext CheckpointFlow::overflow_context() {
           member_.settings.placement,
           [this, shard] { return tracker_.bases_for(shard); },
           [this] { return tracker_.backlog(); },
+          [this, shard] { tracker_.housekeeper().claim_now(shard.series); },
           [this, shard](Role role) {
             tracker_.housekeeper().holds().hold_for_writing(role, shard.series, member_.attempt);
           },

@@ -133,6 +133,13 @@ void Housekeeper::claim(const Series& series) {
   }
 }
 
+void Housekeeper::claim_now(const Series& series) {
+  claim(series);
+  for (const Role role : store_.flush_targets()) {
+    if (looks_after(role)) holds_.hold_for_writing(role, series, member_.attempt);
+  }
+}
+
 void Housekeeper::completed(Role role, const Series& series, const WriteId& write,
                             std::uint64_t bytes) {
   if (!looks_after(role) || !store_.has(role)) return;

@@ -44,6 +44,8 @@ class Housekeeper {
   void end_reading_before(std::uint64_t sequence);
   /// Before each write: makes sure that other jobs can see that this attempt writes the series.
   void claim(const Series& series);
+  /// The same on the caller's thread, for a write that is about to stream to a tier.
+  void claim_now(const Series& series);
   /// Every rank's shard of a write has reached a tier.
   void completed(Role role, const Series& series, const WriteId& write, std::uint64_t bytes);
   /// No tally will say when this write is whole on the persistent tier, so rank 0 goes and looks,

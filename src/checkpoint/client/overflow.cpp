@@ -41,6 +41,7 @@ Result<std::unique_ptr<Overflow>> Overflow::open(const OverflowContext& context,
   options.kind = slot ? ShardFile::part : ShardFile::pack;
   options.bases = context.bases();
   options.carry_on = context.carry_on;
+  context.on_overflow();
   PERDURE_ASSIGN(overflow->flusher_, RingFlusher::open(std::move(options), manifest, to_come));
   if (slot && context.placement != Placement::wait) overflow->spills_ = spills_of(*context.store);
 

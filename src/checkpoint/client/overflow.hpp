@@ -16,6 +16,8 @@ struct OverflowContext {
   std::function<std::vector<WriteId>()> bases;
   /// The bytes of earlier versions that are still to be flushed.
   std::function<std::uint64_t()> backlog;
+  /// Called before anything is written to a tier.
+  std::function<void()> on_overflow;
   /// Called before the first spill to a tier.
   std::function<void(Role)> on_spill;
   /// Called for each tier that has room when placement chooses to wait.

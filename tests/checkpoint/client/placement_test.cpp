@@ -284,6 +284,23 @@ TEST_F(Placing, StagesOnFlashWhileThePersistentTierIsAway) {
   EXPECT_EQ(relaunch(), "version 1");
 }
 
+TEST_F(Placing, AnotherJobsPruneSparesAFirstCheckpointThatIsStillStreaming) {
+  settings.placement = Placement::wait;
+  std::atomic<bool> overtaken = false;
+  files.watch([&](Kind kind, const std::string& path) {
+    if (kind != Kind::rename || !is_part(path, settings.persistent) || overtaken.exchange(true)) {
+      return 0;
+    }
+    auto other = Session::open({LoadedSettings{settings}, make_solo_group()});
+    EXPECT_OK(other);
+    EXPECT_OK(save(**other, 2));
+    EXPECT_OK((*other)->close());
+    return 0;
+  });
+  run_job({1});
+  EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1, 2));
+}
+
 TEST_F(Placing, GivesUpOnAFlushThatStalls) {
   settings.placement = Placement::wait;
   settings.timeout = 300ms;
