@@ -13,18 +13,19 @@ namespace {
 constexpr Parameter keep_option{"--keep", Arity::required,
                                 "How many versions of each series to keep; at least 1", "N"};
 
-Result<ManualPrune> plan(const OpenedStore& opened, const Series& series, std::uint32_t keep) {
+Result<PrunedByHand> prune_with_progress(const OpenedStore& opened, const Series& series,
+                                         std::uint32_t keep, DryRun dry_run) {
   ProgressBar progress("checking the newest version");
-  return plan_manual_prune(opened.store, opened.lowest(), series, keep,
-                           [&](double fraction) { progress.show(fraction); });
+  return prune_by_hand(opened.store, opened.lowest(), series, keep, dry_run,
+                       [&](double fraction) { progress.show(fraction); });
 }
 
 Result<Exit> prune_series(const OpenedStore& opened, const Series& series, std::uint32_t keep,
                           bool dry_run, RemovalReport& report) {
-  PERDURE_ASSIGN(const ManualPrune planned, plan(opened, series, keep));
-  PERDURE_ASSIGN(const Deleted removed,
-                 carry_out(opened.store, planned, dry_run ? DryRun::yes : DryRun::no));
-  report.add(planned.removal, removed);
+  PERDURE_ASSIGN(const PrunedByHand pruned,
+                 prune_with_progress(opened, series, keep, dry_run ? DryRun::yes : DryRun::no));
+  const ManualPrune& planned = pruned.plan;
+  report.add(planned.removal, pruned.deleted);
   for (const WriteId& write : planned.unsound) {
     report.add_kept(series, write, "damaged",
                     fmt::format("it does not verify, and so is not counted; see {}",

@@ -10,6 +10,8 @@ namespace {
 
 using Catalogue = std::vector<CatalogueEntry>;
 
+constexpr int most_plans = 8;
+
 /// The anchor and the newest complete versions before it, on whichever tiers they are.
 std::set<WriteId> newest_versions(const Catalogue& catalogue, const PruneRequest& request) {
   std::set<WriteId> writes;
@@ -37,13 +39,6 @@ Result<RemovalPlan> plan_around(const Store& store, const Catalogue& catalogue,
   return plan;
 }
 
-/// A damaged record doesn't keep a version from restoring.
-Result<bool> restores_from(const Store& store, Role role, const CatalogueEntry& entry,
-                           const OnProgress& on_progress) {
-  PERDURE_ASSIGN(const Verdict verdict, verify_write(store, entry, {role, on_progress}));
-  return verdict.is_restorable();
-}
-
 }  // namespace
 
 Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Series& series,
@@ -56,8 +51,10 @@ Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Serie
     PERDURE_ASSIGN(RemovalPlan removal,
                    plan_around(store, catalogue, {role, series, entry->write, keep}));
     if (!removal.doomed.empty() || !plan.unsound.empty()) {
-      PERDURE_ASSIGN(const bool restores, restores_from(store, role, *entry, on_progress));
-      if (!restores) {
+      PERDURE_ASSIGN(const Verdict verdict, verify_write(store, *entry, {role, on_progress}));
+      if (!verdict.present) continue;
+      // A damaged record doesn't keep a version from restoring.
+      if (!verdict.is_restorable()) {
         plan.unsound.push_back(entry->write);
         continue;
       }
@@ -84,6 +81,18 @@ Result<Deleted> carry_out(const Store& store, const ManualPrune& plan, DryRun dr
     return store.on_tier(role, committed.error());
   }
   return carry_out(store, plan.removal);
+}
+
+Result<PrunedByHand> prune_by_hand(const Store& store, Role role, const Series& series,
+                                   std::uint32_t keep, DryRun dry_run,
+                                   const OnProgress& on_progress) {
+  for (int plans = 1;; ++plans) {
+    PERDURE_ASSIGN(ManualPrune plan, plan_manual_prune(store, role, series, keep, on_progress));
+    Result<Deleted> deleted = carry_out(store, plan, dry_run);
+    if (deleted.is(ErrorKind::not_found) && plans < most_plans) continue;
+    PERDURE_TRY(deleted);
+    return PrunedByHand{std::move(plan), *std::move(deleted)};
+  }
 }
 
 }  // namespace perdure

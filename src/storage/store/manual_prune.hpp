@@ -28,4 +28,14 @@ Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Serie
 /// Records the anchor as complete, and then deletes.
 Result<Deleted> carry_out(const Store& store, const ManualPrune& plan, DryRun dry_run = DryRun::no);
 
+struct PrunedByHand {
+  ManualPrune plan;
+  Deleted deleted;
+};
+
+/// Does both, and plans again if a running job's own retention takes the anchor in between.
+Result<PrunedByHand> prune_by_hand(const Store& store, Role role, const Series& series,
+                                   std::uint32_t keep, DryRun dry_run,
+                                   const OnProgress& on_progress = {});
+
 }  // namespace perdure

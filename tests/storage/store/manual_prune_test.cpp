@@ -87,6 +87,28 @@ TEST_F(PruneByHand, ReadsNoChunksIfThereIsNothingToDelete) {
   EXPECT_FALSE(read);
 }
 
+TEST_F(PruneByHand, PlansAgainIfAJobPrunesTheVersionThatItHasChecked) {
+  bool overtaken = false;
+  const auto overtake = [&](double) {
+    if (std::exchange(overtaken, true)) return;
+    put_version(Role::persistent, write_of(4));
+    must(put_record(store.tier(Role::persistent), series, write_of(3), Record::mark));
+  };
+  const PrunedByHand pruned =
+      must(prune_by_hand(store, Role::persistent, series, 1, DryRun::no, overtake));
+  EXPECT_EQ(pruned.plan.anchor, write_of(4));
+  EXPECT_THAT(listed_versions(), ElementsAre(4));
+}
+
+TEST_F(PruneByHand, AVersionThatIsPrunedBeforeItsTurnIsNotCalledDamaged) {
+  damage_chunk(Role::persistent, write_of(3), 0);
+  const auto overtake = [&](double) {
+    must(put_record(store.tier(Role::persistent), series, write_of(2), Record::mark));
+  };
+  EXPECT_THAT(must(plan_manual_prune(store, Role::persistent, series, 1, overtake)).unsound,
+              ElementsAre(write_of(3)));
+}
+
 TEST_F(PruneByHand, RefusesToKeepNone) {
   EXPECT_TRUE(
       plan_manual_prune(store, Role::persistent, series, 0).is(ErrorKind::invalid_argument));
