@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import sys
+import time
 
 import chain_job
 import processes
@@ -94,6 +95,24 @@ def test_a_later_copy_and_a_job_build_on_what_the_destination_has(node, there):
     assert size_of(there) < SHARD + 2.1 * MIB
     assert "stays its newest" in copy(node, there)["notes"][0]
     assert chain(node, "check 2 3 4", there) == [2, 3, 4]
+
+
+def test_a_copy_outlasts_a_purge_of_the_destinations_old_files(node, there):
+    chain(node, "save 1")
+    copy(node, there)
+    time.sleep(1)
+    chain(node, "save 2")
+    copy(node, there, "--set-destination", "max_chunk_age=1s")
+    pack(there, 1).unlink()
+    assert chain(node, "check 2", there) == [2]
+
+
+def test_what_a_scratch_has_left_of_old_versions_is_not_taken_for_damage(node, there):
+    scratch = node.disk / "scratch"
+    chain(node, "save 1 2 3 4 5 6 7 8 9 10", scratch=scratch)
+    assert node.perdure("copy", "state@4", there, scratch=scratch).stderr == ""
+    assert not list(scratch.rglob("*.note"))
+    assert chain(node, "check 4", there) == [4]
 
 
 def test_a_pruned_version_comes_back_among_those_that_need_its_chunks(node, there):

@@ -125,12 +125,14 @@ Status PackDelivery::finish() {
 std::vector<std::size_t> PackDelivery::refer_to_known(Manifest& manifest) const {
   std::vector<std::size_t> missing;
   std::map<const PackRef*, std::uint32_t> numbers;
+  const Duration max_age = delivery_.store.address().policy.max_chunk_age;
   for (std::size_t index = 0; index < manifest.chunks.size(); ++index) {
     Chunk& chunk = manifest.chunks[index];
     if (chunk.is_zero()) continue;
     const bool was_here = replaces_ && (!old_pack_ || old_chunks_.contains(key_of(chunk)));
     const auto known = was_here ? std::nullopt : delivery_.sound.find(manifest, chunk);
-    if (!known || known->pack->name == reference_) {
+    if (!known || known->pack->name == reference_ ||
+        is_too_old(*known->pack, manifest.written, max_age)) {
       missing.push_back(index);
       continue;
     }

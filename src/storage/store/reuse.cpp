@@ -60,13 +60,13 @@ void refresh(Tier& tier, const Series& series, PackRef& pack, std::vector<Chunk>
   }
 }
 
+}  // namespace
+
 bool is_too_old(const PackRef& pack, WallTime now, Duration max_age) {
   const std::uint64_t now_s = unix_seconds(now);
   return max_age > Duration::zero() && now_s > pack.written_unix_s &&
          static_cast<double>(now_s - pack.written_unix_s) >= to_seconds(max_age);
 }
-
-}  // namespace
 
 ReusableChunks ReusableChunks::gather(const Store& store, Role role, const Manifest& writing,
                                       std::span<const WriteId> candidates, Holds& holds) {

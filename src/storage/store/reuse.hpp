@@ -11,6 +11,9 @@
 
 namespace perdure {
 
+/// Whether a shard that was taken at `now` must do without a pack's chunks. 0 allows any age.
+bool is_too_old(const PackRef& pack, WallTime now, Duration max_age);
+
 /// The chunks that a shard needn't write to a tier, because an earlier shard of its rank, its base,
 /// has them there. Thread-safe.
 class ReusableChunks {

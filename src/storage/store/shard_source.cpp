@@ -5,14 +5,20 @@
 
 #include "base/log.hpp"
 #include "storage/store/chunk_encoder.hpp"
+#include "storage/store/records.hpp"
 #include "storage/store/shard_copy.hpp"
 
 namespace perdure {
 namespace {
 
-/// Packs come before staging, since their chunks are already compressed and transformed.
-std::vector<Role> reading_order(const Store& store) {
+/// Packs come before staging, since their chunks are already compressed and transformed. A faster
+/// tier keeps fewer versions, and so may have only the remains of this one.
+std::vector<Role> reading_order(const Store& store, const ShardId& shard) {
   std::vector<Role> roles = store.roles();
+  std::erase_if(roles, [&](Role role) {
+    return role != Role::staging && role != store.roles().back() &&
+           is_retired(store.tier(role), shard.series, shard.write);
+  });
   std::ranges::stable_partition(roles, [](Role role) { return role != Role::staging; });
   return roles;
 }
@@ -60,7 +66,7 @@ class StoredShard final : public ShardSource {
   }
 
   void open_others() {
-    for (const Role role : reading_order(store_)) {
+    for (const Role role : reading_order(store_, manifest().shard)) {
       if (role == first_->role()) continue;
       auto copy = ShardCopy::open(store_, role, manifest().shard);
       if (!copy.ok()) continue;
@@ -81,7 +87,7 @@ class StoredShard final : public ShardSource {
 
 Result<std::unique_ptr<ShardSource>> open_shard_source(const Store& store, const ShardId& shard) {
   std::optional<Error> failure;
-  for (const Role role : reading_order(store)) {
+  for (const Role role : reading_order(store, shard)) {
     auto copy = ShardCopy::open(store, role, shard);
     if (copy.ok()) {
       if (failure) warn(fmt::format("{}; reading {} instead", failure->message, (*copy)->path()));
