@@ -140,10 +140,6 @@ Status Overflow::give_up(Spill& spill, const Error& cause) {
   return {};
 }
 
-bool Overflow::has_spilled() const {
-  return std::ranges::any_of(spills_, [](const Spill& spill) { return !spill.placed().empty(); });
-}
-
 /// As a slot refers to it.
 PackRef Overflow::reference_to(Role role, PackRef pack) const {
   pack.tier = store_.name_of(role);

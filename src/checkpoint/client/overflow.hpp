@@ -50,7 +50,6 @@ class Overflow {
   /// After settle. Publishes what was flushed: as a part, or without a slot as the shard's own
   /// pack. Returns its tier, if there is one.
   Result<std::optional<Role>> finish();
-  bool has_spilled() const;
 
  private:
   Overflow(const OverflowContext& context, Manifest& manifest, std::shared_ptr<SlotFile> slot);

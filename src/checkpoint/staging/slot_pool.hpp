@@ -51,7 +51,8 @@ class SlotPool {
   std::shared_ptr<SlotFile> current();
   /// Grows it to `size`, or as far as it can and says why. `over_budget` is for a manifest.
   Status extend(std::uint64_t size, bool over_budget);
-  /// Says that its shard has spilled chunks, whose room is needed back once it has been flushed.
+  /// Says that its shard has chunks on other tiers. Those won't stay there once it has been
+  /// flushed, so neither does the slot.
   void note_spilled();
   /// Makes it visible as that shard, and busy. After a failure it is still the current slot.
   Status publish(const ShardId& shard);

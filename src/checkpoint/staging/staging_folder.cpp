@@ -56,6 +56,14 @@ std::vector<FoundSlot> find_slots(Tier& tier, std::vector<std::string>& folders)
   return slots;
 }
 
+/// One that overflowed is not, since what it refers to may be pruned at any time after its flush.
+bool is_whole_in_itself(const std::string& path) {
+  const auto slot = SlotFile::open(path, SlotFile::Use::reading);
+  if (!slot.ok()) return true;
+  const auto contents = (*slot)->read_contents(path);
+  return !contents.ok() || contents->manifest.packs.empty();
+}
+
 void reclaim_routed_files(Tier& tier) {
   const std::string folder(routed_folder);
   // It is rarely there, and every node would otherwise list the shared tier.
@@ -129,8 +137,10 @@ std::uint64_t reclaim_staging(const Store& store) {
   for (const FoundSlot& slot : find_slots(tier, folders)) {
     in_use |= slot.state.owned || slot.state.flushing;
     // A spare is empty until its maker has locked it.
-    const bool wanted = slot.maker ? slot.state.size == 0 && is_running(*slot.maker).value_or(true)
-                                   : kept || !slot.state.flushed || slot.state.flushing;
+    const bool wanted =
+        slot.maker ? slot.state.size == 0 && is_running(*slot.maker).value_or(true)
+                   : !slot.state.flushed || slot.state.flushing ||
+                         (kept && (slot.state.owned || is_whole_in_itself(tier.locate(slot.key))));
     if (!wanted && !slot.state.owned && tier.remove(slot.key).ok()) freed += slot.state.size;
   }
   for (const std::string& folder : folders) (void)tier.remove_folder(folder);

@@ -170,6 +170,30 @@ TEST_F(Placing, AVersionSpreadOverThreeTiersRestoresBeforeItIsFlushed) {
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
 }
 
+TEST_F(Placing, AScratchInMemoryKeepsNoSlotThatLeansOnAVersionWhichMayBePruned) {
+  environment = {};
+  size = 5 * mib;
+  settings.placement = Placement::wait;
+  settings.scratch = sandbox.memory() + "/scratch";
+  settings.mode = Mode::async;
+  run_job({1});
+  EXPECT_THAT(files_below(settings.scratch, ".slot"), IsEmpty());
+
+  // The same for a job that dies before its flush ends.
+  settings.mode = Mode::thread;
+  settings.placement = Placement::fastest;
+  environment.files = &files;
+  files.watch([](Kind kind, const std::string& path) {
+    return kind == Kind::create && path.find(".pack.") != std::string::npos ? EIO : 0;
+  });
+  EXPECT_OK(save(*open(), 2));
+  EXPECT_THAT(files_below(settings.scratch, ".slot"), SizeIs(1));
+  environment = {};
+  run_job({});
+  EXPECT_THAT(files_below(settings.scratch, ".slot"), IsEmpty());
+  EXPECT_EQ(relaunch(), "version 2");
+}
+
 TEST_F(Placing, WaitingLeavesFlashAlone) {
   settings.placement = Placement::wait;
   std::atomic<int> spills = 0;
