@@ -11,6 +11,7 @@ from processes import DEADLINE_S
 
 KIB = 1 << 10
 MIB = 1 << 20
+CHUNK = 512 << 10
 GIB = 1 << 30
 
 

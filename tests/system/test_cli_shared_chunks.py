@@ -6,7 +6,7 @@ import random
 import pytest
 from bytes_job import BytesJobs, wave
 from cli_support import flip_byte
-from job import MIB
+from job import CHUNK, MIB
 from node import BUILD
 from test_modules import PHRASE, TEXT, encrypted, everything_stored
 from test_s3 import PLUGIN, mock_fixture  # noqa: F401
@@ -19,7 +19,7 @@ def jobs_fixture(node):
 
 
 def state(word):
-    """A chunk for each letter."""
+    """A mebibyte for each letter."""
     return b"".join(random.Random(letter).randbytes(MIB) for letter in word)
 
 
@@ -104,7 +104,7 @@ def test_an_encrypted_pack_is_checked_mended_and_repacked_without_its_module(nod
     flip_byte(pack(node, 1), MIB + 1000)
     node.perdure("verify", expect=1)
     node.perdure("verify", "--repair", "--scratch", settings.pop("scratch"))
-    assert report(node, "prune", "--keep", 1)["freed_bytes"] > MIB
+    assert report(node, "prune", "--keep", 1)["freed_bytes"] > CHUNK
     assert "aes-256-gcm" in node.perdure("show", "state").stdout
     assert PHRASE not in everything_stored(node)
     assert jobs.restore(2, len(TEXT), **settings) == changed

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from bytes_job import BytesJobs
-from job import MIB
+from job import CHUNK, MIB
 from node import BIN, BUILD, MODES
 
 ENCRYPT = BUILD / "lib" / "perdure-encrypt.so"
@@ -81,7 +81,7 @@ def test_what_overflows_staging_is_encrypted_and_observed_too(node, jobs, placem
     jobs.save(1, data, staging_size="3M", placement=placement, compression="off", **settings)
     assert PHRASE not in everything_stored(node)
     offsets = {int(line.split()[-3]) for line in log.read_text().splitlines()}
-    assert offsets == set(range(0, len(data), MIB))
+    assert offsets == set(range(0, len(data), CHUNK))
     assert jobs.restore(1, len(data), **settings) == data
 
 
@@ -113,8 +113,8 @@ def test_an_observer_sees_every_raw_chunk_and_is_not_needed_to_restore(node, job
     assert set(log.read_text().splitlines()) == {
         f"state {version} 0/1 bytes 6 1 {len(data)} {start} {len(chunk)} {sum(chunk)}"
         for version in (1, 2)
-        for start in range(0, len(data), MIB)
-        for chunk in [data[start : start + MIB]]
+        for start in range(0, len(data), CHUNK)
+        for chunk in [data[start : start + CHUNK]]
     }
     assert jobs.restore(2, len(data), mode=mode) == data
 

@@ -168,7 +168,7 @@ TEST_F(MarksTest, CheckingSavesAChangeThatWasNotMarkedAndSaysWhereItIs) {
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
   u.bytes[2 * default_chunk_size + 5] = u.bytes[4 * default_chunk_size + 5] = std::byte{1};
   EXPECT_EQ(take(), 6);
-  EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("\"u\" has changed at byte 2097157")));
+  EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("\"u\" has changed at byte 1048581")));
 }
 
 TEST_F(MarksTest, OverlappingRegionsAreCopiedInFullUntilTheyNoLongerOverlap) {

@@ -4,6 +4,7 @@
 
 #include "checkpoint/client/session_fixture.hpp"
 #include "support/fake_clock.hpp"
+#include "support/watched_file_system.hpp"
 
 namespace perdure {
 namespace {
@@ -46,7 +47,7 @@ class Incremental : public SessionTest {
     });
   }
 
-  /// The whole MiB in a version's pack.
+  /// The whole chunks in a version's pack.
   std::uint64_t written(std::uint64_t version, const std::string& tier = "") const {
     return std::filesystem::file_size(
                file_of(tier.empty() ? settings.persistent : tier, version, ".pack")) /
@@ -78,6 +79,29 @@ TEST_F(Incremental, WritesOnlyWhatChangedInEachModeAndAfterARestart) {
   expect_restores(6);
   settings.scratch.clear();
   for (version = 0; version <= 6; ++version) expect_restores(version);
+}
+
+TEST_F(Incremental, ATierThatMissedAVersionRestoresTheNextAlone) {
+  WatchedFileSystem files;
+  files.watch([&](FileCall::Kind kind, const std::string& path) {
+    const bool is_hit =
+        path.starts_with(settings.persistent) && path.find("-v5-") != std::string::npos;
+    return kind == FileCall::Kind::write && is_hit ? EIO : 0;
+  });
+  environment.files = &files;
+  const std::string scratch = sandbox.disk() + "/scratch";
+  // Version 2 is skipped, and version 5 fails.
+  for (const std::uint64_t first : {1, 4}) {
+    settings.scratch = scratch;
+    settings.persistent_interval = first == 1 ? 1h : 0h;
+    const auto session = open();
+    for (const std::uint64_t version : {first, first + 1, first + 2}) take(*session, version);
+    EXPECT_EQ(session->close().ok(), first == 1);
+    std::filesystem::remove_all(std::exchange(settings.scratch, ""));
+    expect_restores(first + 2);
+    EXPECT_EQ(written(first + 2), 2U);
+  }
+  EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1, 3, 4, 6));
 }
 
 TEST_F(Incremental, StoresNoZerosUnlessItIsOff) {
