@@ -11,6 +11,9 @@
 
 namespace perdure {
 
+/// Whether a shard that was taken at `now` must do without a pack's chunks. 0 allows any age.
+bool is_too_old(const PackRef& pack, WallTime now, Duration max_age);
+
 /// The chunks that a shard needn't write to a tier, because an earlier shard of its rank, its base,
 /// has them there. Thread-safe.
 class ReusableChunks {
@@ -27,8 +30,8 @@ class ReusableChunks {
   /// Its `pack` counts in packs(), from 1.
   std::optional<Chunk> find(const ChunkKey& key) const;
   const std::vector<PackRef>& packs() const { return packs_; }
-  /// False if the base is being deleted after all, as when this process outslept its hold.
-  bool still_stand() const;
+  /// Fails if the base may be being deleted after all, as when this process outslept its hold.
+  Status check_base() const;
 
  private:
   Tier* tier_ = nullptr;

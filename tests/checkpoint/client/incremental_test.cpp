@@ -4,6 +4,7 @@
 
 #include "checkpoint/client/session_fixture.hpp"
 #include "support/fake_clock.hpp"
+#include "support/watched_file_system.hpp"
 
 namespace perdure {
 namespace {
@@ -14,8 +15,9 @@ using namespace std::chrono_literals;
 class Incremental : public SessionTest {
  protected:
   static Bytes state_at(std::uint64_t version, std::uint32_t rank) {
-    Bytes bytes = seeded_bytes(8 * mib, rank);
-    for (std::uint64_t chunk = 0; chunk < version; ++chunk) bytes[chunk * mib] ^= std::byte{1};
+    Bytes bytes = seeded_bytes(8 * default_chunk_size, rank);
+    for (std::uint64_t chunk = 0; chunk < version; ++chunk)
+      bytes[chunk * default_chunk_size] ^= std::byte{1};
     return bytes;
   }
 
@@ -45,11 +47,11 @@ class Incremental : public SessionTest {
     });
   }
 
-  /// The whole MiB in a version's pack.
+  /// The whole chunks in a version's pack.
   std::uint64_t written(std::uint64_t version, const std::string& tier = "") const {
     return std::filesystem::file_size(
                file_of(tier.empty() ? settings.persistent : tier, version, ".pack")) /
-           mib;
+           default_chunk_size;
   }
 
   std::vector<std::string> pack_names() const {
@@ -79,12 +81,35 @@ TEST_F(Incremental, WritesOnlyWhatChangedInEachModeAndAfterARestart) {
   for (version = 0; version <= 6; ++version) expect_restores(version);
 }
 
+TEST_F(Incremental, ATierThatMissedAVersionRestoresTheNextAlone) {
+  WatchedFileSystem files;
+  files.watch([&](FileCall::Kind kind, const std::string& path) {
+    const bool is_hit =
+        path.starts_with(settings.persistent) && path.find("-v5-") != std::string::npos;
+    return kind == FileCall::Kind::write && is_hit ? EIO : 0;
+  });
+  environment.files = &files;
+  const std::string scratch = sandbox.disk() + "/scratch";
+  // Version 2 is skipped, and version 5 fails.
+  for (const std::uint64_t first : {1, 4}) {
+    settings.scratch = scratch;
+    settings.persistent_interval = first == 1 ? 1h : 0h;
+    const auto session = open();
+    for (const std::uint64_t version : {first, first + 1, first + 2}) take(*session, version);
+    EXPECT_EQ(session->close().ok(), first == 1);
+    std::filesystem::remove_all(std::exchange(settings.scratch, ""));
+    expect_restores(first + 2);
+    EXPECT_EQ(written(first + 2), 2U);
+  }
+  EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1, 3, 4, 6));
+}
+
 TEST_F(Incremental, StoresNoZerosUnlessItIsOff) {
   for (const bool incremental : {true, false}) {
     settings.incremental = incremental;
     settings.compression = Compression::off;
-    Bytes bytes(4 * mib + 9);
-    bytes[2 * mib - 1] = std::byte{1};
+    Bytes bytes(4 * default_chunk_size + 9);
+    bytes[2 * default_chunk_size - 1] = std::byte{1};
     const RegionData region = region_of("u", bytes);
     const auto session = open();
     EXPECT_OK(session->checkpoint("s", incremental ? 1 : 2, {&region, 1}));
@@ -114,7 +139,7 @@ TEST_F(Incremental, DoesNotBuildOnAPackThatIsGoneOrCutShort) {
   std::filesystem::remove(file_of(settings.persistent, 1));
   run({3});
   EXPECT_EQ(written(3), 2U);
-  std::filesystem::resize_file(file_of(settings.persistent, 0), 6 * mib);
+  std::filesystem::resize_file(file_of(settings.persistent, 0), 6 * default_chunk_size);
   run({4});
   EXPECT_EQ(written(4), 5U);
   expect_restores(4);
@@ -122,7 +147,7 @@ TEST_F(Incremental, DoesNotBuildOnAPackThatIsGoneOrCutShort) {
 
 TEST_F(Incremental, DoesNotBuildOnDamageThatARestoreHasMet) {
   run({0, 1});
-  flip_bit(file_of(settings.persistent, 0), 7 * mib);
+  flip_bit(file_of(settings.persistent, 0), 7 * default_chunk_size);
   EXPECT_THAT(relaunch(), HasSubstr("fails its checksum"));
   run({2});
   expect_restores(2);
