@@ -185,18 +185,21 @@ Status run_placement(const Plan& plan, Section& section) {
 }
 
 Status run_sweep(const Plan& plan, Section& section) {
-  const int repeats = plan.quick ? 1 : 3;
-  section.title = fmt::format("adaptive placement, one launch of each policy with {} sample{}",
-                              repeats, repeats == 1 ? "" : "s");
+  const int repeats = plan.quick ? 1 : 2;
+  section.title = "adaptive placement against the fixed policies";
   PERDURE_ASSIGN(const std::string folder,
                  begin_section(plan, scaled(plan, 512), repeats, section));
   if (folder.empty()) return {};
   for (const Point& point : sweep_points) {
     if (plan.quick && !point.is_quick) continue;
-    Result<ByPolicy> results =
-        run_policies(plan, folder, point, {.versions = repeats * point.burst}, section);
-    if (!results.ok()) return results.error().within(describe(plan, point));
-    add_rows(section, describe(plan, point), *results);
+    ByPolicy results;
+    for (int round = 0; round < plan.rounds; ++round) {
+      const Result<ByPolicy> more =
+          run_policies(plan, folder, point, {.versions = repeats * point.burst}, section);
+      if (!more.ok()) return more.error().within(describe(plan, point));
+      for (const auto& [policy, samples] : *more) results[policy].add(samples);
+    }
+    add_rows(section, describe(plan, point), results);
   }
   return {};
 }
