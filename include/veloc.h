@@ -75,6 +75,8 @@ PERDURE_VELOC_API int VELOC_Recover_size(int id);
 PERDURE_VELOC_API int VELOC_Recover_mem(void);
 /* The same for the stored regions that `mode`, a VELOC_RECOVER_ constant, and `ids` select. */
 PERDURE_VELOC_API int VELOC_Recover_selective(int mode, const int* ids, int id_count);
+/* Every rank calls it. With 0 on any rank, VELOC_Restart_test passes over the version from then on.
+ */
 PERDURE_VELOC_API int VELOC_Restart_end(int success);
 
 /* Files */

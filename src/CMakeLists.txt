@@ -37,3 +37,4 @@ perdure_part(checkpoint/engine PUBLIC perdure_redundancy PRIVATE ${CMAKE_DL_LIBS
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(perdure_engine PRIVATE PERDURE_LIB_TO_BIN="${lib_to_bin}")
 perdure_part(checkpoint/client PUBLIC perdure_engine)
+perdure_part(checkpoint/elastic PUBLIC perdure_client)

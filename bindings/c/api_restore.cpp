@@ -18,12 +18,12 @@ Result<perdure_status> status_of_found(const Found& found, std::int64_t* number)
 }
 
 /// The fields that a newer header adds are set to zero.
-Status describe_into(perdure_stored* stored, const StoredRegion& region) {
+Status describe_into(perdure_stored* stored, const RegionInfo& region) {
   PERDURE_TRY(require(stored, "the perdure_stored"));
   const std::size_t size = stored->struct_size;
   PERDURE_TRY(check_struct_size(size, sizeof(perdure_stored), "the perdure_stored"));
   std::memset(stored, 0, size);
-  *stored = to_stored(*region.info);
+  *stored = to_stored(region);
   stored->struct_size = size;
   return {};
 }
@@ -44,6 +44,18 @@ perdure_status perdure_restore_only(perdure_checkpointer* checkpointer, int64_t 
   });
 }
 
+perdure_status perdure_choose_range(perdure_checkpointer* checkpointer, const char* name,
+                                    uint64_t first, uint64_t count) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    return series.regions().choose_range(name, {first, count});
+  });
+}
+
+perdure_status perdure_reject(perdure_checkpointer* checkpointer, const char* reason) {
+  return with_series(checkpointer,
+                     [&](SeriesHandle& series) { return series.selection().reject(reason); });
+}
+
 perdure_status perdure_select(perdure_checkpointer* checkpointer, int64_t version,
                               int64_t* selected) {
   return with_series(checkpointer, [&](SeriesHandle& series) {
@@ -51,11 +63,20 @@ perdure_status perdure_select(perdure_checkpointer* checkpointer, int64_t versio
   });
 }
 
+perdure_status perdure_stored_ranks(perdure_checkpointer* checkpointer, uint32_t* ranks) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    PERDURE_TRY(require(ranks, "the place for the number of ranks"));
+    PERDURE_ASSIGN(const StoredVersion* version, series.selection().selected());
+    *ranks = version->write().ranks;
+    return {};
+  });
+}
+
 perdure_status perdure_stored_count(perdure_checkpointer* checkpointer, size_t* count) {
   return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
     PERDURE_TRY(require(count, "the place for the count"));
-    PERDURE_ASSIGN(const Manifest* manifest, series.selection().manifest());
-    *count = manifest->regions.size();
+    PERDURE_ASSIGN(const StoredVersion* version, series.selection().selected());
+    *count = version->regions().size();
     return {};
   });
 }
@@ -63,19 +84,19 @@ perdure_status perdure_stored_count(perdure_checkpointer* checkpointer, size_t* 
 perdure_status perdure_stored_at(perdure_checkpointer* checkpointer, size_t index,
                                  perdure_stored* stored) {
   return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
-    PERDURE_ASSIGN(const Manifest* manifest, series.selection().manifest());
-    if (index >= manifest->regions.size()) {
+    PERDURE_ASSIGN(const StoredVersion* version, series.selection().selected());
+    if (index >= version->regions().size()) {
       return make_error(ErrorKind::invalid_argument, "index {} is past the {} stored regions",
-                        index, manifest->regions.size());
+                        index, version->regions().size());
     }
-    return describe_into(stored, manifest->regions[index]);
+    return describe_into(stored, *version->regions()[index]);
   });
 }
 
 perdure_status perdure_stored_find(perdure_checkpointer* checkpointer, const char* name,
                                    perdure_stored* stored) {
   return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
-    PERDURE_ASSIGN(const StoredRegion* region, series.selection().find(name));
+    PERDURE_ASSIGN(const SharedInfo region, series.selection().find(name));
     return describe_into(stored, *region);
   });
 }

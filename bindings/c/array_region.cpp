@@ -1,39 +1,15 @@
-#include <fmt/format.h>
-
 #include "c/layout.hpp"
 #include "c/protected_region.hpp"
-#include "storage/format/imported.hpp"
+#include "checkpoint/elastic/fit.hpp"
 
 namespace perdure {
 namespace {
 
-std::string describe_box(const RegionInfo& region) {
-  if (region.global_shape.empty()) return describe_shape(region);
-  return fmt::format("{} at [{}] of [{}]", describe_shape(region), fmt::join(region.offset, ", "),
-                     fmt::join(region.global_shape, ", "));
-}
-
-/// An imported array has only a size, so it takes the type and shape of one that it can fill.
-RegionInfo as_seen_by(const RegionInfo& array, const RegionInfo& stored, bool resizable) {
-  if (!is_imported(stored.attributes)) return stored;
-  if (array.size_bytes() == stored.size_bytes()) return array;
-  if (!resizable || array.shape.size() != 1 || stored.size_bytes() % array.element_size != 0)
-    return stored;
-  RegionInfo resized = array;
-  resized.shape = {stored.size_bytes() / array.element_size};
-  return resized;
-}
-
-Status check_match(const RegionInfo& array, const RegionInfo& given, bool resizable) {
-  const RegionInfo stored = as_seen_by(array, given, resizable);
-  if (stored.kind == RegionKind::array && stored.type == array.type &&
-      stored.element_size == array.element_size && stored.global_shape == array.global_shape &&
-      stored.offset == array.offset &&
-      (resizable ? stored.shape.size() == array.shape.size() : stored.shape == array.shape)) {
-    return {};
-  }
-  return make_error(ErrorKind::mismatch, "region \"{}\" is stored as {}, but protected as {}",
-                    array.name, describe_box(stored), describe_box(array));
+bool has_granted_shape(const RegionInfo& array, const RegionInfo& granted) {
+  return array.has_same_elements(granted) && array.shape == granted.shape &&
+         array.ghosts_before == granted.ghosts_before &&
+         array.ghosts_after == granted.ghosts_after &&
+         (!array.is_box() || array.offset == granted.offset);
 }
 
 class FixedArray final : public ProtectedRegion {
@@ -46,15 +22,8 @@ class FixedArray final : public ProtectedRegion {
   bool has_fixed_size() const override { return true; }
   Result<RegionData> capture() override { return RegionData{info_, data_}; }
 
-  Status check_fits(const RegionInfo& stored) override {
-    return check_match(*info_, stored, /*resizable=*/false);
-  }
-
-  Status add_target(const StoredRegion& stored,
-                    std::vector<ShardReader::Target>& targets) override {
-    targets.push_back({&stored, data_});
-    return {};
-  }
+  Result<Wish> wish() override { return Wish{info_}; }
+  Result<std::byte*> buffer_for(const RegionInfo& /*granted*/) override { return data_; }
 
  private:
   std::shared_ptr<const RegionInfo> info_;
@@ -88,27 +57,24 @@ class LocatedArray final : public ProtectedRegion {
     return RegionData{info_, data};
   }
 
-  Status check_fits(const RegionInfo& stored) override {
+  Result<Wish> wish() override {
     PERDURE_TRY(locate(info_->name));
-    return check_match(*info_, stored, /*resizable=*/locator_->resize != nullptr);
+    return Wish{info_, /*resizable=*/locator_->resize != nullptr};
   }
 
-  Status resize(const RegionInfo& given) override {
-    const RegionInfo stored = as_seen_by(*info_, given, /*resizable=*/true);
-    if (stored.shape == info_->shape) return {};
-    const perdure_stored wanted = to_stored(stored);
+  Status resize(const RegionInfo& granted) override {
+    if (granted.shape == info_->shape) return {};
+    const perdure_stored wanted = to_stored(granted);
     const perdure_status status = locator_->resize(locator_->context, &wanted);
     if (status != PERDURE_OK) return callback_failure(status, "resize", info_->name);
     return {};
   }
 
-  Status add_target(const StoredRegion& stored,
-                    std::vector<ShardReader::Target>& targets) override {
+  Result<std::byte*> buffer_for(const RegionInfo& granted) override {
     // Any region's resize may have moved this one, and its own may not have done what was asked.
     PERDURE_ASSIGN(std::byte* const data, locate(info_->name));
-    PERDURE_TRY(check_match(*info_, *stored.info, /*resizable=*/false));
-    targets.push_back({&stored, data});
-    return {};
+    if (!has_granted_shape(*info_, granted)) return misfit(granted, *info_);
+    return data;
   }
 
  private:

@@ -9,6 +9,7 @@ namespace {
 
 static_assert(static_cast<int>(last_element_type) == PERDURE_COMPLEX128);
 static_assert(static_cast<int>(RegionKind::file) == PERDURE_KIND_FILE);
+static_assert(static_cast<int>(Distribution::list) == PERDURE_LIST);
 
 Error invalid(std::string_view name, std::string_view problem) {
   return make_error(ErrorKind::invalid_argument, "region \"{}\" is invalid: {}",
@@ -22,6 +23,19 @@ Extents copy_extents(const std::uint64_t* values, std::uint32_t count) {
 bool same_extents(const std::uint64_t* values, std::uint32_t count, const Extents& known) {
   if (values == nullptr) return known.empty();
   return std::ranges::equal(std::span(values, count), known);
+}
+
+/// Null stands for zeros, like an empty `known`.
+bool same_ghosts(const std::uint64_t* values, std::uint32_t count, const Extents& known) {
+  for (std::uint32_t axis = 0; axis < count; ++axis) {
+    if ((values == nullptr ? 0 : values[axis]) != (known.empty() ? 0 : known[axis])) return false;
+  }
+  return true;
+}
+
+bool has_ghosts_of(const perdure_layout& layout, const RegionInfo& array) {
+  return same_ghosts(layout.ghosts_before, layout.dimensions, array.ghosts_before) &&
+         same_ghosts(layout.ghosts_after, layout.dimensions, array.ghosts_after);
 }
 
 bool has_negative(const Extents& extents) {
@@ -40,6 +54,11 @@ const std::uint64_t* pointer_to(const Extents& extents) {
 
 }  // namespace
 
+Result<Distribution> distribution_of(std::string_view name, perdure_distribution number) {
+  if (number >= 0 && number <= PERDURE_LIST) return static_cast<Distribution>(number);
+  return invalid(name, fmt::format("{} is not a distribution", number));
+}
+
 Result<std::shared_ptr<const RegionInfo>> describe_array(std::string_view name,
                                                          const perdure_layout& layout) {
   if (layout.type < 0 || layout.type > static_cast<int>(last_element_type)) {
@@ -57,6 +76,19 @@ Result<std::shared_ptr<const RegionInfo>> describe_array(std::string_view name,
   array->shape = copy_extents(layout.shape, layout.dimensions);
   array->global_shape = copy_extents(layout.global_shape, layout.dimensions);
   array->offset = copy_extents(layout.offset, layout.dimensions);
+  if (!has_ghosts_of(layout, *array)) {
+    array->ghosts_before = copy_extents(layout.ghosts_before, layout.dimensions);
+    array->ghosts_after = copy_extents(layout.ghosts_after, layout.dimensions);
+    array->ghosts_before.resize(layout.dimensions);
+    array->ghosts_after.resize(layout.dimensions);
+  }
+  PERDURE_ASSIGN(array->distribution, distribution_of(name, layout.distribution));
+  if (array->distribution == Distribution::list && array->is_box()) {
+    return invalid(name, "a list has no global shape or offset; choose_range picks its items");
+  }
+  if (has_negative(array->ghosts_before) || has_negative(array->ghosts_after)) {
+    return invalid(name, "a number of ghost cells is negative");
+  }
   if (has_negative(array->shape) || has_negative(array->global_shape) ||
       has_negative(array->offset)) {
     return invalid(name, "an extent or offset is negative");
@@ -83,7 +115,9 @@ bool still_describes(const perdure_layout& layout, const RegionInfo& array) {
          element_size_of(layout) == array.element_size &&
          same_extents(layout.shape, layout.dimensions, array.shape) &&
          same_extents(layout.global_shape, layout.dimensions, array.global_shape) &&
-         same_extents(layout.offset, layout.dimensions, array.offset);
+         same_extents(layout.offset, layout.dimensions, array.offset) &&
+         has_ghosts_of(layout, array) &&
+         layout.distribution == static_cast<int>(array.distribution);
 }
 
 Status check_buffer(const RegionInfo& array, const void* data, std::size_t size) {
@@ -105,7 +139,10 @@ perdure_stored to_stored(const RegionInfo& region) {
           .dimensions = static_cast<std::uint32_t>(region.shape.size()),
           .shape = pointer_to(region.shape),
           .global_shape = pointer_to(region.global_shape),
-          .offset = pointer_to(region.offset)};
+          .offset = pointer_to(region.offset),
+          .ghosts_before = pointer_to(region.ghosts_before),
+          .ghosts_after = pointer_to(region.ghosts_after),
+          .distribution = static_cast<perdure_distribution>(region.distribution)};
 }
 
 }  // namespace perdure

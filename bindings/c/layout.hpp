@@ -11,6 +11,9 @@
 
 namespace perdure {
 
+/// `name` is that of its region, for the message.
+Result<Distribution> distribution_of(std::string_view name, perdure_distribution number);
+
 /// The array that `layout` describes, accepted by check_region.
 Result<std::shared_ptr<const RegionInfo>> describe_array(std::string_view name,
                                                          const perdure_layout& layout);

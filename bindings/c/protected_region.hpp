@@ -7,6 +7,7 @@
 
 #include "c/boundary.hpp"
 #include "checkpoint/client/session.hpp"
+#include "checkpoint/elastic/messages.hpp"
 
 namespace perdure {
 
@@ -26,13 +27,18 @@ class ProtectedRegion {
 
   // A restore takes each of these steps for all regions before the next. The first changes nothing.
 
-  virtual Status check_fits(const RegionInfo& stored) = 0;
-  virtual Status resize(const RegionInfo& /*stored*/) { return {}; }
-  virtual Status add_target(const StoredRegion& /*stored*/,
-                            std::vector<ShardReader::Target>& /*targets*/) {
-    return {};
-  }
-  virtual Status deserialize(ShardReader& /*reader*/, const StoredRegion& /*stored*/) { return {}; }
+  virtual Result<Wish> wish() = 0;
+  virtual Status resize(const RegionInfo& /*granted*/) { return {}; }
+  /// Where its bytes go.
+  virtual Result<std::byte*> buffer_for(const RegionInfo& granted) = 0;
+  virtual Status deserialize() { return {}; }
+  /// Comes after a failure too.
+  virtual void end_restore() {}
+};
+
+struct WantedRegion {
+  ProtectedRegion* region = nullptr;
+  std::optional<ItemRange> range;
 };
 
 using NewRegion = Result<std::unique_ptr<ProtectedRegion>>;

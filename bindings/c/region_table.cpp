@@ -39,22 +39,39 @@ Result<ProtectedRegion*> RegionTable::find(const char* name) const {
   return entry->region.get();
 }
 
-std::vector<ProtectedRegion*> RegionTable::all() const {
-  std::vector<ProtectedRegion*> regions;
+std::vector<WantedRegion> RegionTable::all() const {
+  std::vector<WantedRegion> regions;
   regions.reserve(entries_.size());
-  for (const Entry& entry : entries_) regions.push_back(entry.region.get());
+  for (const Entry& entry : entries_) regions.push_back({entry.region.get(), entry.range});
   return regions;
 }
 
-Result<std::vector<ProtectedRegion*>> RegionTable::named(std::span<const char* const> names) const {
+Result<std::vector<WantedRegion>> RegionTable::named(std::span<const char* const> names) const {
   std::unordered_set<const ProtectedRegion*> wanted;
   for (const char* const name : names) {
     PERDURE_ASSIGN(const ProtectedRegion* region, find(name));
     wanted.insert(region);
   }
-  std::vector<ProtectedRegion*> regions = all();
-  std::erase_if(regions, [&](const ProtectedRegion* region) { return !wanted.contains(region); });
+  std::vector<WantedRegion> regions = all();
+  std::erase_if(regions, [&](const WantedRegion& one) { return !wanted.contains(one.region); });
   return regions;
+}
+
+Status RegionTable::choose_range(const char* name, ItemRange range) {
+  PERDURE_ASSIGN(Entry* const entry, entry_of(name));
+  if (entry->region->info().distribution != Distribution::list) {
+    return make_error(ErrorKind::invalid_argument,
+                      "region \"{}\" isn't protected as a list, so it has no range to choose",
+                      name);
+  }
+  entry->range = range;
+  return {};
+}
+
+void RegionTable::forget_ranges(const std::vector<WantedRegion>& restored) {
+  for (const auto& [region, range] : restored) {
+    if (range) by_name_.at(region->info().name)->range.reset();
+  }
 }
 
 Status RegionTable::expect_marks(const char* name) {
@@ -83,22 +100,29 @@ Status RegionTable::mark_changed(const char* name, std::uint64_t offset, std::ui
   return {};
 }
 
-Result<RegionData> RegionTable::capture(Entry& entry) {
+Status RegionTable::capture(Entry& entry, std::vector<RegionData>& captured) const {
+  // Only locating an array shows whether it is still replicated.
+  const RegionInfo& known = entry.region->info();
+  if (known.kind == RegionKind::serialized && !stores(known)) return {};
   PERDURE_ASSIGN(RegionData data, entry.region->capture());
+  if (!stores(*data.info)) return {};
   if (entry.marks) data.stamps = entry.marks->collect({data.bytes, data.info->size_bytes()});
-  return data;
+  captured.push_back(std::move(data));
+  return {};
 }
 
-Result<RegionData> RegionTable::capture(const char* name) {
+Result<std::vector<RegionData>> RegionTable::capture(const char* name) {
   PERDURE_ASSIGN(Entry* const entry, entry_of(name));
-  return capture(*entry);
+  std::vector<RegionData> captured;
+  PERDURE_TRY(capture(*entry, captured));
+  return captured;
 }
 
 Result<std::vector<RegionData>> RegionTable::capture_all() {
   std::vector<RegionData> captured;
   captured.reserve(entries_.size());
   for (Entry& entry : entries_) {
-    PERDURE_ASSIGN(captured.emplace_back(), capture(entry));
+    PERDURE_TRY(capture(entry, captured));
     recount(entry);
   }
   return captured;
@@ -110,7 +134,8 @@ void RegionTable::recount() {
 
 void RegionTable::recount(Entry& entry) {
   bytes_ -= entry.counted_bytes;
-  entry.counted_bytes = entry.region->info().size_bytes();
+  const RegionInfo& info = entry.region->info();
+  entry.counted_bytes = stores(info) ? info.size_bytes() : 0;
   bytes_ += entry.counted_bytes;
 }
 

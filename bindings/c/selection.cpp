@@ -4,45 +4,43 @@
 
 #include <array>
 
+#include "base/log.hpp"
+#include "checkpoint/client/trials.hpp"
+
 namespace perdure {
 namespace {
 
-struct Pairing {
-  ProtectedRegion* region = nullptr;
-  const StoredRegion* stored = nullptr;
-};
-
-Result<std::vector<Pairing>> pair_up(const ShardReader& reader,
-                                     const std::vector<ProtectedRegion*>& regions) {
-  std::vector<Pairing> pairings;
-  pairings.reserve(regions.size());
-  for (ProtectedRegion* const region : regions) {
-    const StoredRegion* const stored = reader.find_region(region->info().name);
-    if (stored == nullptr) {
-      return make_error(ErrorKind::mismatch, "region \"{}\" is protected, but was not stored",
-                        region->info().name);
-    }
-    PERDURE_TRY(region->check_fits(*stored->info));
-    pairings.push_back({region, stored});
+Result<std::vector<Wish>> wishes_of(const Result<std::vector<WantedRegion>>& wanted) {
+  PERDURE_TRY(wanted);
+  std::vector<Wish> wishes;
+  wishes.reserve(wanted->size());
+  for (const auto& [region, range] : *wanted) {
+    PERDURE_ASSIGN(wishes.emplace_back(), region->wish());
+    if (region->info().distribution == Distribution::list) wishes.back().range = range;
   }
-  return pairings;
+  return wishes;
 }
 
-Status fill(ShardReader& reader, const std::vector<Pairing>& pairings) {
-  std::vector<ShardReader::Target> targets;
-  targets.reserve(pairings.size());
-  for (const auto& [region, stored] : pairings) PERDURE_TRY(region->resize(*stored->info));
-  for (const auto& [region, stored] : pairings) PERDURE_TRY(region->add_target(*stored, targets));
-  PERDURE_TRY(reader.read(targets));
-  for (const auto& [region, stored] : pairings) PERDURE_TRY(region->deserialize(reader, *stored));
-  return {};
+Result<std::vector<std::byte*>> make_room(const std::vector<WantedRegion>& wanted,
+                                          const std::vector<Grant>& grants) {
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    PERDURE_TRY(wanted[index].region->resize(*grants[index].info));
+  }
+  std::vector<std::byte*> buffers(wanted.size());
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    PERDURE_ASSIGN(buffers[index], wanted[index].region->buffer_for(*grants[index].info));
+  }
+  return buffers;
+}
+
+Status check_not_writing(const Session& session) {
+  if (!session.is_writing()) return {};
+  return Error{ErrorKind::wrong_state,
+               "cannot read while a checkpoint is open; commit or abort it first"};
 }
 
 Status check_request(std::int64_t request, const Session& session) {
-  if (session.is_writing()) {
-    return make_error(ErrorKind::wrong_state,
-                      "cannot read while a checkpoint is open; commit or abort it first");
-  }
+  PERDURE_TRY(check_not_writing(session));
   if (request < 0 && request != PERDURE_NEWEST && request != PERDURE_SELECTED) {
     return make_error(ErrorKind::invalid_argument, "version {} is negative", request);
   }
@@ -52,27 +50,93 @@ Status check_request(std::int64_t request, const Session& session) {
 }  // namespace
 
 Found Selection::select(std::int64_t request) {
-  PERDURE_TRY(find_unless_selected(request, {}));
+  session_.end_two_phase();
+  PERDURE_ASSIGN(const bool is_selected, agree_on(request, {}));
+  if (is_selected) return version();
+  const Status searched = search(request, [&] { return version_->inspect(); });
+  if (!searched.ok()) return excuse(searched.error());
+  session_.trials().withdraw();
   return version();
 }
 
-Found Selection::restore(std::int64_t request,
-                         const Result<std::vector<ProtectedRegion*>>& wanted) {
-  PERDURE_ASSIGN(const bool searched, find_unless_selected(request, status_of(wanted)));
-  if (reader_ == nullptr) return std::nullopt;
+Found Selection::restore(std::int64_t request, const Result<std::vector<WantedRegion>>& wanted,
+                         Afterwards afterwards) {
+  session_.end_two_phase();
+  const auto wishes = without_exceptions([&] { return wishes_of(wanted); });
+  PERDURE_ASSIGN(const bool was_selected, agree_on(request, status_of(wishes)));
 
-  std::vector<Pairing> pairings;
-  Status outcome = on_all_ranks([&]() -> Status {
-    PERDURE_ASSIGN(pairings, pair_up(*reader_, *wanted));
+  Trials& trials = session_.trials();
+  std::unique_ptr<Transfer> transfer;
+  const auto prepare = [&]() -> Status {
+    if (!was_selected && afterwards == Afterwards::stay_selected) PERDURE_TRY(version_->inspect());
+    PERDURE_ASSIGN(transfer, version_->prepare(*wishes));
     return {};
-  });
-  if (outcome.ok()) outcome = on_all_ranks([&] { return fill(*reader_, pairings); });
-  if (outcome.ok()) return version();
+  };
+  if (was_selected) trials.begin();
+  Status outcome = was_selected ? prepare() : search(request, prepare);
+  if (!outcome.ok()) outcome = excuse(outcome.error());
+  if (version_ == nullptr) return outcome.ok() ? Found(std::nullopt) : outcome.error();
 
-  const std::string what = describe(series_, reader_->manifest().shard.write);
+  const WriteId write = version_->write();
+  if (outcome.ok()) {
+    outcome = fill(*transfer, *wanted);
+    is_partly_restored_ = outcome.ok();
+    outcome.ok() ? trials.withdraw() : trials.fail();
+  }
   // A version that the application never selected must not answer its next restore.
-  if (searched) finish();
-  return outcome.error().within("cannot restore " + what);
+  if (outcome.ok() ? afterwards == Afterwards::finish : !was_selected) finish();
+  if (!outcome.ok()) return outcome.error().within("cannot restore " + describe(series_, write));
+  return static_cast<std::int64_t>(write.version);
+}
+
+Error Selection::excuse(Error error) {
+  session_.trials().withdraw();
+  // A rank that has the error may abort the job, which must by then no longer count as restoring.
+  (void)session_.group().agree({});
+  return error;
+}
+
+Status Selection::fill(Transfer& transfer, const std::vector<WantedRegion>& wanted) {
+  Group& group = session_.group();
+  const auto buffers =
+      without_exceptions([&] { return make_room(wanted, transfer.plan().grants); });
+  Status outcome = group.agree(status_of(buffers));
+  if (outcome.ok()) {
+    const std::shared_ptr<void> filling = session_.begin_filling();
+    outcome = transfer.fill(*buffers);
+  }
+  Status loaded;
+  for (const WantedRegion& one : wanted) {
+    if (outcome.ok() && loaded.ok()) {
+      loaded = without_exceptions([&] { return one.region->deserialize(); });
+    }
+    one.region->end_restore();
+  }
+  return outcome.ok() ? group.agree(loaded) : outcome;
+}
+
+Status Selection::reject(const char* reason) {
+  session_.end_two_phase();
+  Trials& trials = session_.trials();
+  Status ready = check_not_writing(session_);
+  if (!trials.has_write()) {
+    ready.also(make_error(ErrorKind::wrong_state,
+                          "there is no version of {} to reject; select or restore one first",
+                          to_string(series_)));
+  }
+  Group& group = session_.group();
+  PERDURE_TRY(group.agree(ready));
+  is_partly_restored_ = false;
+  finish();
+  const Status recorded = group.agree(without_exceptions(
+      [&] { return trials.reject(reason == nullptr ? "" : reason, /*alone=*/false); }));
+  if (!recorded.ok() && group.rank() == 0) warn(recorded.error().message);
+  return {};
+}
+
+void Selection::forget() {
+  version_.reset();
+  if (std::exchange(is_partly_restored_, false)) session_.trials().succeed();
 }
 
 void Selection::finish() {
@@ -80,39 +144,38 @@ void Selection::finish() {
   session_.done_reading();
 }
 
-Result<const Manifest*> Selection::manifest() const {
-  if (reader_ == nullptr) {
-    return make_error(ErrorKind::wrong_state, "no version of {} is selected; select one first",
-                      to_string(series_));
-  }
-  return &reader_->manifest();
+Result<StoredVersion*> Selection::selected() const {
+  if (version_ != nullptr) return version_.get();
+  return make_error(ErrorKind::wrong_state, "no version of {} is selected; select one first",
+                    to_string(series_));
 }
 
-Result<const StoredRegion*> Selection::find(const char* name) const {
+Result<ShardSet*> Selection::shards() const {
+  PERDURE_ASSIGN(StoredVersion* const stored, selected());
+  return &stored->shards();
+}
+
+Result<SharedInfo> Selection::find(const char* name) const {
   PERDURE_TRY(require(name, "the region's name"));
-  PERDURE_ASSIGN(const Manifest* selected, manifest());
-  const StoredRegion* const region = reader_->find_region(name);
-  if (region == nullptr) {
-    return make_error(ErrorKind::not_found, "{} has no region \"{}\"",
-                      describe(series_, selected->shard.write), name);
-  }
-  return region;
+  PERDURE_ASSIGN(const StoredVersion* stored, selected());
+  if (SharedInfo region = stored->find(name)) return region;
+  return make_error(ErrorKind::not_found, "{} has no region \"{}\"",
+                    describe(series_, stored->write()), name);
 }
 
 Status Selection::read(const char* name, void* buffer, std::size_t capacity) {
-  PERDURE_ASSIGN(const StoredRegion* region, find(name));
-  const std::uint64_t size = region->info->size_bytes();
+  PERDURE_ASSIGN(const SharedInfo region, find(name));
+  const std::uint64_t size = region->size_bytes();
   if (size > capacity) {
     return make_error(ErrorKind::mismatch, "region \"{}\" has {} bytes, but the buffer only {}",
                       name, size, capacity);
   }
   if (size > 0) PERDURE_TRY(require(buffer, "the buffer"));
-  const ShardReader::Target target{region, static_cast<std::byte*>(buffer)};
-  return reader_->read({&target, 1});
+  const std::shared_ptr<void> filling = session_.begin_filling();
+  return version_->read(region, static_cast<std::byte*>(buffer));
 }
 
-Result<bool> Selection::find_unless_selected(std::int64_t request, const Status& arguments) {
-  session_.end_two_phase();
+Result<bool> Selection::agree_on(std::int64_t request, const Status& arguments) {
   Status mine = check_request(request, session_);
   mine.also(arguments);
   PERDURE_TRY(session_.group().agree(mine));
@@ -125,32 +188,39 @@ Result<bool> Selection::find_unless_selected(std::int64_t request, const Status&
     return make_error(ErrorKind::invalid_argument, "the ranks ask for different versions of {}",
                       to_string(series_));
   }
-  if (least[2] == 1) return false;
+  return least[2] == 1;
+}
 
+Status Selection::search(std::int64_t request, const std::function<Status()>& examine) {
   forget();
-  VersionQuery query{series_};
+  VersionQuery query{.series = series_, .any_rank_count = true};
   if (request >= 0) {
     query.pick = VersionQuery::Pick::exactly;
-    query.version = number;
+    query.version = static_cast<std::uint64_t>(request);
   }
-  PERDURE_ASSIGN(reader_, session_.find(query));
+  const Result<bool> found = session_.search(query, [&](const Candidate& candidate) {
+    version_ = std::make_unique<StoredVersion>(session_.store(), session_.group(), candidate);
+    session_.trials().begin();
+    return examine();
+  });
+  if (!found.value_or(false)) {
+    version_.reset();
+    return status_of(found);
+  }
+  session_.note_found(series_, version_->write(), version_->shards().own());
   is_newest_ = request < 0;
-  return true;
+  return {};
 }
 
 bool Selection::answers(std::int64_t request) const {
-  if (reader_ == nullptr) return false;
+  if (version_ == nullptr) return false;
   return request == PERDURE_SELECTED || request == version() ||
          (request == PERDURE_NEWEST && is_newest_);
 }
 
 std::optional<std::int64_t> Selection::version() const {
-  if (reader_ == nullptr) return std::nullopt;
-  return static_cast<std::int64_t>(reader_->manifest().shard.write.version);
-}
-
-Status Selection::on_all_ranks(const std::function<Status()>& step) {
-  return session_.group().agree(without_exceptions(step));
+  if (version_ == nullptr) return std::nullopt;
+  return static_cast<std::int64_t>(version_->write().version);
 }
 
 }  // namespace perdure

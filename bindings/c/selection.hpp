@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "c/protected_region.hpp"
+#include "checkpoint/elastic/stored_version.hpp"
 
 namespace perdure {
 
@@ -20,32 +21,44 @@ class Selection {
  public:
   Selection(Session& session, Series series) : session_(session), series_(std::move(series)) {}
 
+  /// Whether a restore is the end of the selection, or more may be read from the version.
+  enum class Afterwards : std::uint8_t { finish, stay_selected };
+
   /// Collective.
   Found select(std::int64_t request);
-  /// Collective. `wanted` is an error if this rank's arguments were bad. On success the version
-  /// is left selected.
-  Found restore(std::int64_t request, const Result<std::vector<ProtectedRegion*>>& wanted);
-  /// Ends the selection when every rank is known to have read what it needs.
-  void finish();
-  /// Ends it on this rank, while others may still be reading.
-  void forget() { reader_.reset(); }
+  /// Collective. `wanted` is an error if this rank's arguments were bad.
+  Found restore(std::int64_t request, const Result<std::vector<WantedRegion>>& wanted,
+                Afterwards afterwards);
+  /// Collective.
+  Status reject(const char* reason);
+  /// Ends the selection on this rank, while others may still be reading.
+  void forget();
 
-  Result<const Manifest*> manifest() const;
-  Result<const StoredRegion*> find(const char* name) const;
+  Result<StoredVersion*> selected() const;
+  Result<ShardSet*> shards() const;
+  Result<SharedInfo> find(const char* name) const;
   Status read(const char* name, void* buffer, std::size_t capacity);
 
  private:
-  /// Collective. Whether it had to search, and so replaced the selection.
-  Result<bool> find_unless_selected(std::int64_t request, const Status& arguments);
+  /// Collective. Whether the version that is selected answers the request.
+  Result<bool> agree_on(std::int64_t request, const Status& arguments);
+  /// Collective. Selects the best version of which `examine` finds no fault, if there is one.
+  Status search(std::int64_t request, const std::function<Status()>& examine);
+  /// Collective. Passes on an error that is no fault of the version's, and so isn't counted.
+  Error excuse(Error error);
+  /// Collective.
+  Status fill(Transfer& transfer, const std::vector<WantedRegion>& wanted);
+  /// Ends the selection when every rank is known to have read what it needs.
+  void finish();
   bool answers(std::int64_t request) const;
   std::optional<std::int64_t> version() const;
-  /// Collective. Runs `step`, and gives all ranks the first rank's error.
-  Status on_all_ranks(const std::function<Status()>& step);
 
   Session& session_;
   Series series_;
-  std::unique_ptr<ShardReader> reader_;
+  std::unique_ptr<StoredVersion> version_;
   bool is_newest_ = false;
+  /// The last restore of it succeeded but left it selected, so the next may still fail.
+  bool is_partly_restored_ = false;
 };
 
 }  // namespace perdure

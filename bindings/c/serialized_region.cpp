@@ -1,3 +1,4 @@
+#include "c/layout.hpp"
 #include "c/protected_region.hpp"
 
 struct perdure_sink {
@@ -8,9 +9,9 @@ struct perdure_sink {
 namespace perdure {
 namespace {
 
-std::shared_ptr<const RegionInfo> describe_serialized(std::string name, std::uint64_t size) {
-  return std::make_shared<RegionInfo>(
-      RegionInfo{.name = std::move(name), .kind = RegionKind::serialized, .shape = {size}});
+SharedInfo with_size(RegionInfo serialized, std::uint64_t size) {
+  serialized.shape = {size};
+  return std::make_shared<const RegionInfo>(std::move(serialized));
 }
 
 class SerializedRegion final : public ProtectedRegion {
@@ -30,32 +31,34 @@ class SerializedRegion final : public ProtectedRegion {
     }
     if (status != PERDURE_OK) return callback_failure(status, "save", info_->name);
     if (sink->bytes.size() != info_->size_bytes()) {
-      info_ = describe_serialized(info_->name, sink->bytes.size());
+      info_ = with_size(*info_, sink->bytes.size());
     }
     return RegionData{info_, sink->bytes.data(), sink};
   }
 
-  Status check_fits(const RegionInfo& stored) override {
-    if (stored.kind == RegionKind::serialized) return {};
-    return make_error(ErrorKind::mismatch,
-                      "region \"{}\" is stored as {}, but protected with a serializer", info_->name,
-                      describe_shape(stored));
+  Result<Wish> wish() override { return Wish{info_, /*resizable=*/true}; }
+
+  Result<std::byte*> buffer_for(const RegionInfo& granted) override {
+    incoming_size_ = granted.size_bytes();
+    incoming_ = std::make_unique_for_overwrite<std::byte[]>(incoming_size_);
+    return incoming_.get();
   }
 
-  Status deserialize(ShardReader& reader, const StoredRegion& stored) override {
-    const std::size_t size = stored.info->size_bytes();
-    const auto bytes = std::make_unique_for_overwrite<std::byte[]>(size);
-    const ShardReader::Target target{&stored, bytes.get()};
-    PERDURE_TRY(reader.read({&target, 1}));
-    const perdure_status status = serializer_->load(serializer_->context, bytes.get(), size);
+  Status deserialize() override {
+    const perdure_status status =
+        serializer_->load(serializer_->context, incoming_.get(), incoming_size_);
     if (status != PERDURE_OK) return callback_failure(status, "load", info_->name);
-    info_ = describe_serialized(info_->name, size);
+    info_ = with_size(*info_, incoming_size_);
     return {};
   }
+
+  void end_restore() override { incoming_.reset(); }
 
  private:
   std::shared_ptr<const RegionInfo> info_;
   Owned<perdure_serializer> serializer_;
+  std::unique_ptr<std::byte[]> incoming_;
+  std::size_t incoming_size_ = 0;
 };
 
 Status append(perdure_sink* sink, const void* bytes, std::size_t size) {
@@ -75,7 +78,9 @@ NewRegion make_serialized(const char* name, Owned<perdure_serializer> serializer
     return make_error(ErrorKind::invalid_argument,
                       "region \"{}\" needs both a save and a load callback", name);
   }
-  auto info = describe_serialized(name, 0);
+  PERDURE_ASSIGN(const Distribution distribution, distribution_of(name, serializer->distribution));
+  auto info =
+      with_size({.name = name, .kind = RegionKind::serialized, .distribution = distribution}, 0);
   PERDURE_TRY(check_region(*info));
   return std::make_unique<SerializedRegion>(std::move(info), std::move(serializer));
 }

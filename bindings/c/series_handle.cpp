@@ -7,6 +7,7 @@ namespace perdure {
 
 SeriesHandle::SeriesHandle(std::unique_ptr<Session> session, std::string name)
     : name_(std::move(name)),
+      regions_(session->group().rank()),
       session_(std::move(session)),
       selection_(*session_, session_->series(name_)) {}
 
@@ -42,10 +43,7 @@ Status SeriesHandle::begin(std::int64_t version) {
 }
 
 Status SeriesHandle::add(const char* name) {
-  return add_captured([&]() -> Captured {
-    PERDURE_ASSIGN(RegionData data, regions_.capture(name));
-    return std::vector{std::move(data)};
-  });
+  return add_captured([&] { return regions_.capture(name); });
 }
 
 Status SeriesHandle::add_all() {
@@ -56,6 +54,7 @@ Status SeriesHandle::add_buffer(const char* name, const void* data, std::size_t 
                                 const perdure_layout* layout) {
   return add_captured([&]() -> Captured {
     PERDURE_ASSIGN(auto info, describe_buffer(name, data, size, layout));
+    if (!regions_.stores(*info)) return std::vector<RegionData>();
     return std::vector{RegionData{std::move(info), static_cast<const std::byte*>(data)}};
   });
 }
@@ -67,24 +66,26 @@ Result<Taken> SeriesHandle::commit() {
 }
 
 Found SeriesHandle::restore(std::int64_t request) {
-  PERDURE_ASSIGN(const auto version, selection_.restore(request, regions_.all()));
-  if (version.has_value()) {
-    selection_.finish();
-    regions_.recount();
-    expect();
-  }
-  return version;
+  return restore(request, regions_.all(), Selection::Afterwards::finish);
 }
 
 Found SeriesHandle::restore_only(std::int64_t request, const char* const* names,
                                  std::size_t count) {
-  const auto wanted = without_exceptions([&]() -> Result<std::vector<ProtectedRegion*>> {
+  const auto wanted = without_exceptions([&]() -> Result<std::vector<WantedRegion>> {
     if (count > 0) PERDURE_TRY(require(static_cast<const void*>(names), "the list of names"));
     return regions_.named({names, count});
   });
-  PERDURE_ASSIGN(const auto version, selection_.restore(request, wanted));
-  regions_.recount();
-  expect();
+  return restore(request, wanted, Selection::Afterwards::stay_selected);
+}
+
+Found SeriesHandle::restore(std::int64_t request, const Result<std::vector<WantedRegion>>& wanted,
+                            Selection::Afterwards afterwards) {
+  PERDURE_ASSIGN(const auto version, selection_.restore(request, wanted, afterwards));
+  if (version.has_value()) {
+    regions_.forget_ranges(*wanted);
+    regions_.recount();
+    expect();
+  }
   return version;
 }
 

@@ -42,6 +42,8 @@ class SeriesHandle {
   /// Does what can fail before the session hears of a checkpoint, and counts it there if it does.
   Captured prepare(std::int64_t version, const std::function<Captured()>& capture);
   Status add_captured(const std::function<Captured()>& capture);
+  Found restore(std::int64_t request, const Result<std::vector<WantedRegion>>& wanted,
+                Selection::Afterwards afterwards);
   void expect();
 
   std::string name_;

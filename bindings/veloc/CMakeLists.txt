@@ -1,7 +1,7 @@
 add_library(veloc_client SHARED
             c_api.cpp client.cpp cpp_api.cpp inherited_files.cpp open_checkpoint.cpp
-            open_restart.cpp originals.cpp protected_regions.cpp restart_source.cpp routed_file.cpp
-            shared_client.cpp version_finder.cpp)
+            open_restart.cpp originals.cpp protected_regions.cpp restart_outcome.cpp restart_source.cpp
+            routed_file.cpp shared_client.cpp version_finder.cpp)
 add_library(veloc::client ALIAS veloc_client)
 target_include_directories(veloc_client PUBLIC
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -135,8 +135,8 @@ int VELOC_Recover_selective(int mode, const int* ids, int id_count) {
              [&](Client& client) { return client.recover_mem(selection(mode, ids, id_count)); });
 }
 
-int VELOC_Restart_end(int /*success*/) {
-  return run(__func__, [](Client& client) { return client.restart_end(); });
+int VELOC_Restart_end(int success) {
+  return run(__func__, [&](Client& client) { return client.restart_end(success != 0); });
 }
 
 int VELOC_Route_file(const char* original, char* routed) {

@@ -14,7 +14,8 @@ Error not_begun(std::string_view what) {
 Client::Client(std::unique_ptr<Session> session)
     : originals_(std::make_shared<Originals>(session->group().rank() == 0)),
       session_(std::move(session)),
-      finder_(*session_) {}
+      finder_(*session_),
+      outcome_(*session_) {}
 
 Status Client::protect(const std::string& set, int id, void* memory, std::size_t count,
                        std::size_t element_size) {
@@ -112,6 +113,7 @@ Result<bool> Client::checkpoint_finished() {
 
 Result<int> Client::restart_test(const RestartRequest& request) {
   const Status ready = check_not_writing();
+  if (request.target_rank < 0) outcome_.leave();
   PERDURE_TRY(request.target_rank < 0 ? session_->group().agree(ready) : ready);
   return finder_.offer(request);
 }
@@ -122,19 +124,27 @@ Status Client::restart(const RestartRequest& request) {
   const auto plan =
       without_exceptions([&] { return restart_->plan(regions_.used_by(request.name), {}); });
   Status status = group.agree(status_of(plan));
-  if (status.ok())
+  if (status.ok()) {
     status = group.agree(without_exceptions([&] { return restart_->recover(*plan); }));
+    if (!status.ok()) outcome_.note_failure();
+  } else {
+    outcome_.note_misfit();
+    (void)group.agree({});  // No rank may abort the job while it still counts as restarting.
+  }
+  outcome_.end_as_agreed();
   restart_.reset();
   session_->done_reading();
   return status;
 }
 
 Status Client::restart_begin(const RestartRequest& request) {
+  outcome_.leave();
   PERDURE_TRY(session_->group().agree(check_not_writing()));
   restart_.reset();
   extracted_.clear();
   PERDURE_ASSIGN(auto reader, finder_.open(request));
   restart_.emplace(std::move(reader));
+  outcome_.begin(restart_->shard());
   return {};
 }
 
@@ -145,12 +155,19 @@ Result<std::uint64_t> Client::recover_size(int id) {
 
 Status Client::recover_mem(const Selection& selection) {
   if (!restart_) return not_begun("restart");
-  PERDURE_ASSIGN(const auto plan, restart_->plan(regions_.used_by(restart_->name()), selection));
-  return restart_->recover(plan);
+  const auto plan = restart_->plan(regions_.used_by(restart_->name()), selection);
+  if (!plan.ok()) {
+    outcome_.note_misfit();
+    return plan.error();
+  }
+  Status recovered = restart_->recover(*plan);
+  if (!recovered.ok()) outcome_.note_failure();
+  return recovered;
 }
 
-Status Client::restart_end() {
-  // This call isn't collective, so other ranks may still be reading.
+Status Client::restart_end(bool success) {
+  outcome_.end(success);
+  // Other ranks may still be reading.
   if (restart_ && session_->group().size() == 1) session_->done_reading();
   restart_.reset();
   return {};
@@ -187,6 +204,7 @@ Status Client::check_not_writing() const {
 }
 
 void Client::stop_reading() {
+  outcome_.leave();
   finder_.forget_offer();
   restart_.reset();
   extracted_.clear();

@@ -6,6 +6,7 @@
 
 #include "veloc/open_checkpoint.hpp"
 #include "veloc/open_restart.hpp"
+#include "veloc/restart_outcome.hpp"
 #include "veloc/version_finder.hpp"
 
 namespace perdure::drop_in {
@@ -39,11 +40,13 @@ class Client {
   Status restart_begin(const RestartRequest& request);
   Result<std::uint64_t> recover_size(int id);
   Status recover_mem(const Selection& selection);
-  Status restart_end();
+  Status restart_end(bool success);
 
   Result<std::string> route_file(const std::string& original);
   Status cleanup(const std::string& name);
 
+  /// The process is exiting, so a restart that hasn't ended has failed.
+  void note_exit() { outcome_.note_exit(); }
   /// Collective. Afterwards only the destructor may be called.
   Status close(bool drain);
 
@@ -56,6 +59,7 @@ class Client {
   std::shared_ptr<Originals> originals_;
   std::unique_ptr<Session> session_;
   VersionFinder finder_;
+  RestartOutcome outcome_;
   std::optional<OpenCheckpoint> checkpoint_;
   std::optional<OpenRestart> restart_;
   RoutedFiles extracted_;

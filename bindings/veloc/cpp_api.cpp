@@ -105,8 +105,8 @@ class Handle final : public veloc::client_t {
     return run(__func__, [&](Client& client) { return client.recover_mem({mode, ids}); });
   }
 
-  bool restart_end(bool /*success*/) override {
-    return run(__func__, [](Client& client) { return client.restart_end(); });
+  bool restart_end(bool success) override {
+    return run(__func__, [&](Client& client) { return client.restart_end(success); });
   }
 
   std::string route_file(const std::string& original) override {

@@ -27,6 +27,7 @@ class OpenRestart {
   explicit OpenRestart(std::unique_ptr<RestartSource> reader) : reader_(std::move(reader)) {}
 
   const std::string& name() const { return reader_->manifest().shard.series.name; }
+  const ShardId& shard() const { return reader_->manifest().shard; }
   /// 0 for an unknown id.
   std::uint64_t size_of(int id) const;
 

@@ -77,6 +77,7 @@ void close_at_exit() {
   const std::unique_lock lock(state.mutex, std::try_to_lock);
   if (!lock || state.in_call || !state.client) return;
   state.closed_for_application = guarded("at exit", [](Shared& exiting) {
+    exiting.client->note_exit();
     if (!exiting.uses_mpi) return close_client(exiting, true);
     // The other ranks may never get here, so only this rank's flushes are waited for.
     exiting.client.reset();

@@ -1,4 +1,5 @@
-// A 2-D heat solver that can be killed at any moment, and resumes to the same bits.
+// A 2-D heat solver that can be killed at any moment, and resumes to the same bits on any number of
+// ranks.
 
 #include <mpi.h>
 

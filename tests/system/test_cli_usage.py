@@ -14,6 +14,8 @@ STORE_VERBS = {
     "rm": ["heat"],
     "pin": ["heat"],
     "unpin": ["heat"],
+    "reject": ["heat"],
+    "accept": ["heat"],
     "flush": [],
 }
 

@@ -14,6 +14,11 @@ std::string_view kind_name(RegionKind kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
+std::string_view distribution_name(Distribution distribution) {
+  constexpr std::array<std::string_view, 3> names{"per_rank", "replicated", "list"};
+  return names.at(static_cast<std::size_t>(distribution));
+}
+
 std::string type_cell(const RegionInfo& info) {
   if (info.kind != RegionKind::array) return std::string(kind_name(info.kind));
   if (info.type == ElementType::opaque) return fmt::format("opaque({})", info.element_size);
@@ -27,8 +32,14 @@ std::string extents_text(const Extents& extents) {
 }
 
 std::string box_cell(const RegionInfo& info) {
-  if (info.global_shape.empty()) return "-";
-  return fmt::format("at {} of {}", extents_text(info.offset), extents_text(info.global_shape));
+  if (info.distribution != Distribution::per_rank)
+    return std::string(distribution_name(info.distribution));
+  if (!info.is_box()) return "-";
+  std::string box =
+      fmt::format("at {} of {}", extents_text(info.offset), extents_text(info.global_shape));
+  if (!info.has_ghosts()) return box;
+  return fmt::format("{}, ghosts {} and {}", box, extents_text(info.ghosts_before),
+                     extents_text(info.ghosts_after));
 }
 
 }  // namespace
@@ -44,6 +55,9 @@ Json::Object region_json(const ListedRegion& region) {
           {"shape", json_array(info.shape)},
           {"global_shape", has_box ? Json(json_array(info.global_shape)) : Json()},
           {"offset", has_box ? Json(json_array(info.offset)) : Json()},
+          {"ghosts_before", info.has_ghosts() ? Json(json_array(info.ghosts_before)) : Json()},
+          {"ghosts_after", info.has_ghosts() ? Json(json_array(info.ghosts_after)) : Json()},
+          {"distribution", distribution_name(info.distribution)},
           {"bytes", info.size_bytes()}};
 }
 

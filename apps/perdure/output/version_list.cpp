@@ -1,5 +1,7 @@
 #include "output/version_list.hpp"
 
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "output/phrases.hpp"
 #include "output/table.hpp"
@@ -18,6 +20,12 @@ std::string size_cell(const ListedVersion& version, std::uint64_t bytes) {
 std::string reused_cell(const WriteSummary& summary) {
   if (summary.reused_bytes == 0) return "-";
   return fmt::format("{}%", 100 * summary.reused_bytes / summary.bytes);
+}
+
+std::string state_cell(const CatalogueEntry& entry) {
+  std::string state(state_name(entry.state));
+  if (!entry.standing.is_passed_over()) return state;
+  return entry.state == WriteState::complete ? "passed over" : state + ", passed over";
 }
 
 }  // namespace
@@ -51,6 +59,8 @@ Json::Object to_json(const ListedVersion& version) {
                        {"levels", json_array(level_names(entry))},
                        {"state", state_name(entry.state)},
                        {"pinned", entry.pinned},
+                       {"passed_over", entry.objection.empty() ? Json() : Json(entry.objection)},
+                       {"failed_restores", entry.standing.failures},
                        {"readable_shards", summary.shards},
                        {"written", written ? Json(format_time(*written)) : Json()},
                        {"age_seconds", written ? Json(to_seconds(age_of(*written))) : Json()}});
@@ -58,6 +68,9 @@ Json::Object to_json(const ListedVersion& version) {
 
 void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
                     std::string_view indent) {
+  with_state = with_state || std::ranges::any_of(versions, [](const ListedVersion& version) {
+                 return version.entry.standing.is_passed_over();
+               });
   Table table({{"NAME"},
                {"VERSION", Align::right},
                {"RANKS", Align::right},
@@ -75,7 +88,7 @@ void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
                reused_cell(summary), size_cell(version, summary.stored_bytes),
                entry.levels.empty() ? "-" : joined(level_names(entry), ","),
                summary.written ? format_age(*summary.written) : "?", entry.pinned ? "yes" : "-",
-               std::string(with_state ? state_name(entry.state) : "")});
+               with_state ? state_cell(entry) : ""});
   }
   table.print(indent);
 }

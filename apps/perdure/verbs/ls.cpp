@@ -26,7 +26,11 @@ void add_entry(Listing& listing, const OpenedStore& opened, const CatalogueEntry
                     ranks_present(entry).size(), counted(entry.write.ranks, "shard"),
                     opened.suggest("verify", name)));
   }
-  if (!all && entry.state != WriteState::complete) {
+  if (entry.standing.is_passed_over()) {
+    listing.notes.push_back(fmt::format("restarts pass over {}, since {}; to undo that, run {}",
+                                        name, printable(entry.objection),
+                                        opened.suggest("accept", name)));
+  } else if (!all && entry.state != WriteState::complete) {
     ++listing.hidden;
     return;
   }

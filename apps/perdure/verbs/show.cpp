@@ -75,6 +75,12 @@ void show_as_text(const OpenedStore& opened, const ListedVersion& version,
   const auto& [entry, summary] = version;
   Table facts({{}, {}});
   facts.add({"version", label(entry.series, entry.write) + (entry.pinned ? " (pinned)" : "")});
+  if (entry.standing.is_passed_over()) {
+    facts.add({"passed over", printable(entry.objection)});
+  } else if (entry.standing.failures > 0) {
+    facts.add({"restores", fmt::format("{} in a row failed; after {} it is passed over",
+                                       entry.standing.failures, most_failed_restores)});
+  }
   facts.add({"write", to_string(entry.write)});
   if (summary.written) {
     facts.add({"written", fmt::format("{} ({} ago)", format_time(*summary.written),

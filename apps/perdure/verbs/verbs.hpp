@@ -4,6 +4,7 @@
 
 namespace perdure::cli {
 
+Verb accept_verb();
 Verb bench_verb();
 Verb copy_verb();
 Verb demo_verb();
@@ -13,6 +14,7 @@ Verb import_verb();
 Verb ls_verb();
 Verb pin_verb();
 Verb prune_verb();
+Verb reject_verb();
 Verb rm_verb();
 Verb show_verb();
 Verb status_verb();

@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "checkpoint/client/shard_finder.hpp"
+#include "checkpoint/client/trials.hpp"
 #include "storage/store/listing.hpp"
 
 namespace perdure {
@@ -43,23 +44,28 @@ struct Evidence {
 /// own tiers; everything else goes by name.
 class Search {
  public:
-  Search(const RecoveryContext& context, const VersionQuery& query)
-      : context_(context), store_(context.store), group_(context.group), query_(query) {}
+  Search(const RecoveryContext& context, const VersionQuery& query, const Examine& examine)
+      : context_(context),
+        store_(context.store),
+        group_(context.group),
+        query_(query),
+        examine_(examine) {}
 
-  Result<std::unique_ptr<ShardReader>> run() {
+  Result<std::optional<WriteId>> run() {
     // Local tiers first, the way that shards move, so that none is missed on its way.
     PERDURE_TRY(group_.agree(context_.node_leader ? list(/*shared=*/false) : Status{}));
     PERDURE_TRY(group_.agree(group_.rank() == 0 ? list(/*shared=*/true) : Status{}));
     while (true) {
       PERDURE_ASSIGN(const std::optional<WriteId> write, next_candidate());
       if (!write) break;
-      PERDURE_ASSIGN(auto reader, try_candidate(*write));
-      if (reader) return reader;
+      PERDURE_ASSIGN(const bool passed, try_candidate(*write));
+      if (passed) return write;
+      if (context_.trials != nullptr) context_.trials->drop();
       passed_over_any_ = true;
       context_.holds.release_readers();
       if (query_.pick == Pick::exactly && !failures_.empty()) break;
     }
-    if (failures_.empty()) return nullptr;
+    if (failures_.empty()) return std::nullopt;
     if (query_.pick == Pick::exactly) return failures_.front();
     return failures_.front().within(
         fmt::format("no version of {} can be restored", to_string(query_.series)));
@@ -68,6 +74,8 @@ class Search {
   bool raced_with_prune() const { return raced_with_prune_; }
   bool passed_over_any() const { return passed_over_any_; }
   const std::vector<Error>& failures() const { return failures_; }
+  /// Of the write that was found.
+  ShardFinder& finder() const { return *finder_; }
 
  private:
   Status list(bool shared) {
@@ -80,6 +88,7 @@ class Search {
         if (const auto there = tier.facts(); !there.ok()) listing = there.error();
       }
       if (!listing.ok()) return store_.on_tier(role, listing.error());
+      for (auto& [write, notes] : listing->notes) notes_[write][role] = std::move(notes);
       for (const auto& [write, listed] : listing->writes) {
         const bool wanted = query_.pick == Pick::exactly ? write.version == query_.version
                                                          : write.version <= query_.version;
@@ -136,6 +145,7 @@ class Search {
   }
 
   Status check_rank_count(const WriteId& write) const {
+    if (query_.any_rank_count) return {};
     const std::string what = describe(query_.series, write);
     if (query_.source_rank ? *query_.source_rank < write.ranks : write.ranks == group_.size()) {
       return {};
@@ -149,71 +159,106 @@ class Search {
                       write.ranks, write.ranks == 1 ? "" : "s", group_.size(), write.ranks);
   }
 
-  /// Null if the search should go on.
-  Result<std::unique_ptr<ShardReader>> try_candidate(const WriteId& write) {
-    ShardFinder finder(store_, group_, query_.series, write, context_.threads, context_.peers);
-    PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write, finder));
+  /// Whether the write is rejected, or keeps failing to be restored, and wasn't asked for.
+  Result<bool> is_passed_over(const WriteId& write) {
+    if (context_.trials == nullptr) return false;
+    PERDURE_ASSIGN(
+        const std::string objection,
+        context_.trials->take_up(group_, query_.series, write, std::move(notes_[write])));
+    if (objection.empty() || query_.pick == Pick::exactly) return false;
+    failures_.push_back(make_error(
+        ErrorKind::damaged, "{} is passed over, since {}; `perdure accept STORE {}@{}` undoes that",
+        describe(query_.series, write), objection, to_string(query_.series), write.version));
+    return true;
+  }
+
+  /// False if the search should go on.
+  Result<bool> try_candidate(const WriteId& write) {
+    finder_ = std::make_shared<ShardFinder>(store_, group_, query_.series, write, context_.threads, context_.peers);
+    PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write, *finder_));
     if (!evidence.all_present.ok() && !evidence.recorded) {
       raced_with_prune_ |= evidence.pruned;
-      return nullptr;
+      return false;
     }
+    PERDURE_ASSIGN(const bool is_unwanted, is_passed_over(write));
+    if (is_unwanted) return false;
     if (const Status fits = group_.agree(check_rank_count(write)); !fits.ok()) return fits.error();
 
     Status readable = evidence.all_present;
-    if (readable.ok()) {
-      const std::uint32_t mine = query_.source_rank.value_or(group_.rank());
-      PERDURE_ASSIGN(ShardFinder::Opened opened, finder.open({&mine, 1}));
-      Result<std::unique_ptr<ShardReader>>& reader = opened.front();
-      readable = group_.agree(
-          without_exceptions([&] { return reader.ok() ? (*reader)->check() : status_of(reader); }));
-      if (readable.ok()) {
-        PERDURE_TRY(finder.settle());
-        return std::move(reader);
-      }
-    }
+    if (readable.ok()) readable = examine_({write, finder_, context_.threads});
+    if (readable.ok()) return true;
     raced_with_prune_ |= evidence.pruned;
 
     Error failure = readable.error().within("cannot restore " + describe(query_.series, write));
-    // Older versions would restore, and silently lose all that a newer Perdure has computed.
-    if (failure.kind == ErrorKind::unsupported) return failure;
+    // Older versions might restore, and silently lose all that has been computed since.
+    if (failure.kind == ErrorKind::unsupported || failure.kind == ErrorKind::mismatch)
+      return failure;
     if (failure.kind == ErrorKind::not_found) failure.kind = ErrorKind::damaged;
     failures_.push_back(std::move(failure));
-    return nullptr;
+    return false;
   }
 
   const RecoveryContext& context_;
   const Store& store_;
   Group& group_;
   const VersionQuery& query_;
+  const Examine& examine_;
   /// What this rank has listed: on which tiers, and whether with a commit record there.
   std::map<Preference, std::map<Role, bool>> candidates_;
   std::map<Role, bool> listed_;  ///< The same, for the candidate being tried.
+  std::map<WriteId, Trials::Notes> notes_;
+  std::shared_ptr<ShardFinder> finder_;  ///< Of the candidate being tried.
   std::vector<Error> failures_;
   bool raced_with_prune_ = false;
   bool passed_over_any_ = false;
 };
 
+Status open_own_shard(Group& group, const VersionQuery& query, const Candidate& candidate,
+                      std::unique_ptr<ShardReader>& reader) {
+  reader.reset();
+  const std::uint32_t mine = query.source_rank.value_or(group.rank());
+  PERDURE_ASSIGN(ShardFinder::Opened opened, candidate.finder->open({&mine, 1}));
+  Result<std::unique_ptr<ShardReader>>& own = opened.front();
+  PERDURE_TRY(
+      group.agree(without_exceptions([&] { return own.ok() ? (*own)->check() : status_of(own); })));
+  reader = *std::move(own);
+  return {};
+}
+
 }  // namespace
+
+Result<bool> search_versions(const RecoveryContext& context, const VersionQuery& query,
+                             const Examine& examine) {
+  for (int searches = 1;; ++searches) {
+    context.holds.release_readers();
+    if (context.trials != nullptr) context.trials->drop();
+    Search search(context, query, examine);
+    const Result<std::optional<WriteId>> found = search.run();
+    const std::optional<WriteId> write = found.value_or(std::nullopt);
+    // A prune leaves no trace of a write that had no record yet, so "none" gets a second look.
+    const bool doubtful = found.ok() && !write && search.passed_over_any() && searches == 1;
+    if ((search.raced_with_prune() || doubtful) && searches < most_searches) continue;
+
+    if (!found.ok()) context.holds.release_readers();
+    PERDURE_TRY(found);
+    if (!write) return false;
+    for (const Error& failure : search.failures()) {
+      if (context.group.rank() != 0) break;
+      warn(fmt::format("{}; falling back to version {}", failure.message, write->version));
+    }
+    PERDURE_TRY(search.finder().settle());
+    return true;
+  }
+}
 
 Result<std::unique_ptr<ShardReader>> find_version(const RecoveryContext& context,
                                                   const VersionQuery& query) {
-  for (int searches = 1;; ++searches) {
-    context.holds.release_readers();
-    Search search(context, query);
-    Result<std::unique_ptr<ShardReader>> found = search.run();
-    // A prune leaves no trace of a write that had no record yet, so "none" gets a second look.
-    const bool doubtful = found.ok() && !*found && search.passed_over_any() && searches == 1;
-    if ((search.raced_with_prune() || doubtful) && searches < most_searches) continue;
-
-    if (found.ok() && *found && context.group.rank() == 0) {
-      for (const Error& failure : search.failures()) {
-        warn(fmt::format("{}; falling back to version {}", failure.message,
-                         (*found)->manifest().shard.write.version));
-      }
-    }
-    if (!found.ok()) context.holds.release_readers();
-    return found;
-  }
+  std::unique_ptr<ShardReader> reader;
+  PERDURE_ASSIGN(const bool found, search_versions(context, query, [&](const Candidate& candidate) {
+                   return open_own_shard(context.group, query, candidate, reader);
+                 }));
+  if (!found) reader.reset();
+  return reader;
 }
 
 }  // namespace perdure

@@ -13,6 +13,7 @@
 #include "checkpoint/client/checkpoint_flow.hpp"
 #include "checkpoint/client/marks.hpp"
 #include "checkpoint/client/peers.hpp"
+#include "checkpoint/client/trials.hpp"
 #include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
 #include "checkpoint/staging/leftovers.hpp"
@@ -128,6 +129,31 @@ class Session::State {
     return taken;
   }
 
+  /// Collective, unless the search is by a group of this rank `alone`.
+  Result<RecoveryContext> begin_search(const VersionQuery& query, Group* alone) {
+    flow->implied_fence();
+    Group& searchers = alone != nullptr ? *alone : *group;
+    if (alone == nullptr) PERDURE_TRY(tracker->synchronize(searchers));
+    PERDURE_TRY(searchers.agree(check_series_name(query.series.name)));
+
+    Housekeeper& housekeeper = tracker->housekeeper();
+    housekeeper.begin_reading(tracker->writes_announced());
+    const std::size_t threads =
+        std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
+    const bool leads = alone != nullptr || member.leads_node();
+    return RecoveryContext{*member.store, searchers, housekeeper.holds(), leads, threads, alone != nullptr ? nullptr : &*peers, &trials};
+  }
+
+  void note_found(const Series& series, const WriteId& write, const ShardReader* shard) {
+    // A restore would otherwise take a fault on every page.
+    tracking.forget_all();
+    tracker->note_restored(series, write);
+    if (member.rank != 0) return;
+    Event event = event_about("restore", series, write);
+    event.tier = member.store->name_of(shard->role());
+    tracker->housekeeper().log(std::move(event));
+  }
+
   Status drain_housekeeping() {
     if (tracker->housekeeper().drain()) return {};
     return make_error(ErrorKind::timeout, "work on {} has made no progress for {}",
@@ -191,6 +217,7 @@ class Session::State {
   const pid_t process = ::getpid();
   std::unique_ptr<Group> group;
   const Membership member;
+  Trials trials{member};
   WriteTracking tracking;
   std::optional<SlotPool> pool;
   std::optional<Tracker> tracker;
@@ -356,40 +383,35 @@ bool Session::is_idle() {
 }
 
 Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
-  const Membership& member = state_->member;
-  end_two_phase();
-  SlotPool& pool = *state_->pool;
-  const std::shared_ptr<void> paused = pool.pause_preparing();
+  const std::shared_ptr<void> paused = state_->pool->pause_preparing();
   const std::unique_ptr<Group> alone = query.source_rank ? make_solo_group() : nullptr;
-  Group& searchers = alone ? *alone : group();
-  if (!alone) PERDURE_TRY(state_->tracker->synchronize(searchers));
-  PERDURE_TRY(searchers.agree(check_series_name(query.series.name)));
-
-  Housekeeper& housekeeper = state_->tracker->housekeeper();
-  housekeeper.begin_reading(state_->tracker->writes_announced());
-  const std::size_t threads =
-      std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
-  PERDURE_ASSIGN(auto reader, find_version({store(), searchers, housekeeper.holds(),
-                                            alone || member.leads_node(), threads,
-                                            alone ? nullptr : &*state_->peers},
-                                           query));
-  if (reader) {
-    // A restore would otherwise take a fault on every page.
-    state_->tracking.forget_all();
-    reader->around_reads([&pool] {
-      Marks::note_restore();
-      return pool.pause_preparing();
-    });
-  }
-  if (reader) state_->tracker->note_restored(query.series, reader->manifest().shard.write);
-  if (reader && member.rank == 0) {
-    if (!query.source_rank) warn_if_from_another_job(reader->manifest());
-    Event event = event_about("restore", query.series, reader->manifest().shard.write);
-    event.tier = store().name_of(reader->role());
-    housekeeper.log(std::move(event));
-  }
+  PERDURE_ASSIGN(const RecoveryContext context, state_->begin_search(query, alone.get()));
+  PERDURE_ASSIGN(auto reader, find_version(context, query));
+  if (!reader) return nullptr;
+  reader->around_reads([this] { return begin_filling(); });
+  state_->note_found(query.series, reader->manifest().shard.write, reader.get());
+  if (!alone) warn_if_from_another_job(reader->manifest());
   return reader;
 }
+
+Result<bool> Session::search(const VersionQuery& query, const Examine& examine) {
+  const std::shared_ptr<void> paused = state_->pool->pause_preparing();
+  PERDURE_ASSIGN(const RecoveryContext context, state_->begin_search(query, /*alone=*/nullptr));
+  return search_versions(context, query, examine);
+}
+
+void Session::note_found(const Series& series, const WriteId& write,
+                         const ShardReader* first_shard) {
+  state_->note_found(series, write, first_shard);
+  if (state_->member.rank == 0) warn_if_from_another_job(first_shard->manifest());
+}
+
+std::shared_ptr<void> Session::begin_filling() {
+  Marks::note_restore();
+  return state_->pool->pause_preparing();
+}
+
+Trials& Session::trials() { return state_->trials; }
 
 void Session::done_reading() {
   state_->tracker->housekeeper().holds().release_readers();

@@ -122,6 +122,14 @@ class Session {
   /// until done_reading, the next find, or a later version's completion. The reader must be
   /// destroyed before the session.
   Result<std::unique_ptr<ShardReader>> find(const VersionQuery& query);
+  /// Collective. The same with search_versions. Call note_found for what it finds.
+  Result<bool> search(const VersionQuery& query, const Examine& examine);
+  /// `first_shard` is that of rank 0, and is needed only there.
+  void note_found(const Series& series, const WriteId& write, const ShardReader* first_shard);
+  /// Whoever fills the application's memory keeps what this returns until that is done.
+  std::shared_ptr<void> begin_filling();
+  /// For the write that was last found.
+  Trials& trials();
   /// Call it once all ranks are known to have read what they need.
   void done_reading();
 

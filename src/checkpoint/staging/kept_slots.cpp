@@ -14,7 +14,7 @@ std::uint64_t KeptSlots::inherit(const Store& store, const Series& series,
   Tier& tier = store.tier(Role::staging);
   const SeriesListing listing = list_writes(tier, series).value_or({});
   for (const auto& [write, listed] : listing.writes) {
-    if (listed.pinned || listed.marked) continue;
+    if (listed.pinned || listed.marked || listing.may_pass_over(write)) continue;
     // The earlier job may have had other ranks on this node, so its shards are dealt out in turn.
     std::uint32_t turn = 0;
     const auto ranks = list_shards(tier, series, write).value_or({});

@@ -9,44 +9,6 @@ namespace {
 
 constexpr std::size_t least_region_bytes = 10;
 
-void encode(Encoder& out, const Extents& extents) {
-  out.number(extents.size());
-  for (const std::uint64_t extent : extents) out.number(extent);
-}
-
-Extents decode_extents(Decoder& in) {
-  Extents extents(in.number(max_dimensions));
-  for (std::uint64_t& extent : extents) extent = in.number();
-  return extents;
-}
-
-void encode(Encoder& out, const RegionInfo& region) {
-  out.text(region.name);
-  out.number(static_cast<std::uint64_t>(region.kind));
-  out.number(static_cast<std::uint64_t>(region.type));
-  out.number(region.element_size);
-  encode(out, region.shape);
-  encode(out, region.global_shape);
-  encode(out, region.offset);
-  out.attributes(region.attributes);
-}
-
-Result<RegionInfo> decode_region_info(Decoder& in, std::string_view path) {
-  RegionInfo region{in.text()};
-  region.kind = static_cast<RegionKind>(in.number(UINT8_MAX));
-  region.type = static_cast<ElementType>(in.number(UINT8_MAX));
-  if (region.kind > RegionKind::file || region.type > last_element_type) {
-    return too_new(path, "a kind of region");
-  }
-  region.element_size = in.number();
-  region.shape = decode_extents(in);
-  region.global_shape = decode_extents(in);
-  region.offset = decode_extents(in);
-  region.attributes = in.attributes();
-  in.require(check_region(region).ok());
-  return region;
-}
-
 Status decode_chunks(Decoder& in, StoredRegion& region, Manifest& manifest, std::string_view path) {
   region.first_chunk = manifest.chunks.size();
   region.chunk_count = in.count(least_chunk_bytes);

@@ -88,6 +88,13 @@ std::string hold_name(const HoldName& hold) {
       transient_name(hold.holder, hold.nonce, fmt::format(".until{}.hold", hold.expires_unix_s)));
 }
 
+std::string standing_name(const StandingNote& note) {
+  const std::string start = fmt::format("{}.e{}", to_string(note.write), note.epoch);
+  if (note.tries == 0) return start + (note.epoch % 2 == 1 ? ".rejected" : ".accepted");
+  return fmt::format("{}-t{}.{}.until{}.restore", start, note.tries,
+                     transient_name(note.holder, note.nonce, ""), note.expires_unix_s);
+}
+
 }  // namespace
 
 Status check_series_name(std::string_view name) {
@@ -279,6 +286,28 @@ std::optional<HoldName> parse_hold(std::string_view name) {
   hold.expires_unix_s = in.number(".until");
   if (hold.attempt.generation > max_version || hold_name(hold) != name) return std::nullopt;
   return hold;
+}
+
+std::string standing_key(const Series& series, const StandingNote& note) {
+  return series_folder(series) + '/' + standing_name(note);
+}
+
+std::optional<StandingNote> parse_standing(std::string_view name) {
+  const std::size_t dot = name.find(".e");
+  const auto write = dot == name.npos ? std::nullopt : parse_write(name.substr(0, dot));
+  if (!write) return std::nullopt;
+  Scanner in(name.substr(dot));
+  StandingNote note{*write, in.number<std::uint32_t>(".e")};
+  if (in.skip("-t")) {
+    note.tries = in.number<std::uint32_t>("");
+    note.holder = in.process(".");
+    note.nonce = in.number("-", 16);
+    note.expires_unix_s = in.number(".until");
+  }
+  if (note.epoch > INT32_MAX || note.tries > INT32_MAX || standing_name(note) != name) {
+    return std::nullopt;
+  }
+  return note;
 }
 
 std::string transient_name(ProcessId process, std::uint64_t nonce, std::string_view suffix) {

@@ -154,6 +154,23 @@ struct HoldName {
 std::string hold_key(const Series& series, const HoldName& hold);
 std::optional<HoldName> parse_hold(std::string_view name);
 
+/// Says whether a write is fit to restart from. Only those of its highest epoch count.
+struct StandingNote {
+  WriteId write;
+  std::uint32_t epoch = 0;  ///< Odd while it is rejected.
+  /// 0 for a verdict, which starts its epoch. Otherwise a restore has begun, the one of that number
+  /// in a row, and it has failed unless its holder is running and keeps the note from expiring.
+  std::uint32_t tries = 0;
+  ProcessId holder;
+  std::uint64_t nonce = 0;
+  std::uint64_t expires_unix_s = 0;
+
+  bool operator==(const StandingNote&) const = default;
+};
+
+std::string standing_key(const Series& series, const StandingNote& note);
+std::optional<StandingNote> parse_standing(std::string_view name);
+
 /// A name for something that `process` uses for a while, and that others may delete once it ends.
 std::string transient_name(ProcessId process, std::uint64_t nonce, std::string_view suffix);
 std::optional<ProcessId> parse_transient(std::string_view name, std::string_view suffix);

@@ -43,6 +43,14 @@ enum class RegionKind : std::uint8_t {
   file = 2,        ///< The contents of a file that the application wrote.
 };
 
+/// How the ranks' regions of one name belong together. The numbers are stored, and are those of
+/// the C API.
+enum class Distribution : std::uint8_t {
+  per_rank = 0,
+  replicated = 1,  ///< The same on all ranks, and only in rank 0's shard.
+  list = 2,        ///< Joined along the first dimension, in the order of the ranks.
+};
+
 using Extents = std::vector<std::uint64_t>;
 
 inline constexpr std::size_t max_dimensions = 32;
@@ -60,7 +68,16 @@ struct RegionInfo {
   Extents global_shape;  ///< Empty unless this is a box in a global array.
   Extents offset;        ///< Where that box starts.
   Attributes attributes;
+  /// How many of the cells of `shape` lie before and after the box. Both are empty if none do.
+  Extents ghosts_before;
+  Extents ghosts_after;
+  Distribution distribution = Distribution::per_rank;
 
+  bool is_box() const { return !global_shape.empty(); }
+  bool has_ghosts() const { return !ghosts_before.empty(); }
+  bool has_same_elements(const RegionInfo& other) const {
+    return kind == other.kind && type == other.type && element_size == other.element_size;
+  }
   /// Requires that check_region accepts it.
   std::uint64_t size_bytes() const;
 
@@ -68,10 +85,17 @@ struct RegionInfo {
 };
 
 /// Refuses, naming the region, a bad name, a size that overflows, a type that disagrees with the
-/// element size, and a box that leaves its global array.
+/// element size, a box that leaves its global array, and ghosts or a distribution that it can't
+/// have.
 Status check_region(const RegionInfo& region);
 
 /// For people: "float64[512, 1024]".
 std::string describe_shape(const RegionInfo& region);
+/// The same, and then any box: "float64[512, 1024] at [512, 0] of [1024, 1024]".
+std::string describe_layout(const RegionInfo& region);
+
+void encode(Encoder& out, const RegionInfo& region);
+/// Fails only for one that is too new; see `in` for anything else. `path` is for the message.
+Result<RegionInfo> decode_region_info(Decoder& in, std::string_view path);
 
 }  // namespace perdure

@@ -11,9 +11,12 @@ struct Gathered {
 };
 
 Status gather(const Store& store, Role role, const Series& series,
-              std::map<WriteId, Gathered>& writes) {
+              std::map<WriteId, Gathered>& writes, std::map<WriteId, Standing>& standings) {
   Tier& tier = store.tier(role);
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+  for (const auto& [write, notes] : listing.notes) {
+    standings[write] = std::max(standings[write], standing_of(notes, store.clock().wall()));
+  }
   for (const auto& [write, listed] : listing.writes) {
     if (listed.marked) continue;
     PERDURE_ASSIGN(auto ranks, list_shards(tier, series, write));
@@ -67,12 +70,16 @@ Result<std::vector<Series>> list_series(const Store& store) {
 Result<std::vector<CatalogueEntry>> read_catalogue(const Store& store, const Series& series) {
   // Fastest tier first, the way that shards move, so that none is missed on its way.
   std::map<WriteId, Gathered> writes;
-  for (const Role role : store.roles()) PERDURE_TRY(gather(store, role, series, writes));
+  std::map<WriteId, Standing> standings;
+  for (const Role role : store.roles()) PERDURE_TRY(gather(store, role, series, writes, standings));
 
   std::vector<CatalogueEntry> entries;
   std::map<std::uint64_t, std::size_t> complete_by_version;
   for (auto& [write, gathered] : writes) {
     CatalogueEntry& entry = entries.emplace_back(std::move(gathered.entry));
+    entry.standing = standings[write];
+    entry.objection =
+        describe_objection(entry.standing, read_reason(store, series, write, entry.standing));
     entry.levels = levels_of(store, entry);
     if (entry.levels.empty()) {
       entry.state = gathered.recorded ? WriteState::broken : WriteState::incomplete;

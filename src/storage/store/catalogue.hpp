@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "storage/format/names.hpp"
+#include "storage/store/standing.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
@@ -27,6 +28,8 @@ struct CatalogueEntry {
   bool pinned = false;
   std::map<Role, std::set<std::uint32_t>> shards;  ///< The ranks on each tier that has any.
   std::set<Level> levels;                          ///< Empty unless every shard is there.
+  Standing standing;
+  std::string objection;  ///< Why restarts pass it over, if they do.
 
   bool is_whole_on(Role role) const;
 };

@@ -5,6 +5,7 @@
 #include "storage/store/holds.hpp"
 #include "storage/store/needs.hpp"
 #include "storage/store/records.hpp"
+#include "storage/store/standing.hpp"
 
 namespace perdure {
 namespace {
@@ -40,6 +41,9 @@ class Deletion {
     PERDURE_ASSIGN(deleted_.freed_bytes, reclaim(store_, role_, series_, dead_, options_));
     std::ranges::set_intersection(writes, dead_.fresh, std::back_inserter(deleted_.writes));
     if (!unmarked_.empty()) PERDURE_TRY(delete_unmarked());
+    for (const WriteId& write : deleted_.writes) {
+      if (!options_.dry_run) remove_notes(tier_, series_, listing_.notes[write]);
+    }
     return std::move(deleted_);
   }
 

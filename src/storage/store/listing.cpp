@@ -3,8 +3,14 @@
 #include <algorithm>
 
 #include "storage/format/envelope.hpp"
+#include "storage/store/standing.hpp"
 
 namespace perdure {
+
+bool SeriesListing::may_pass_over(const WriteId& write) const {
+  const auto found = notes.find(write);
+  return found != notes.end() && standing_of(found->second, WallTime::max()).is_passed_over();
+}
 
 std::uint64_t SeriesListing::highest_generation() const {
   std::uint64_t highest = writes.empty() ? 0 : writes.rbegin()->first.attempt.generation;
@@ -14,7 +20,9 @@ std::uint64_t SeriesListing::highest_generation() const {
 
 std::optional<WriteId> SeriesListing::newest_committed() const {
   for (auto entry = writes.rbegin(); entry != writes.rend(); ++entry) {
-    if (entry->second.committed && !entry->second.marked) return entry->first;
+    if (entry->second.committed && !entry->second.marked && !may_pass_over(entry->first)) {
+      return entry->first;
+    }
   }
   return std::nullopt;
 }
@@ -59,6 +67,10 @@ Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
       listed.pinned |= record->kind == Record::pin;
     } else if (const auto hold = parse_hold(entry.name)) {
       listing.holds.push_back(*hold);
+    } else if (const auto note = parse_standing(entry.name)) {
+      listing.notes[note->write].push_back(*note);
+    } else if (const auto unfinished_note = parse_standing(entry.unfinished_name)) {
+      listing.unfinished.emplace(unfinished_note->write, folder + '/' + entry.name);
     } else if (const auto unfinished = parse_record(entry.unfinished_name)) {
       listing.unfinished.emplace(unfinished->write, folder + '/' + entry.name);
     } else if (const auto unfinished_hold = parse_hold(entry.unfinished_name)) {

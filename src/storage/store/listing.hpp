@@ -30,9 +30,13 @@ struct SeriesListing {
   std::multimap<WriteId, std::string> unfinished;
   /// The same for holds.
   std::vector<std::pair<HoldName, std::string>> unfinished_holds;
+  /// A tier may have these for a write of which it has nothing else.
+  std::map<WriteId, std::vector<StandingNote>> notes;
 
+  /// Whether restarts pass it over, or will if the restores that have begun fail.
+  bool may_pass_over(const WriteId& write) const;
   std::uint64_t highest_generation() const;
-  /// The newest write that has a commit record and isn't being deleted.
+  /// The newest write that has a commit record, and is neither being deleted nor passed over.
   std::optional<WriteId> newest_committed() const;
 };
 

@@ -17,7 +17,8 @@ std::set<WriteId> newest_versions(const Catalogue& catalogue, const PruneRequest
   std::set<WriteId> writes;
   std::set<std::uint64_t> versions;
   for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
-    if (entry->write > request.anchor || entry->levels.empty()) continue;
+    if (entry->write > request.anchor || entry->levels.empty() || entry->standing.is_passed_over())
+      continue;
     if (versions.size() == request.keep) break;
     if (versions.insert(entry->write.version).second) writes.insert(entry->write);
   }
@@ -47,7 +48,7 @@ Result<ManualPrune> plan_manual_prune(const Store& store, Role role, const Serie
   PERDURE_ASSIGN(const Catalogue catalogue, read_catalogue(store, series));
   ManualPrune plan{.removal = {.series = series, .lowest = role}};
   for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
-    if (!entry->is_whole_on(role)) continue;
+    if (!entry->is_whole_on(role) || entry->standing.is_passed_over()) continue;
     PERDURE_ASSIGN(RemovalPlan removal,
                    plan_around(store, catalogue, {role, series, entry->write, keep}));
     if (!removal.doomed.empty() || !plan.unsound.empty()) {

@@ -11,6 +11,7 @@
 #include "storage/store/records.hpp"
 #include "storage/store/retention.hpp"
 #include "storage/store/slot_file.hpp"
+#include "storage/store/standing.hpp"
 
 namespace perdure {
 namespace {
@@ -51,6 +52,7 @@ Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequ
     writes_of_version[write.version] += listed.marked ? 0 : 1;
 
   std::vector<WriteFacts> writes;
+  if (listing.may_pass_over(request.anchor)) return writes;
   for (const auto& [write, listed] : listing.writes) {
     if (write >= request.anchor) break;
     if (listed.is_retired()) continue;
@@ -59,6 +61,9 @@ Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequ
     facts.marked = listed.marked;
     facts.in_use =
         is_held_by_reader(listing, write, now) || (request.in_use && request.in_use(write));
+    facts.passed_over = !listed.marked && listing.may_pass_over(write);
+    // Its safest copy is evidence of what went wrong, and stays until somebody removes it.
+    facts.in_use |= facts.passed_over && request.role >= store.lowest();
     // A record is taken on trust only where nothing would be deleted on the strength of it.
     if (!listed.committed || request.keep != 0 || writes_of_version[write.version] > 1) {
       PERDURE_ASSIGN(const auto ranks, list_shards(tier, request.series, write));
@@ -141,6 +146,11 @@ void tidy(const Store& store, const PruneRequest& request, const SeriesListing& 
     // A later attempt's hold may be the only trace of its generation.
     if (hold.attempt > request.anchor.attempt || is_in_force(hold, now)) continue;
     (void)tier.remove(hold_key(request.series, hold));
+  }
+  for (const auto& [write, notes] : listing.notes) {
+    if (write < request.anchor && !listing.writes.contains(write)) {
+      remove_notes(tier, request.series, notes);
+    }
   }
   for (const auto& [hold, key] : listing.unfinished_holds) {
     if (!is_in_force(hold, now)) (void)tier.remove(key);

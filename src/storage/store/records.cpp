@@ -12,18 +12,23 @@ constexpr int most_put_tries = 16;
 
 }  // namespace
 
-Bytes record_content() {
+Bytes record_content(const Attributes& attributes) {
   Encoder out;
-  out.attributes({});
+  out.attributes(attributes);
   return seal_envelope(magic::record, out.bytes());
 }
 
-Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
-  const Bytes content = record_content();
+Status put_record(Tier& tier, const std::string& key, const Attributes& attributes,
+                  const PutOptions& options) {
+  const Bytes content = record_content(attributes);
   for (int tries = 1;; ++tries) {
-    Status put = tier.put(record_key(series, write, kind), content);
+    Status put = tier.put(key, content, options);
     if (!put.is(ErrorKind::not_found) || tries == most_put_tries) return put;
   }
+}
+
+Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {
+  return put_record(tier, record_key(series, write, kind), {}, {});
 }
 
 Status check_record(Tier& tier, const Series& series, const WriteId& write, Record kind) {

@@ -1,15 +1,19 @@
 #pragma once
 
+#include "storage/format/encoding.hpp"
 #include "storage/format/names.hpp"
 #include "storage/store/store.hpp"
 
 namespace perdure {
 
 /// What a file holds whose name carries its meaning.
-Bytes record_content();
+Bytes record_content(const Attributes& attributes = {});
 
 /// Writes a commit record, mark or pin, durably. Only its name matters to readers.
 Status put_record(Tier& tier, const Series& series, const WriteId& write, Record kind);
+/// The same for any small file beside a write's folder.
+Status put_record(Tier& tier, const std::string& key, const Attributes& attributes,
+                  const PutOptions& options);
 
 /// Whether a record's bytes are as they were written.
 Status check_record(Tier& tier, const Series& series, const WriteId& write, Record kind);

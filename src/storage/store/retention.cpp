@@ -13,9 +13,10 @@ std::vector<WriteId> plan_retention(std::span<const WriteFacts> writes, const Wr
     if (facts->write >= anchor) continue;
     const bool wanted = !facts->marked && !kept_versions.contains(facts->write.version) &&
                         (keep == 0 || kept_versions.size() < keep);
-    if (wanted && facts->complete) {
+    if (wanted && facts->complete && !facts->passed_over) {
       kept_versions.insert(facts->write.version);
-    } else if (!(wanted && facts->uncertain) && !facts->pinned && !facts->in_use) {
+    } else if (!(wanted && (facts->uncertain || facts->passed_over)) && !facts->pinned &&
+               !facts->in_use) {
       doomed.push_back(facts->write);
     }
   }

@@ -37,7 +37,8 @@ add_test(NAME native_header_is_c99_with_mpi
 add_test(NAME native_header_is_cxx17_with_mpi
          COMMAND ${compile_cxx17} ${mpi_includes} ${samples}/cxx17_mpi.cpp)
 
-add_executable(test_native_mpi mpi/main.cpp mpi/collective_test.cpp mpi/group_test.cpp)
+add_executable(test_native_mpi mpi/main.cpp mpi/collective_test.cpp mpi/elastic_test.cpp
+               mpi/group_test.cpp)
 target_include_directories(test_native_mpi PRIVATE .)
 target_link_libraries(test_native_mpi PRIVATE perdure::mpi perdure_mpi_group GTest::gmock)
 # One file uses the public headers and another the internal ones, which have the same names.

@@ -173,5 +173,26 @@ TEST_F(Protect, TenThousandRegionsComeBack) {
   EXPECT_EQ(blocks, original);
 }
 
+TEST_F(Protect, RefusesGhostsAndDistributionsThatARegionCannotHave) {
+  Checkpointer run{"run"};
+  std::vector<int> four(4);
+  const auto expect_refusal = [&](const Shape& shape, Distribution distribution, const char* why) {
+    EXPECT_THAT([&] { run.protect("four", four, shape, distribution); },
+                fails_with(PERDURE_ERROR_INVALID_ARGUMENT, why));
+  };
+  const Shape box({4}, {4}, {0});
+  expect_refusal(Shape(Extents{4}).with_ghosts({1}), Distribution::per_rank, "only a box");
+  expect_refusal(box.with_ghosts({3}), Distribution::per_rank, "don't fit in its extent of 4");
+  expect_refusal(box.with_ghosts({-1}), Distribution::per_rank, "negative");
+  expect_refusal(box, Distribution::replicated, "can't be a box");
+  expect_refusal(box, Distribution::list, "no global shape");
+  expect_refusal(box, static_cast<Distribution>(9), "9 is not a distribution");
+  EXPECT_THAT([&] { run.protect("one", four[0], Distribution::list); },
+              fails_with(PERDURE_ERROR_INVALID_ARGUMENT, "at least one dimension"));
+  run.protect("four", four);
+  EXPECT_THAT([&] { run.choose_range("four", 0, 1); },
+              fails_with(PERDURE_ERROR_INVALID_ARGUMENT, "isn't protected as a list"));
+}
+
 }  // namespace
 }  // namespace perdure::test

@@ -42,6 +42,14 @@ TEST_F(Retention, CountsOnlyCompleteVersions) {
   EXPECT_THAT(doomed(2), ElementsAre(1));
 }
 
+TEST_F(Retention, AVersionThatIsPassedOverAgesWithoutCounting) {
+  written(1).passed_over = true;
+  written(2);
+  written(3).passed_over = true;
+  written(4);
+  EXPECT_THAT(doomed(2), ElementsAre(0));
+}
+
 TEST_F(Retention, DropsAReplacedWriteEvenWhenKeepingAll) {
   for (const int version : {1, 2, 1, 2}) written(version);
   EXPECT_THAT(doomed(0), ElementsAre(0, 1));

@@ -1,8 +1,6 @@
 // Every rank runs every test, and checks for the same outcome. There are at least two ranks.
 
-#include <mpi.h>
-
-#include "store_fixture.hpp"
+#include "mpi/world.hpp"
 
 namespace perdure::test {
 namespace {
@@ -10,31 +8,9 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-int world_rank() {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
-std::string make_shared_folder(const std::string& parent) {
-  std::string path = world_rank() == 0 ? make_folder(parent) : "";
-  auto length = static_cast<int>(path.size());
-  MPI_Bcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD);
-  path.resize(static_cast<std::size_t>(length));
-  MPI_Bcast(path.data(), length, MPI_CHAR, 0, MPI_COMM_WORLD);
-  return path;
-}
-
-class OnAllRanks : public testing::TestWithParam<const char*> {
+class OnAllRanks : public SharedStore, public testing::TestWithParam<const char*> {
  protected:
-  OnAllRanks() { use_store(folder, staging, GetParam()); }
-  void TearDown() override {
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (rank != 0) return;
-    std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);
-    std::filesystem::remove_all(staging, ignored);
-  }
+  OnAllRanks() : SharedStore(GetParam()) {}
 
   Checkpointer open(const Options& options = {}) {
     Checkpointer run{"run", MPI_COMM_WORLD, options};
@@ -52,10 +28,7 @@ class OnAllRanks : public testing::TestWithParam<const char*> {
     run.checkpoint(version);
   }
 
-  const int rank = world_rank();
   const bool is_odd_one_out = rank == 1;
-  const std::string folder = make_shared_folder(std::filesystem::temp_directory_path());
-  const std::string staging = make_shared_folder("/dev/shm");
   std::vector<int> cells;
 };
 
@@ -162,18 +135,6 @@ TEST_P(OnAllRanks, DueIsTrueAtTheSameCalls) {
   std::vector<int> on_rank_0 = steps;
   MPI_Bcast(on_rank_0.data(), 3, MPI_INT, 0, MPI_COMM_WORLD);
   EXPECT_EQ(steps, on_rank_0);
-  run.close();
-}
-
-TEST_P(OnAllRanks, AVersionFromAnotherNumberOfRanksIsAnError) {
-  if (rank == 0) {
-    Checkpointer alone{"run", MPI_COMM_SELF};
-    alone.checkpoint(1);
-    alone.close();
-  }
-  MPI_Barrier(MPI_COMM_WORLD);
-  Checkpointer run = open();
-  EXPECT_THAT([&] { run.restore(); }, fails_with(PERDURE_ERROR_MISMATCH, "rank"));
   run.close();
 }
 

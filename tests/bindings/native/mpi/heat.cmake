@@ -31,10 +31,23 @@ file(SHA256 ${FOLDER}/plain.raw plain_grid)
 file(SHA256 ${FOLDER}/resumed.raw resumed_grid)
 expect_same(${resumed_grid} ${plain_grid})
 
+# A checkpoint of 4 ranks finishes on any other number, and so does one of a single rank.
+run_heat(four 4 --size 50 --steps 25 --every 10)
+run_heat(one 1 --size 50 --steps 25 --every 10)
+foreach(restart "four;1" "four;3" "four;6" "one;4")
+  run_heat(${restart} --size 50 --steps 30 --every 0 --output ${FOLDER}/elastic.raw)
+  expect_same("${output}" "resumed at step 20\n${finished}")
+  file(SHA256 ${FOLDER}/elastic.raw elastic_grid)
+  expect_same(${elastic_grid} ${plain_grid})
+  file(REMOVE ${FOLDER}/elastic.raw)
+endforeach()
+
 # More ranks than rows.
 run_heat(tiny 1 --size 2 --steps 3 --every 0)
 set(finished "${output}")
-run_heat(tiny 3 --size 2 --steps 3 --every 3)
-expect_same("${output}" "checkpoint at step 3\n${finished}")
+run_heat(tiny 3 --size 2 --steps 3 --every 2)
+expect_same("${output}" "checkpoint at step 2\n${finished}")
+run_heat(tiny 1 --size 2 --steps 3 --every 0)
+expect_same("${output}" "resumed at step 2\n${finished}")
 
 file(REMOVE_RECURSE ${FOLDER})
