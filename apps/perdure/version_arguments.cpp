@@ -12,9 +12,10 @@ namespace perdure::cli {
 namespace {
 
 Error not_complete(const OpenedStore& opened, const CatalogueEntry& entry) {
-  const std::string what = fmt::format(
-      "{} is {}: this node sees {} of its {}", label(entry.series, entry.write),
-      state_name(entry.state), ranks_present(entry).size(), counted(entry.write.ranks, "shard"));
+  const std::string what =
+      fmt::format("{} is {}: this node sees {} of its {}", label(entry.series, entry.write),
+                  entry.is_partly_elsewhere() ? "partly on other nodes" : state_name(entry.state),
+                  ranks_present(entry).size(), counted(entry.write.ranks, "shard"));
   if (entry.state == WriteState::broken) {
     return make_error(ErrorKind::damaged, "{}; {} says which are missing", what,
                       opened.suggest("verify", label(entry.series, entry.write)));
@@ -67,15 +68,18 @@ Result<std::vector<Series>> chosen_series(const OpenedStore& opened, const Argum
   return std::vector<Series>{name.series};
 }
 
-Result<CatalogueEntry> find_complete(const OpenedStore& opened, const VersionName& name) {
+Result<CatalogueEntry> find_complete(const OpenedStore& opened, const VersionName& name,
+                                     Reach reach) {
   PERDURE_ASSIGN(std::vector<CatalogueEntry> entries, read_catalogue(opened.store, name.series));
   std::erase_if(entries, [&](const CatalogueEntry& entry) {
     return name.version && entry.write.version != *name.version;
   });
   if (entries.empty()) return no_such_version(opened, name);
   const auto found =
-      std::find_if(entries.rbegin(), entries.rend(),
-                   [](const CatalogueEntry& entry) { return entry.state == WriteState::complete; });
+      std::find_if(entries.rbegin(), entries.rend(), [&](const CatalogueEntry& entry) {
+        return entry.state == WriteState::complete ||
+               (reach == Reach::some_shards && entry.is_partly_elsewhere());
+      });
   if (found == entries.rend()) return not_complete(opened, entries.back());
   return *found;
 }

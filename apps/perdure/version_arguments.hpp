@@ -35,8 +35,12 @@ Json::Object write_fields(const Series& series, const WriteId& write, Json::Obje
 /// The series that `series_filter` names, which must exist, or else all of them.
 Result<std::vector<Series>> chosen_series(const OpenedStore& opened, const Arguments& arguments);
 
+/// Whether a verb needs every shard, or can do with a write that is partly on other nodes.
+enum class Reach : std::uint8_t { all_shards, some_shards };
+
 /// The last complete write that `name` fits. The error says what there is instead.
-Result<CatalogueEntry> find_complete(const OpenedStore& opened, const VersionName& name);
+Result<CatalogueEntry> find_complete(const OpenedStore& opened, const VersionName& name,
+                                     Reach reach = Reach::all_shards);
 
 /// Says that the store lacks that series or version, and what it has.
 [[nodiscard]] Error no_such_version(const OpenedStore& opened, const VersionName& name);

@@ -22,10 +22,14 @@ std::string reused_cell(const WriteSummary& summary) {
   return fmt::format("{}%", 100 * summary.reused_bytes / summary.bytes);
 }
 
+WriteState shown_state(const CatalogueEntry& entry) {
+  return entry.is_partly_elsewhere() ? WriteState::complete : entry.state;
+}
+
 std::string state_cell(const CatalogueEntry& entry) {
-  std::string state(state_name(entry.state));
+  std::string state(state_name(shown_state(entry)));
   if (!entry.standing.is_passed_over()) return state;
-  return entry.state == WriteState::complete ? "passed over" : state + ", passed over";
+  return shown_state(entry) == WriteState::complete ? "passed over" : state + ", passed over";
 }
 
 }  // namespace
@@ -38,9 +42,11 @@ std::vector<std::string> codec_names(const WriteSummary& summary) {
 }
 
 std::vector<std::string> level_names(const CatalogueEntry& entry) {
+  std::set<Level> levels = entry.levels;
+  if (entry.is_redundant) levels.insert(Level::redundant);
   std::vector<std::string> names;
-  names.reserve(entry.levels.size());
-  for (const Level level : entry.levels) names.emplace_back(name_of(level));
+  names.reserve(levels.size());
+  for (const Level level : levels) names.emplace_back(name_of(level));
   return names;
 }
 
@@ -57,7 +63,7 @@ Json::Object to_json(const ListedVersion& version) {
                        {"compression", json_array(codec_names(summary))},
                        {"modules", json_array(summary.modules)},
                        {"levels", json_array(level_names(entry))},
-                       {"state", state_name(entry.state)},
+                       {"state", state_name(shown_state(entry))},
                        {"pinned", entry.pinned},
                        {"passed_over", entry.objection.empty() ? Json() : Json(entry.objection)},
                        {"failed_restores", entry.standing.failures},
@@ -86,7 +92,7 @@ void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
     table.add({to_string(entry.series), std::to_string(entry.write.version),
                std::to_string(entry.write.ranks), size_cell(version, summary.bytes),
                reused_cell(summary), size_cell(version, summary.stored_bytes),
-               entry.levels.empty() ? "-" : joined(level_names(entry), ","),
+               level_names(entry).empty() ? "-" : joined(level_names(entry), ","),
                summary.written ? format_age(*summary.written) : "?", entry.pinned ? "yes" : "-",
                with_state ? state_cell(entry) : ""});
   }

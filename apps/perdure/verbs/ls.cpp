@@ -30,7 +30,7 @@ void add_entry(Listing& listing, const OpenedStore& opened, const CatalogueEntry
     listing.notes.push_back(fmt::format("restarts pass over {}, since {}; to undo that, run {}",
                                         name, printable(entry.objection),
                                         opened.suggest("accept", name)));
-  } else if (!all && entry.state != WriteState::complete) {
+  } else if (!all && entry.state != WriteState::complete && !entry.is_partly_elsewhere()) {
     ++listing.hidden;
     return;
   }

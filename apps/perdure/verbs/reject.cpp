@@ -9,7 +9,7 @@ constexpr Parameter reason_option{"--reason", Arity::optional, "Why, for whoever
 Result<Exit> run_reject(const Arguments& arguments) {
   PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(version_argument)));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
-  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name));
+  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name, Reach::some_shards));
   const Ruling ruling{/*rejects=*/true, arguments.text(reason_option), entry.standing,
                       noted_roles(opened.store)};
   Standing standing;

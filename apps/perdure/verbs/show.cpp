@@ -98,6 +98,11 @@ void show_as_text(const OpenedStore& opened, const ListedVersion& version,
         {std::string(opened.tier_name(role)),
          fmt::format("{} in {}", describe_ranks(ranks), folder_on(opened.store, role, entry))});
   }
+  if (entry.is_partly_elsewhere()) {
+    facts.add({"other nodes",
+               fmt::format("{}, not counted above",
+                           counted(entry.write.ranks - ranks_present(entry).size(), "shard"))});
+  }
   facts.print();
   if (regions.shown.empty()) return;
   fmt::print("\n");
@@ -130,7 +135,7 @@ Result<Exit> run_show(const Arguments& arguments) {
   PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(version_argument)));
   PERDURE_ASSIGN(const auto rank, arguments.number(rank_option, 0));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
-  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name));
+  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name, Reach::some_shards));
   const std::string version_label = label(entry.series, entry.write);
   if (rank && *rank >= entry.write.ranks) {
     return make_error(ErrorKind::invalid_argument, "{} has no rank {}; its ranks are 0 to {}",

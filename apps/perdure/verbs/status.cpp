@@ -29,6 +29,10 @@ struct Report {
     return !series.empty() &&
            std::ranges::all_of(series, [&](const auto& status) { return verdict(status) == "ok"; });
   }
+
+  std::string_view level_of(const SeenWrite& safe) const {
+    return name_of(safe.is_redundant ? Level::redundant : level);
+  }
 };
 
 std::string describe_error(const Event& error) {
@@ -52,7 +56,7 @@ void print_text(const Report& report) {
     const auto& safe = status.newest_safe;
     table.add({to_string(status.series), std::string(report.verdict(status)),
                safe ? std::to_string(safe->write.version) : "-",
-               std::string(safe ? name_of(report.level) : "-"),
+               std::string(safe ? report.level_of(*safe) : "-"),
                safe ? format_age(safe->written) : "-",
                status.backlog_versions == 0
                    ? "none"
@@ -82,7 +86,7 @@ void print_as_json(const Report& report) {
     return Json::Object{{"name", to_string(status.series)},
                         {"status", report.verdict(status)},
                         {"version", safe ? Json(safe->write.version) : Json()},
-                        {"level", safe ? Json(name_of(report.level)) : Json()},
+                        {"level", safe ? Json(report.level_of(*safe)) : Json()},
                         {"age_seconds", safe ? Json(to_seconds(age_of(safe->written))) : Json()},
                         {"backlog_versions", status.backlog_versions},
                         {"backlog_bytes", status.backlog_bytes},

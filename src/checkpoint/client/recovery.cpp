@@ -174,7 +174,8 @@ class Search {
 
   /// False if the search should go on.
   Result<bool> try_candidate(const WriteId& write) {
-    finder_ = std::make_shared<ShardFinder>(store_, group_, query_.series, write, context_.threads, context_.peers);
+    finder_ = std::make_shared<ShardFinder>(store_, group_, query_.series, write, context_.threads,
+                                            context_.peers);
     PERDURE_ASSIGN(const Evidence evidence, gather_evidence(write, *finder_));
     if (!evidence.all_present.ok() && !evidence.recorded) {
       raced_with_prune_ |= evidence.pruned;

@@ -37,7 +37,7 @@ struct RecoveryContext {
   Holds& holds;
   bool node_leader = true;
   std::size_t threads = 1;
-  Peers* peers = nullptr;  ///< As for ShardFinder.
+  Peers* peers = nullptr;    ///< As for ShardFinder.
   Trials* trials = nullptr;  ///< Without it, no version is passed over for its standing.
 };
 

@@ -141,7 +141,9 @@ class Session::State {
     const std::size_t threads =
         std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
     const bool leads = alone != nullptr || member.leads_node();
-    return RecoveryContext{*member.store, searchers, housekeeper.holds(), leads, threads, alone != nullptr ? nullptr : &*peers, &trials};
+    return RecoveryContext{*member.store, searchers, housekeeper.holds(),
+                           leads,         threads,   alone != nullptr ? nullptr : &*peers,
+                           &trials};
   }
 
   void note_found(const Series& series, const WriteId& write, const ShardReader* shard) {

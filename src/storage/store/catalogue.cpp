@@ -1,5 +1,6 @@
 #include "storage/store/catalogue.hpp"
 
+#include "storage/format/parity.hpp"
 #include "storage/store/listing.hpp"
 
 namespace perdure {
@@ -31,6 +32,8 @@ Status gather(const Store& store, Role role, const Series& series,
     Gathered& gathered = writes.try_emplace(write, Gathered{{series, write}}).first->second;
     gathered.recorded |= recorded;
     gathered.entry.pinned |= listed.pinned;
+    gathered.entry.is_redundant |= !store.is_shared(role) && write.ranks > 1 &&
+                                   tier.exists(redundant_record_key(series, write)).value_or(false);
     if (!ranks.empty()) gathered.entry.shards[role] = std::move(ranks);
   }
   return {};

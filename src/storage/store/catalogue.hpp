@@ -28,10 +28,14 @@ struct CatalogueEntry {
   bool pinned = false;
   std::map<Role, std::set<std::uint32_t>> shards;  ///< The ranks on each tier that has any.
   std::set<Level> levels;                          ///< Empty unless every shard is there.
+  /// Its job noted here that every rank had its shard and its parity. It is then complete across
+  /// the job's nodes, whatever `state` says of the shards that this node can reach.
+  bool is_redundant = false;
   Standing standing;
   std::string objection;  ///< Why restarts pass it over, if they do.
 
   bool is_whole_on(Role role) const;
+  bool is_partly_elsewhere() const { return is_redundant && state == WriteState::incomplete; }
 };
 
 /// Sorted, with each series once.

@@ -43,12 +43,13 @@ Result<std::vector<SeenWrite>> read_newest_writes(const Store& store, Role safe_
   std::vector<SeenWrite> writes;
   for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
     const WriteSummary summary = summarise_write(store, *entry);
-    const bool safe = entry->is_whole_on(safe_tier) && summary.shards == entry->write.ranks &&
-                      summary.failures.empty();
+    const bool is_redundant = entry->is_redundant && !store.is_shared(safe_tier);
+    const bool is_whole = entry->is_whole_on(safe_tier) && summary.shards == entry->write.ranks;
+    const bool safe = (is_whole || is_redundant) && summary.failures.empty();
     const std::uint64_t unseen_bytes =
         summary.bytes / std::max(summary.shards, 1U) * (entry->write.ranks - summary.shards);
-    writes.push_back(
-        {entry->write, safe, summary.bytes + unseen_bytes, summary.written.value_or(WallTime())});
+    writes.push_back({entry->write, safe, summary.bytes + unseen_bytes,
+                      summary.written.value_or(WallTime()), is_redundant});
     if (safe) break;
   }
   std::ranges::reverse(writes);

@@ -17,6 +17,7 @@ struct SeenWrite {
   bool safe = false;  ///< Whole on the tier with the best level, and with readable manifests.
   std::uint64_t bytes = 0;
   WallTime written;
+  bool is_redundant = false;  ///< It is safe by that, as there is no shared tier.
 };
 
 struct SeriesStatus {
