@@ -195,12 +195,14 @@ class RegionPlanner {
           "same on all ranks, or else restart on {}",
           why, ranks_text(writers_)));
     }
+    // A broadcast would have every rank make room for what only one wants.
+    if (claims_.size() > 1) common_ = &first;
     for (const Claim& claim : claims_) {
       Result<SharedInfo> info = fit(claim, &first);
       if (!info.ok()) return on_rank(claim, info.error());
-      *claim.grant = {*std::move(info), {}, /*is_common=*/true};
+      *claim.grant = {*std::move(info), {}, /*is_common=*/common_ != nullptr};
+      if (common_ == nullptr) claim.grant->supplies = {{first.shard}};
     }
-    common_ = &first;
     return {};
   }
 

@@ -126,6 +126,14 @@ TEST(Planner, FromOneRankOnlyASingleValueMovesUndeclared) {
   EXPECT_OK(plan_for({items({5})}, {declared, declared}));
 }
 
+TEST(Planner, WhatOneRankAloneWantsIsNotBroadcast) {
+  const Wish declared{items({5}, Distribution::replicated)};
+  EXPECT_EQ(plan_for({declared.info}, {declared, declared, {}})->back().common.size(), 1U);
+  const auto plans = plan_for({declared.info}, {declared, {}, {}});
+  EXPECT_TRUE(plans->back().common.empty());
+  EXPECT_EQ(plans->front().grants.at(0).supplies.size(), 1U);
+}
+
 TEST(Planner, DeclaringARegionReplicatedDoesNotHideThatItDiffered) {
   const Wish declared{items({5}, Distribution::replicated)};
   EXPECT_THAT(outcome_of(plan_for({items({5}), items({5})}, {declared, declared}, 1)),

@@ -9,7 +9,6 @@ namespace perdure::test {
 namespace {
 
 using testing::ElementsAre;
-using testing::ElementsAreArray;
 
 std::vector<int> counting(int first, int count) {
   std::vector<int> numbers(static_cast<std::size_t>(count));
@@ -27,7 +26,7 @@ class OnSomeRanks : public SharedStore, public testing::Test {
     MPI_Comm_split(MPI_COMM_WORLD, rank < ranks ? 0 : MPI_UNDEFINED, rank, &some);
     if (some != MPI_COMM_NULL) {
       Checkpointer run{"run", some};
-      body(run);
+      EXPECT_NO_THROW(body(run));
       run.close();
       MPI_Comm_free(&some);
     }
@@ -141,7 +140,9 @@ TEST_F(OnSomeRanks, ReplicatedRegionsAreStoredOnceAndReachEveryRank) {
       EXPECT_TRUE(table == weights);
       EXPECT_EQ(label, rank == 0 && ranks == 3 ? "" : "relaxed");
       run.select();
-      EXPECT_THAT(run.read<char>("label"), ElementsAreArray(std::string("relaxed")));
+      std::string text(7, ' ');
+      run.read("label", text.data(), text.size());
+      EXPECT_EQ(text, "relaxed");
     });
   }
 }
