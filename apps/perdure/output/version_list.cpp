@@ -1,5 +1,7 @@
 #include "output/version_list.hpp"
 
+#include <algorithm>
+
 #include "base/units.hpp"
 #include "output/phrases.hpp"
 #include "output/table.hpp"
@@ -20,6 +22,16 @@ std::string reused_cell(const WriteSummary& summary) {
   return fmt::format("{}%", 100 * summary.reused_bytes / summary.bytes);
 }
 
+WriteState shown_state(const CatalogueEntry& entry) {
+  return entry.is_partly_elsewhere() ? WriteState::complete : entry.state;
+}
+
+std::string state_cell(const CatalogueEntry& entry) {
+  std::string state(state_name(shown_state(entry)));
+  if (!entry.standing.is_passed_over()) return state;
+  return shown_state(entry) == WriteState::complete ? "passed over" : state + ", passed over";
+}
+
 }  // namespace
 
 std::vector<std::string> codec_names(const WriteSummary& summary) {
@@ -30,9 +42,11 @@ std::vector<std::string> codec_names(const WriteSummary& summary) {
 }
 
 std::vector<std::string> level_names(const CatalogueEntry& entry) {
+  std::set<Level> levels = entry.levels;
+  if (entry.is_redundant) levels.insert(Level::redundant);
   std::vector<std::string> names;
-  names.reserve(entry.levels.size());
-  for (const Level level : entry.levels) names.emplace_back(name_of(level));
+  names.reserve(levels.size());
+  for (const Level level : levels) names.emplace_back(name_of(level));
   return names;
 }
 
@@ -49,8 +63,10 @@ Json::Object to_json(const ListedVersion& version) {
                        {"compression", json_array(codec_names(summary))},
                        {"modules", json_array(summary.modules)},
                        {"levels", json_array(level_names(entry))},
-                       {"state", state_name(entry.state)},
+                       {"state", state_name(shown_state(entry))},
                        {"pinned", entry.pinned},
+                       {"passed_over", entry.objection.empty() ? Json() : Json(entry.objection)},
+                       {"failed_restores", entry.standing.failures},
                        {"readable_shards", summary.shards},
                        {"written", written ? Json(format_time(*written)) : Json()},
                        {"age_seconds", written ? Json(to_seconds(age_of(*written))) : Json()}});
@@ -58,6 +74,9 @@ Json::Object to_json(const ListedVersion& version) {
 
 void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
                     std::string_view indent) {
+  with_state = with_state || std::ranges::any_of(versions, [](const ListedVersion& version) {
+                 return version.entry.standing.is_passed_over();
+               });
   Table table({{"NAME"},
                {"VERSION", Align::right},
                {"RANKS", Align::right},
@@ -73,9 +92,9 @@ void print_versions(const std::vector<ListedVersion>& versions, bool with_state,
     table.add({to_string(entry.series), std::to_string(entry.write.version),
                std::to_string(entry.write.ranks), size_cell(version, summary.bytes),
                reused_cell(summary), size_cell(version, summary.stored_bytes),
-               entry.levels.empty() ? "-" : joined(level_names(entry), ","),
+               level_names(entry).empty() ? "-" : joined(level_names(entry), ","),
                summary.written ? format_age(*summary.written) : "?", entry.pinned ? "yes" : "-",
-               std::string(with_state ? state_name(entry.state) : "")});
+               with_state ? state_cell(entry) : ""});
   }
   table.print(indent);
 }

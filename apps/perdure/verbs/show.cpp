@@ -75,6 +75,12 @@ void show_as_text(const OpenedStore& opened, const ListedVersion& version,
   const auto& [entry, summary] = version;
   Table facts({{}, {}});
   facts.add({"version", label(entry.series, entry.write) + (entry.pinned ? " (pinned)" : "")});
+  if (entry.standing.is_passed_over()) {
+    facts.add({"passed over", printable(entry.objection)});
+  } else if (entry.standing.failures > 0) {
+    facts.add({"restores", fmt::format("{} in a row failed; after {} it is passed over",
+                                       entry.standing.failures, most_failed_restores)});
+  }
   facts.add({"write", to_string(entry.write)});
   if (summary.written) {
     facts.add({"written", fmt::format("{} ({} ago)", format_time(*summary.written),
@@ -91,6 +97,11 @@ void show_as_text(const OpenedStore& opened, const ListedVersion& version,
     facts.add(
         {std::string(opened.tier_name(role)),
          fmt::format("{} in {}", describe_ranks(ranks), folder_on(opened.store, role, entry))});
+  }
+  if (entry.is_partly_elsewhere()) {
+    facts.add({"other nodes",
+               fmt::format("{}, not counted above",
+                           counted(entry.write.ranks - ranks_present(entry).size(), "shard"))});
   }
   facts.print();
   if (regions.shown.empty()) return;
@@ -124,7 +135,7 @@ Result<Exit> run_show(const Arguments& arguments) {
   PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(version_argument)));
   PERDURE_ASSIGN(const auto rank, arguments.number(rank_option, 0));
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
-  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name));
+  PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(opened, name, Reach::some_shards));
   const std::string version_label = label(entry.series, entry.write);
   if (rank && *rank >= entry.write.ranks) {
     return make_error(ErrorKind::invalid_argument, "{} has no rank {}; its ranks are 0 to {}",
