@@ -3,6 +3,7 @@ project(perdure VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Checkpoint and restart at memory speed")
 
 option(PERDURE_BUILD_TESTS "Build the tests" OFF)
+option(PERDURE_FORTRAN "Build the Fortran modules, if there is a compiler for them" ON)
 option(PERDURE_WERROR "Treat compiler warnings as errors" OFF)
 set(PERDURE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
@@ -13,6 +14,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Fortran.cmake)
 
 add_subdirectory(src)
 foreach(folder bindings apps examples bench packaging)

@@ -28,17 +28,24 @@ if(PERDURE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${PERDURE_CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# For C and C++ alone: Fortran has options of its own.
+function(add_c_options)
+  list(TRANSFORM ARGN REPLACE "^.+$" "$<$<COMPILE_LANGUAGE:C,CXX>:\\0>")
+  add_compile_options(${ARGN})
+endfunction()
+
+add_c_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # In a batch, another file's names look global, and each file looks like a header.
-  add_compile_options(-Wshadow=local $<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+  add_c_options(-Wshadow=local)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises both inside std::string and std::optional, on correct code.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  add_c_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(PERDURE_WERROR)
-  add_compile_options(-Werror)
+  add_c_options(-Werror)
 endif()
 if(PERDURE_SANITIZE)
   add_compile_options(-fsanitize=${PERDURE_SANITIZE} -fno-sanitize-recover=all

@@ -8,6 +8,14 @@ if(TARGET perdure::mpi)
   set_target_properties(perdure_heat PROPERTIES OUTPUT_NAME perdure-heat)
 endif()
 
+if(TARGET perdure::fortran_mpi AND MPI_Fortran_HAVE_F08_MODULE)
+  add_executable(perdure_heat_fortran heat.f90)
+  target_link_libraries(perdure_heat_fortran PRIVATE perdure::fortran_mpi MPI::MPI_Fortran)
+  set_target_properties(perdure_heat_fortran PROPERTIES OUTPUT_NAME perdure-heat-fortran)
+endif()
+
+add_subdirectory(lammps)
+
 if(OPENSSL_VERSION VERSION_GREATER_EQUAL 3 AND TARGET OpenSSL::Crypto)
   add_library(perdure_encrypt MODULE encrypt.c)
   target_include_directories(perdure_encrypt PRIVATE ${PROJECT_SOURCE_DIR}/include)

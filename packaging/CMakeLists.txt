@@ -64,6 +64,17 @@ list(TRANSFORM mpi_cflags PREPEND -I)
 string(JOIN " " mpi_cflags ${mpi_cflags} -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
 string(JOIN " " mpi_libs ${MPI_C_LIBRARIES})
 
+configure_file(system-mpi.cmake.in system-mpi.cmake @ONLY)
+set(system_mpi ${CMAKE_CURRENT_BINARY_DIR}/system-mpi.cmake)
+
+# Compiled modules suit only the compiler that made them, so their folder names it.
+string(REGEX MATCH "^[0-9]+" fortran_major "${CMAKE_Fortran_COMPILER_VERSION}")
+set(fortran_compiler ${CMAKE_Fortran_COMPILER_ID}-${fortran_major})
+set(fortran_modules perdure/fortran/${fortran_compiler})
+set(fortran_source ${CMAKE_INSTALL_DATADIR}/perdure/fortran)
+file(RELATIVE_PATH package_to_fortran_source ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/perdure
+     ${CMAKE_INSTALL_FULL_DATADIR}/perdure/fortran)
+
 set(headers ${PROJECT_SOURCE_DIR}/include)
 
 if(TARGET perdure)
@@ -75,14 +86,34 @@ endif()
 
 if(TARGET perdure_mpi)
   install_library(perdure_mpi AS perdure::mpi NEEDS perdure::perdure perdure::system_mpi)
-  install(FILES system-mpi.cmake DESTINATION ${cmake_dir}/perdure)
+  install(FILES ${system_mpi} DESTINATION ${cmake_dir}/perdure)
   install(DIRECTORY ${headers}/perdure TYPE INCLUDE FILES_MATCHING PATTERN "*mpi*")
   install_pkg_config(perdure-mpi)
 endif()
 
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/bindings/fortran/ DESTINATION ${fortran_source}
+        PATTERN CMakeLists.txt EXCLUDE)
+configure_file(perdure-fortran.cmake.in perdure-fortran.cmake @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perdure-fortran.cmake DESTINATION ${cmake_dir}/perdure)
+
+if(TARGET perdure_fortran)
+  install_library(perdure_fortran AS perdure::fortran NEEDS perdure::perdure)
+  target_include_directories(perdure_fortran INTERFACE
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}/${fortran_modules}>)
+  install(DIRECTORY $<TARGET_PROPERTY:perdure_fortran,Fortran_MODULE_DIRECTORY>/
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/${fortran_modules})
+  install_pkg_config(perdure-fortran)
+endif()
+
+if(TARGET perdure_fortran_mpi)
+  install_library(perdure_fortran_mpi AS perdure::fortran_mpi
+                  NEEDS perdure::fortran MPI::MPI_Fortran)
+  install_pkg_config(perdure-fortran-mpi)
+endif()
+
 if(TARGET veloc_client)
   install_library(veloc_client AS veloc::client NEEDS perdure::system_mpi)
-  install(FILES system-mpi.cmake DESTINATION ${cmake_dir}/veloc)
+  install(FILES ${system_mpi} DESTINATION ${cmake_dir}/veloc)
   install_cmake_package(veloc ${veloc_version} SameMajorVersion)
   install_pkg_config(veloc)
   install(FILES ${headers}/veloc.h ${headers}/veloc.hpp TYPE INCLUDE)

@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+option(PERDURE_BUILD_UNIT_TESTS "Also build by default the tests that need no MPI" ON)
+
 # What is tested keeps its flags. Optimising the tests themselves further only slows the build.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
 
@@ -14,6 +16,9 @@ function(perdure_unit_test folder)
   target_link_libraries(test_${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   set_target_properties(test_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  if(NOT PERDURE_BUILD_UNIT_TESTS)
+    set_target_properties(test_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
   add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 900)
   add_dependencies(unit_tests test_${name})
@@ -52,6 +57,9 @@ add_subdirectory(storage/modules)
 add_subdirectory(bindings/native)
 if(TARGET veloc_client)
   add_subdirectory(bindings/veloc)
+endif()
+if(TARGET perdure::fortran)
+  add_subdirectory(bindings/fortran)
 endif()
 add_dependencies(test_client perdured)
 add_dependencies(test_redundancy perdured)

@@ -52,7 +52,7 @@ perdure_status perdure_commit(perdure_checkpointer* checkpointer) {
 }
 
 perdure_status perdure_abort(perdure_checkpointer* checkpointer) {
-  return with_series(checkpointer, [](SeriesHandle& series) { return series.session().abort(); });
+  return with_series(checkpointer, [](SeriesHandle& series) { return series.abort(); });
 }
 
 perdure_status perdure_start(perdure_checkpointer* checkpointer, int64_t version) {
@@ -66,6 +66,7 @@ perdure_status perdure_fence(perdure_checkpointer* checkpointer) {
 
 perdure_status perdure_due(perdure_checkpointer* checkpointer, int* due) {
   return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    series.selection().end_trial();
     // The other ranks count on this call, whatever its arguments.
     PERDURE_ASSIGN(const bool is_due, series.session().due());
     PERDURE_TRY(require(due, "the place for the answer"));

@@ -136,6 +136,15 @@ Status Selection::reject(const char* reason) {
 
 void Selection::forget() {
   version_.reset();
+  end_trial();
+}
+
+void Selection::begin_trial() {
+  session_.trials().begin();
+  is_partly_restored_ = true;
+}
+
+void Selection::end_trial() {
   if (std::exchange(is_partly_restored_, false)) session_.trials().succeed();
 }
 

@@ -33,6 +33,10 @@ class Selection {
   Status reject(const char* reason);
   /// Ends the selection on this rank, while others may still be reading.
   void forget();
+  /// From the first to the second, or to the selection's end, the application is reading the
+  /// version by itself, and the job's death counts against that.
+  void begin_trial();
+  void end_trial();
 
   Result<StoredVersion*> selected() const;
   Result<ShardSet*> shards() const;

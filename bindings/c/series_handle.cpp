@@ -38,8 +38,9 @@ Status SeriesHandle::start(std::int64_t version) {
 Status SeriesHandle::begin(std::int64_t version) {
   PERDURE_TRY(prepare(version, [] { return std::vector<RegionData>{}; }));
   adds_ = {};
-  return session_->begin(name_, static_cast<std::uint64_t>(version), regions_.bytes(),
-                         regions_.count());
+  return session_->begin(name_, static_cast<std::uint64_t>(version),
+                         regions_.bytes() + files_.likely_bytes(),
+                         regions_.count() + files_.likely_count());
 }
 
 Status SeriesHandle::add(const char* name) {
@@ -60,9 +61,17 @@ Status SeriesHandle::add_buffer(const char* name, const void* data, std::size_t 
 }
 
 Result<Taken> SeriesHandle::commit() {
-  if (adds_.ok() || !session_->is_writing()) return session_->commit();
+  if (!session_->is_writing()) return session_->commit();
+  if (adds_.ok()) adds_ = files_.finish();
+  files_.clear();
+  if (adds_.ok()) return session_->commit();
   PERDURE_TRY(session_->abort());
   return adds_.error().within("the checkpoint was abandoned");
+}
+
+Status SeriesHandle::abort() {
+  if (session_->is_writing()) files_.clear();
+  return session_->abort();
 }
 
 Found SeriesHandle::restore(std::int64_t request) {
@@ -94,6 +103,7 @@ Status SeriesHandle::close() {
     warn(fmt::format("a checkpoint of {} was begun but never committed, and is dropped", name_));
   }
   selection_.forget();
+  files_.clear();
   return session_->close();
 }
 

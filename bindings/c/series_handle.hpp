@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "c/file_area.hpp"
 #include "c/region_table.hpp"
 #include "c/selection.hpp"
 
@@ -27,11 +28,13 @@ class SeriesHandle {
   Status add_buffer(const char* name, const void* data, std::size_t size,
                     const perdure_layout* layout);
   Result<Taken> commit();
+  Status abort();
 
   Found restore(std::int64_t request);
   Found restore_only(std::int64_t request, const char* const* names, std::size_t count);
   Status close();
 
+  FileArea& files() { return files_; }
   RegionTable& regions() { return regions_; }
   Session& session() { return *session_; }
   Selection& selection() { return selection_; }
@@ -50,6 +53,7 @@ class SeriesHandle {
   RegionTable regions_;  ///< Released after the session, which may still be copying them.
   std::unique_ptr<Session> session_;
   Selection selection_;
+  FileArea files_{*session_};
   Status adds_;  ///< The first add of the open checkpoint that failed before the session saw it.
 };
 

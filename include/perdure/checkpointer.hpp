@@ -10,6 +10,7 @@
 #include <perdure/detail/callbacks.hpp>
 #include <perdure/detail/memory.hpp>
 #include <perdure/error.hpp>
+#include <perdure/files.hpp>
 #include <perdure/options.hpp>
 #include <perdure/shape.hpp>
 #include <string>
@@ -244,6 +245,9 @@ class Checkpointer {
     read(name, elements.data(), elements.size() * sizeof(Element));
     return elements;
   }
+
+  /// For programs that write their own restart files.
+  Files files() { return Files(handle()); }
 
   /// Collective. It is closed even if this throws, and closing again does nothing.
   void close() {

@@ -8,6 +8,7 @@
 #ifndef PERDURE_PERDURE_H
 #define PERDURE_PERDURE_H
 
+#include <perdure/files.h>
 #include <perdure/group.h>
 #include <perdure/region.h>
 #include <perdure/status.h>

@@ -15,6 +15,10 @@ extern "C" {
 PERDURE_API perdure_status perdure_open_mpi(const char* name, MPI_Comm communicator,
                                             const perdure_options* options,
                                             perdure_checkpointer** checkpointer);
+/* The same for a communicator's Fortran handle. */
+PERDURE_API perdure_status perdure_open_mpi_fortran(const char* name, int communicator,
+                                                    const perdure_options* options,
+                                                    perdure_checkpointer** checkpointer);
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("job", "mounts", "node", "processes")
+pytest.register_assert_rewrite("job", "mounts", "node", "processes", "solvers")
 
 from mounts import Mounts  # noqa: E402
 from mpi_usage import NoteMpiUsage, OnlyMpiUsers  # noqa: E402

@@ -7,10 +7,16 @@ from pathlib import Path
 
 import pytest
 from job import Restored
-from launcher import MPIEXEC
+from launcher import MPIEXEC, build_setting
 from node import BUILD, NOBODY, PROGRAMS
 
 SOURCE = Path(__file__).resolve().parents[2]
+FORTRAN = build_setting("CMAKE_Fortran_COMPILER")
+MPI_FORTRAN = build_setting("MPI_Fortran_COMPILER")
+
+needs_fortran = pytest.mark.skipif(
+    not (BUILD / "bin/perdure-heat-fortran").exists(), reason="built without Fortran"
+)
 
 
 def install_as_nobody(node, folder):
@@ -41,11 +47,18 @@ def prefix_fixture(module_node):
     return first.rename(module_node.disk / "prefix")
 
 
-def build_with_cmake(node, prefix, uses):
-    options = [f"-DUSES={uses}", f"-DCMAKE_PREFIX_PATH={prefix}"]
+def build_with_cmake(node, prefix, uses, *options):
+    options += (f"-DUSES={uses}", f"-DCMAKE_PREFIX_PATH={prefix}")
     node.run("cmake", "-S", PROGRAMS.parent / "consumer", "-B", "build", *options)
     node.run("cmake", "--build", "build")
     return node.disk / "build" / "consumer"
+
+
+def build_from_source(node, prefix, uses):
+    """As a Fortran compiler does that can't read the installed modules."""
+    program = build_with_cmake(node, prefix, uses, "-DPERDURE_FORTRAN_FROM_SOURCE=ON")
+    assert "libperdure-fortran" not in node.run("ldd", program).stdout
+    return program
 
 
 def build_with_pkg_config(node, prefix, uses):
@@ -53,6 +66,8 @@ def build_with_pkg_config(node, prefix, uses):
         "c": ("perdure", "cc", "-std=c99", SOURCE / "examples" / "serial.c"),
         "mpi": ("perdure-mpi", "c++", "-std=c++17", PROGRAMS / "scripted_job.cpp"),
         "veloc": ("veloc", "cc", "-std=c99", PROGRAMS / "veloc_job.c"),
+        "fortran": ("perdure-fortran", FORTRAN, PROGRAMS / "counter.f90"),
+        "fortran_mpi": ("perdure-fortran-mpi", MPI_FORTRAN, SOURCE / "examples" / "heat.f90"),
     }[uses]
     (folder,) = prefix.rglob("pkgconfig")
     flags = node.run("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=folder).stdout
@@ -93,6 +108,22 @@ def test_a_veloc_program_uses_the_installed_daemon(node, prefix, build):
     assert_runs_installed_daemon(node, prefix)
     assert job.communicate() == ("", "")
     assert node.run(program).stdout == "1\n"
+
+
+@needs_fortran
+@with_each_tool
+def test_a_fortran_program_resumes(node, prefix, build):
+    program = build(node, prefix, "fortran")
+    assert [node.run(program).stdout for _ in range(2)] == ["1\n", "2\n"]
+
+
+@needs_fortran
+@pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config, build_from_source])
+def test_a_fortran_program_with_mpi_resumes(node, prefix, build):
+    program = build(node, prefix, "fortran_mpi")
+    first, second = (node.run(MPIEXEC, "-n", 2, program, 4, 4, 16) for _ in range(2))
+    assert second.stdout == first.stdout.replace("checkpoint", "resumed")
+    assert first.stderr + second.stderr == ""
 
 
 def test_the_installed_programs_work_together(node, prefix):

@@ -36,9 +36,12 @@ add_test(NAME native_header_is_c99_with_mpi
          COMMAND ${CMAKE_C_COMPILER} -std=c99 ${strict} ${mpi_includes} -DWITH_MPI ${samples}/c99.c)
 add_test(NAME native_header_is_cxx17_with_mpi
          COMMAND ${compile_cxx17} ${mpi_includes} ${samples}/cxx17_mpi.cpp)
+set_tests_properties(native_header_is_c99_with_mpi native_header_is_cxx17_with_mpi
+                     PROPERTIES LABELS mpi)
 
 add_executable(test_native_mpi mpi/main.cpp mpi/collective_test.cpp mpi/elastic_test.cpp
                mpi/group_test.cpp)
+target_sources(test_native_mpi PRIVATE mpi/files_test.cpp)
 target_include_directories(test_native_mpi PRIVATE .)
 target_link_libraries(test_native_mpi PRIVATE perdure::mpi perdure_mpi_group GTest::gmock)
 # One file uses the public headers and another the internal ones, which have the same names.

@@ -108,6 +108,21 @@ TEST_P(FileMode, FilesOfOneNameAndMemoryRegionsShareAVersion) {
   EXPECT_REFUSED(VELOC_Route_file("/moved/y", buffer.data()), "holds 3 files");
 }
 
+TEST_P(FileMode, ARankMayRouteHundredsOfFiles) {
+  const auto original = [&](int index) {
+    return output / (index % 2 == 0 ? "a" : "b") / std::to_string(index / 2);
+  };
+  ASSERT_DONE(VELOC_Checkpoint_begin("heat", 1));
+  for (int index = 0; index < 200; ++index) write_file(route(original(index)), original(index));
+  ASSERT_DONE(VELOC_Checkpoint_end(1));
+  relaunch();
+  ASSERT_DONE(VELOC_Restart_begin("heat", 1));
+  for (int index = 0; index < 200; ++index) {
+    EXPECT_EQ(read_file(original(index)), original(index).string());
+    EXPECT_EQ(read_file(route(original(index))), original(index).string());
+  }
+}
+
 TEST_P(FileMode, AShardsOnlyFileAnswersToAnyName) {
   save_file(1, state, "one");
   ASSERT_DONE(VELOC_Restart_begin("heat", 1));

@@ -1,0 +1,97 @@
+! Taking checkpoints.
+
+  subroutine checkpoint(self, version, earlier_failure, stat, errmsg)
+#include "call.inc"
+    class(*), intent(in) :: version
+    logical, intent(out), optional :: earlier_failure
+
+    call report_taken(c_checkpoint(self%c, as_int64(version)), earlier_failure, stat, errmsg)
+  end subroutine checkpoint
+
+  subroutine begin(self, version, stat, errmsg)
+#include "call.inc"
+    class(*), intent(in) :: version
+
+    call report(c_begin(self%c, as_int64(version)), stat, errmsg)
+  end subroutine begin
+
+  subroutine add(self, name, stat, errmsg)
+#include "call.inc"
+    character(*), intent(in) :: name
+
+    call report(c_add(self%c, trim(name)//c_null_char), stat, errmsg)
+  end subroutine add
+
+  subroutine add_all(self, stat, errmsg)
+#include "call.inc"
+
+    call report(c_add_all(self%c), stat, errmsg)
+  end subroutine add_all
+
+  integer(c_status) function add_seen(self, name, seen, layout) result(status)
+    class(perdure_checkpointer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(memory), intent(in) :: seen
+    type(perdure_layout), intent(in), optional :: layout
+    integer(c_int64_t), target :: extents(size(seen%shape), 5)
+    type(c_layout) :: described
+    character(:), allocatable :: problem
+
+    status = describe(name, seen, layout, extents, described)
+    if (status == 0) then
+      status = c_add_buffer(self%c, trim(name)//c_null_char, seen%address, &
+                            int(seen%bytes, c_size_t), described)
+      return
+    end if
+    ! The commit must fail too, so the library is given an add that it refuses as well.
+    call copy_c_string(c_last_error(), problem)
+    described = c_layout(c_sizeof(described))
+    status = c_add_buffer(self%c, trim(name)//c_null_char, c_null_ptr, 1_c_size_t, described)
+    if (status == perdure_error_invalid_argument) status = c_fail(status, problem//c_null_char)
+  end function add_seen
+
+  subroutine commit(self, earlier_failure, stat, errmsg)
+#include "call.inc"
+    logical, intent(out), optional :: earlier_failure
+
+    call report_taken(c_commit(self%c), earlier_failure, stat, errmsg)
+  end subroutine commit
+
+  subroutine abort_checkpoint(self, stat, errmsg)
+#include "call.inc"
+
+    call report(c_abort(self%c), stat, errmsg)
+  end subroutine abort_checkpoint
+
+  subroutine start(self, version, stat, errmsg)
+#include "call.inc"
+    class(*), intent(in) :: version
+
+    call report(c_start(self%c, as_int64(version)), stat, errmsg)
+  end subroutine start
+
+  subroutine fence(self, earlier_failure, stat, errmsg)
+#include "call.inc"
+    logical, intent(out), optional :: earlier_failure
+
+    call report_taken(c_fence(self%c), earlier_failure, stat, errmsg)
+  end subroutine fence
+
+  logical function due(self, stat, errmsg)
+#include "call.inc"
+    integer(c_int) :: answer
+
+    answer = 0
+    call report(c_due(self%c, answer), stat, errmsg)
+    due = answer /= 0
+  end function due
+
+  subroutine wait(self, level, stat, errmsg)
+#include "call.inc"
+    integer, intent(out), optional :: level
+    integer(c_int32_t) :: reached
+
+    reached = perdure_level_none
+    call report(c_wait(self%c, reached), stat, errmsg)
+    if (present(level)) level = reached
+  end subroutine wait
