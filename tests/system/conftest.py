@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("job", "mounts", "node", "processes")
+pytest.register_assert_rewrite("hosts", "job", "mounts", "node", "processes")
 
+from hosts import Cluster  # noqa: E402
 from mounts import Mounts  # noqa: E402
 from mpi_usage import NoteMpiUsage, OnlyMpiUsers  # noqa: E402
 from node import BIN, SCRIPTED_JOB, Node  # noqa: E402
@@ -58,3 +59,8 @@ def module_node_fixture():
 @pytest.fixture(name="mounts")
 def mounts_fixture(node):
     return Mounts(node)
+
+
+@pytest.fixture(name="cluster")
+def cluster_fixture(node):
+    return Cluster(node)

@@ -9,5 +9,13 @@ target_link_libraries(scripted_job PRIVATE perdure::mpi)
 add_executable(veloc_job veloc_job.c)
 target_link_libraries(veloc_job PRIVATE veloc::client)
 
-set_target_properties(scripted_job veloc_job PROPERTIES
+add_executable(scripted_veloc_job scripted_veloc_job.cpp)
+target_link_libraries(scripted_veloc_job PRIVATE veloc::client)
+
+set_target_properties(scripted_job veloc_job scripted_veloc_job PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_library(note_broadcasts MODULE note_broadcasts.c)
+target_link_libraries(note_broadcasts PRIVATE MPI::MPI_C)
+set_target_properties(note_broadcasts PROPERTIES PREFIX "" C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
