@@ -14,13 +14,13 @@ set(cli ${PROJECT_SOURCE_DIR}/apps/perdure)
 add_executable(perdure_bench
                application_data.cpp cases.cpp competitor.cpp launcher.cpp libraries.cpp main.cpp
                memory_use.cpp native_cases.cpp native_job.cpp native_trial.cpp placement_cases.cpp
-               report.cpp saving_cases.cpp trial.cpp
+               raw_rates.cpp redundancy_case.cpp report.cpp saving_cases.cpp trial.cpp
                ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
                ${cli}/system/programs.cpp)
 target_include_directories(perdure_bench PRIVATE ${cli})
 target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_store CLI11::CLI11
-                      nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json PkgConfig::ISAL ${CMAKE_DL_LIBS})
 set_target_properties(perdure_bench PROPERTIES OUTPUT_NAME perdure-bench)
 
 add_dependencies(perdure_bench perdure_bench_veloc)

@@ -204,6 +204,7 @@ constexpr auto cases = std::to_array<Case>({
     {"incremental", "disk use and blocked time when 1% changes", run_incremental},
     {"compression", "time until durable and bytes stored, for each codec", run_compression},
     {"history", "a restore of version 1,000 of an incremental series", run_history},
+    {"redundancy", "blocked time, space and rates of parity across nodes", run_redundancy},
 });
 
 }  // namespace

@@ -28,5 +28,6 @@ Status run_shift(const Plan& plan, Section& section);
 Status run_incremental(const Plan& plan, Section& section);
 Status run_compression(const Plan& plan, Section& section);
 Status run_history(const Plan& plan, Section& section);
+Status run_redundancy(const Plan& plan, Section& section);
 
 }  // namespace perdure::bench

@@ -3,17 +3,22 @@
 #include <perdure/perdure_mpi.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "base/host.hpp"
 #include "competitor.hpp"
 #include "kernels/hash.hpp"
 #include "native_api.hpp"
+#include "storage/format/parity.hpp"
 
 namespace perdure::bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, bytes, kind, versions, percent_changed, pause_ms, burst,
-                                   marks, first_loaded, last_loaded, restore_only, settings)
+                                   marks, first_loaded, last_loaded, restore_only, ranks_are_nodes,
+                                   lost_nodes, settings)
 
 namespace {
 
@@ -34,12 +39,23 @@ void meet() {
   }
 }
 
-/// Collective. Prints the slowest rank's value.
-void report(const char* name, double seconds) {
+/// Collective. Prints the slowest rank's value, or what `over_ranks` makes of them.
+void report(const char* name, double value, MPI_Op over_ranks = MPI_MAX) {
   meet();
-  MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  if (ask_mpi(MPI_Comm_rank) == 0) fmt::print("result {} {:.9g}\n", name, seconds);
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, over_ranks, MPI_COMM_WORLD);
+  if (ask_mpi(MPI_Comm_rank) == 0) fmt::print("result {} {:.9g}\n", name, value);
   std::fflush(stdout);
+}
+
+std::uint64_t parity_bytes_in(const std::string& scratch, std::uint64_t version) {
+  std::uint64_t bytes = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(scratch)) {
+    const auto write = parse_write(entry.path().parent_path().filename().string());
+    if (write && write->version == version && parse_parity_file(entry.path().filename().string())) {
+      bytes += entry.file_size();
+    }
+  }
+  return bytes;
 }
 
 class NativeJob {
@@ -50,6 +66,7 @@ class NativeJob {
               ask_mpi(MPI_Comm_rank)) {}
 
   Status run() {
+    if (script_.ranks_are_nodes) become_a_node();
     if (script_.restore_only) {
       for (int version = 1; version <= script_.versions; ++version) {
         PERDURE_TRY(change(version, nullptr));
@@ -57,10 +74,25 @@ class NativeJob {
     } else {
       PERDURE_TRY(write_versions());
     }
+    if (script_.ranks_are_nodes) weigh_parity_and_lose_nodes();
     return restore();
   }
 
  private:
+  void become_a_node() {
+    const std::string name = fmt::format("node{}", ask_mpi(MPI_Comm_rank));
+    script_.settings["failure_domain"] = name;
+    script_.settings["scratch"] += '/' + name;
+    ::setenv("PERDURE_JOB_ID", fmt::format("{}-{}", scheduler_job_id(), name).c_str(), 1);
+  }
+
+  void weigh_parity_and_lose_nodes() {
+    const std::string& scratch = script_.settings["scratch"];
+    report("parity_bytes", static_cast<double>(parity_bytes_in(scratch, script_.versions)),
+           MPI_SUM);
+    if (ask_mpi(MPI_Comm_rank) < script_.lost_nodes) std::filesystem::remove_all(scratch);
+  }
+
   Result<Handle> open() {
     perdure_options* options = nullptr;
     PERDURE_TRY(check(perdure_options_create(&options)));

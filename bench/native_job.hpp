@@ -31,6 +31,10 @@ struct Script {
   int first_loaded = 0;  ///< A Competitor runs from this version to `last_loaded`.
   int last_loaded = 0;
   bool restore_only = false;  ///< An earlier job has written the versions.
+  /// Each rank has its own failure domain, daemon and folder in `scratch`. There is then also a
+  /// sample "parity_bytes", for the last version.
+  bool ranks_are_nodes = false;
+  int lost_nodes = 0;  ///< The first so many lose their scratch before the restore.
   std::map<std::string, std::string> settings;
 };
 

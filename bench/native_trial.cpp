@@ -14,7 +14,8 @@ Result<NativeTrial> NativeTrial::create(const Plan& plan, const std::string& fol
 }
 
 Result<Samples> NativeTrial::run(Script script, Section& section, int ranks) const {
-  script.settings["persistent"] = persistent();
+  script.settings["persistent"] = script.ranks_are_nodes ? "none" : persistent();
+  if (script.ranks_are_nodes) script.settings["scratch"] = memory_.path();
   script.settings["staging_dir"] = memory_.path();
   // A file, since a restore under another command line earns a warning.
   const std::string file = tiers_.path() + "/script.json";
@@ -27,6 +28,7 @@ Result<Samples> NativeTrial::run(Script script, Section& section, int ranks) con
     samples.add_result(line);
     if (line.starts_with("perdure: ")) section.note_once(line);
   }
+  if (script.ranks_are_nodes) return samples;
   const SpaceUse use = space_used_by(persistent());
   samples.add("stored_bytes", static_cast<double>(use.bytes));
   samples.add("files", static_cast<double>(use.files));

@@ -15,7 +15,7 @@ class NativeTrial {
   std::string flash() const { return tiers_.path() + "/flash"; }
 
   /// To the job's samples it adds the persistent tier's "stored_bytes" and "files". Warnings go
-  /// into the section's notes, once each.
+  /// into the section's notes, once each. Ranks that are nodes get a scratch in memory instead.
   Result<Samples> run(Script script, Section& section, int ranks = 1) const;
 
  private:

@@ -31,6 +31,7 @@ bool meets_target(const Row& row) {
 std::string amount(const std::vector<double>& values, Unit unit) {
   const double value = median(values);
   if (unit == Unit::count) return fmt::format("{:.0f}", value);
+  if (unit == Unit::rate) return fmt::format("{:.2f} GB/s", value / 1e9);
   if (unit == Unit::bytes) return fmt::format("{:.1f} MiB", value / mib);
   return fmt::format("{:.{}f} ms", value * 1e3, value < 0.01 ? 3 : 1);
 }
@@ -69,7 +70,7 @@ Json to_json(const std::vector<double>& values) {
 }
 
 Json to_json(const Row& row) {
-  constexpr std::array units{"seconds", "bytes", "count"};
+  constexpr std::array units{"seconds", "bytes", "count", "bytes_per_second"};
   Json json{{"measure", row.measure},
             {"unit", units.at(static_cast<std::size_t>(row.unit))},
             {"perdure", to_json(row.perdure)}};

@@ -27,7 +27,7 @@ class Samples {
 /// Requires at least one value.
 double median(std::vector<double> values);
 
-enum class Unit : std::uint8_t { seconds, bytes, count };
+enum class Unit : std::uint8_t { seconds, bytes, count, rate };
 
 /// How Perdure's median is compared with the reference's, and so what a target bounds.
 enum class Ratio : std::uint8_t {

@@ -5,9 +5,12 @@
 #include "checkpoint/redundancy/atlas.hpp"
 #include "checkpoint/redundancy/rebuild.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
+#include "storage/store/event_log.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
-#include "storage/store/removal.hpp"
+#include "storage/store/prune.hpp"
+#include "storage/store/records.hpp"
+#include "storage/store/slot_file.hpp"
 
 namespace perdure {
 namespace {
@@ -32,19 +35,39 @@ class Salvage {
       : store_(store), target_(store.lowest()), series_(series), dry_run_(dry_run), done_{write} {}
 
   Result<Salvaged> run() {
-    // After leaving its parity it looks again, so the last of several at once sees all.
-    PERDURE_TRY(rebuild());
-    if (!done_.missing.empty()) {
-      PERDURE_TRY(leave_parity());
-      if (!dry_run_) PERDURE_TRY(rebuild());
-    }
-    if (done_.missing.empty() && !dry_run_) {
+    const Status gathered = gather();
+    if (dry_run_) return gathered.ok() ? Result<Salvaged>(done_) : gathered.error();
+    // A node that gets there first clears away the parity that this one is reading or writing.
+    PERDURE_ASSIGN(const auto arrived, list_shards(store_.tier(target_), series_, done_.write));
+    if (arrived.size() == done_.write.ranks) {
+      done_.missing.clear();
+      PERDURE_TRY(commit());
       PERDURE_TRY(remove_parity(store_.tier(target_), series_, done_.write));
+    } else {
+      PERDURE_TRY(gathered);
     }
+    // Whatever of it is still of use is on the target now.
+    drop_staged_parity(store_, series_, [&](const WriteId& write) { return write == done_.write; });
     return done_;
   }
 
  private:
+  /// After leaving its parity it looks again, so the last of several at once sees all.
+  Status gather() {
+    PERDURE_TRY(rebuild());
+    if (done_.missing.empty()) return {};
+    PERDURE_TRY(leave_parity());
+    return dry_run_ ? Status{} : rebuild();
+  }
+
+  Status commit() {
+    PERDURE_TRY(commit_write(store_, target_, series_, done_.write));
+    Event event = event_about("complete", series_, done_.write);
+    event.level = name_of(store_.level(target_));
+    EventLog(store_, done_.write.attempt, 0).add(std::move(event));
+    return {};
+  }
+
   /// Only if that makes the write whole. Until then, a missing shard may be on a node yet to come.
   Status rebuild() {
     const WriteId& write = done_.write;
@@ -87,7 +110,8 @@ class Salvage {
         PERDURE_TRY(copy_parity(store_, *file, target_, id));
       }
     }
-    return {};
+    if (dry_run_ || !take_inventory(store_, series_, done_.write).recorded) return {};
+    return store_.tier(target_).put(redundant_record_key(series_, done_.write), record_content());
   }
 
   const Store& store_;
@@ -97,13 +121,43 @@ class Salvage {
   Salvaged done_;
 };
 
+/// Whether a live process has a slot on this node, or is writing to one of its own tiers.
+Result<bool> has_job_here(const Store& store, const Series& series) {
+  std::vector<std::string> slots;
+  for (const Role role : store.roles()) {
+    if (store.is_shared(role)) continue;
+    Tier& tier = store.tier(role);
+    PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+    for (const HoldName& hold : listing.holds) {
+      if (!hold.sequence && is_in_force(hold, store.clock().wall())) return true;
+    }
+    if (role != Role::staging) continue;
+    for (const TierEntry& entry : tier.list("").value_or({})) {
+      if (parse_transient(entry.name, spare_suffix)) slots.push_back(tier.locate(entry.name));
+    }
+    for (const auto& [write, listed] : listing.writes) {
+      for (const std::uint32_t rank : list_shards(tier, series, write).value_or({})) {
+        slots.push_back(tier.locate(shard_key({series, write, rank}, ShardFile::slot)));
+      }
+    }
+  }
+  return std::ranges::any_of(
+      slots, [](const std::string& slot) { return SlotFile::probe(slot).value_or({}).owned; });
+}
+
 /// Those that are newer than the newest with a record on the lowest tier.
 Result<std::set<WriteId>> writes_with_parity(const Store& store, const Series& series) {
   PERDURE_ASSIGN(const SeriesListing lowest, list_writes(store.tier(store.lowest()), series));
   const std::optional<WriteId> complete = lowest.newest_committed();
+  // Only its own node can tell that a hold's process has died, and that node may be lost. But a
+  // job that has left parity here, and no process, is over.
+  PERDURE_ASSIGN(const bool is_busy, has_job_here(store, series));
   std::set<Attempt> running;
   for (const HoldName& hold : lowest.holds) {
-    if (!hold.sequence && is_in_force(hold, store.clock().wall())) running.insert(hold.attempt);
+    if (!hold.sequence && is_in_force(hold, store.clock().wall()) &&
+        is_running(hold.holder).value_or(is_busy)) {
+      running.insert(hold.attempt);
+    }
   }
   std::set<WriteId> writes;
   for (const Role role : store.roles()) {
