@@ -1,12 +1,14 @@
 #include "checkpoint/client/shard_finder.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "checkpoint/client/peers.hpp"
 #include "checkpoint/redundancy/atlas.hpp"
 #include "checkpoint/redundancy/homecoming.hpp"
 #include "checkpoint/redundancy/rebuild.hpp"
 #include "storage/store/find_shard.hpp"
+#include "storage/store/listing.hpp"
 #include "storage/store/records.hpp"
 
 namespace perdure {
@@ -25,8 +27,16 @@ std::vector<std::uint32_t> decode_numbers(ByteView bytes) {
 }
 
 /// A shard that can't be examined counts as there, so that it is reported and not passed over.
-bool may_have(const Store& store, Role role, const ShardId& shard) {
-  return has_shard(store, role, shard).value_or(true);
+bool may_have(const Store& store, Role role, const ShardId& shard, Lookup lookup = Lookup::thorough) {
+  return has_shard(store, role, shard, lookup).value_or(true);
+}
+
+/// Tells the store of the packs that encode_packs named.
+void note_packs(const Store& store, ShardId shard, Decoder& in) {
+  for (std::size_t left = in.count(); left > 0; --left) {
+    shard.rank = in.number32();
+    if (const auto file = parse_shard_file(in.text())) store.note_pack(shard, *file);
+  }
 }
 
 Error describe_loss(const Store& store, const ShardId& first, std::size_t count, bool has_parity) {
@@ -90,20 +100,43 @@ Bytes ShardFinder::report() const {
   Inventory shared;
   for (const std::uint32_t rank : shards_to_look_for()) {
     const ShardId shard{series_, write_, rank};
-    const auto is_on = [&](Role role) { return may_have(store_, role, shard); };
+    const auto is_on = [&](Role role) {
+      return may_have(store_, role, shard, Lookup::frugal) && !is_remnant(role);
+    };
     const auto found = std::ranges::find_if(store_.roles(), is_on);
     if (found == store_.roles().end()) continue;
     (store_.is_shared(*found) ? shared : on_node).shards.push_back(rank);
-  }
-  for (const Role role : store_.roles()) {
-    if (group_.rank() == 0 && store_.is_shared(role)) {
-      shared.add_parity(store_, role, series_, write_);
-    }
   }
   Encoder out;
   encode(out, on_node);
   encode(out, shared);
   return std::move(out).bytes();
+}
+
+/// As for ShardReader: a faster tier may have only the remains of a version that it has pruned.
+bool ShardFinder::is_remnant(Role role) const {
+  return role != store_.roles().back() && is_retired(store_.tier(role), series_, write_);
+}
+
+/// Only a listing shows which ranks shared a pack, and rank 0 makes it for all.
+Inventory ShardFinder::list_shared(Role role) {
+  Inventory found;
+  if (is_remnant(role)) return found;
+  found.add_parity(store_, role, series_, write_);
+  const auto files = list_shard_files(store_.tier(role), series_, write_);
+  if (!files.ok()) {
+    found.shards.resize(write_.ranks);  // As for may_have.
+    std::iota(found.shards.begin(), found.shards.end(), 0);
+    return found;
+  }
+  for (const ShardFileName& file : *files) {
+    for (const std::uint32_t rank : file.ranks()) {
+      if (file.kind != ShardFile::pack || rank >= write_.ranks) continue;
+      found.shards.push_back(rank);
+      if (!file.other_ranks.empty()) packs_[rank] = to_string(file);
+    }
+  }
+  return found;
 }
 
 Bytes ShardFinder::draw_atlas(const std::vector<Bytes>& reports) {
@@ -112,6 +145,9 @@ Bytes ShardFinder::draw_atlas(const std::vector<Bytes>& reports) {
     Decoder in(reports[rank]);
     atlas_->add(peers_->member().topology.node_of[rank], decode_inventory(in));
     atlas_->add(Atlas::shared_tier, decode_inventory(in));
+  }
+  for (const Role role : store_.roles()) {
+    if (store_.is_shared(role)) atlas_->add(Atlas::shared_tier, list_shared(role));
   }
   // Private staging lets go of what is durable, so there is nothing to make redundant.
   const Role lowest = store_.roles().back();
@@ -150,6 +186,20 @@ bool ShardFinder::needs_servers(const std::vector<Bytes>& requests) const {
   return false;
 }
 
+/// The aggregated packs of a shard, and of those that it may be rebuilt from.
+void ShardFinder::encode_packs(Encoder& out, std::uint32_t shard, const Recipe& recipe) const {
+  std::set<std::uint32_t> shards{shard};
+  for (const StripeRecipe& one : recipe.stripes) {
+    for (const Segment& segment : one.stripe) shards.insert(segment.rank);
+  }
+  std::erase_if(shards, [&](std::uint32_t rank) { return !packs_.contains(rank); });
+  out.number(shards.size());
+  for (const std::uint32_t rank : shards) {
+    out.number(rank);
+    out.text(packs_.at(rank));
+  }
+}
+
 std::vector<Bytes> ShardFinder::answer(const std::vector<Bytes>& requests) const {
   const Atlas::AddressBook book = [&](Atlas::Place node) { return peers_->addresses_of(node); };
   std::vector<Bytes> answers;
@@ -159,7 +209,9 @@ std::vector<Bytes> ShardFinder::answer(const std::vector<Bytes>& requests) const
       // A job without redundancy uses the network only where nothing else will do.
       const bool is_needless = !peers_->duty() && atlas_->has(Atlas::shared_tier, shard);
       const Atlas::Place node = peers_->member().topology.node_of[rank];
-      encode(out, is_needless ? Recipe{} : atlas_->recipe(shard, node, book));
+      const Recipe recipe = is_needless ? Recipe{} : atlas_->recipe(shard, node, book);
+      encode_packs(out, shard, recipe);
+      encode(out, recipe);
     }
     answers.push_back(std::move(out).bytes());
   }
@@ -180,6 +232,7 @@ Result<ShardFinder::Opened> ShardFinder::open(std::span<const std::uint32_t> sha
   Opened opened;
   for (const std::uint32_t rank : shards) {
     const ShardId shard{series_, write_, rank};
+    if (uses_atlas_) note_packs(store_, shard, in);
     ShardReader::Elsewhere elsewhere;
     if (Recipe recipe = uses_atlas_ ? decode_recipe(in) : Recipe{}; !recipe.is_empty()) {
       elsewhere = [&store = store_, options = peers_->options(), shard, recipe] {
@@ -229,7 +282,7 @@ Status ShardFinder::take_in(const Bytes& assigned) {
   PERDURE_TRY(group_.agree(taken));
   // So that a node that was a spare remembers the version too. Only a later error gains by it.
   const Role role = *parity_role(store_);
-  if (peers_->member().leads_node() &&
+  if (peers_->member().leads_node() && !is_retired(store_.tier(role), series_, write_) &&
       (role != Role::staging || store_.address().staging_is_kept)) {
     (void)put_record(store_.tier(role), series_, write_, Record::commit);
   }

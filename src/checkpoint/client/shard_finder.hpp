@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,7 +12,10 @@
 namespace perdure {
 
 class Atlas;
+class Encoder;
 class Peers;
+struct Inventory;
+struct Recipe;
 
 /// What the ranks together can tell about a write before reading it.
 struct Whereabouts {
@@ -46,8 +50,11 @@ class ShardFinder {
   std::vector<std::uint32_t> shards_to_look_for() const;
   Status look_by_name() const;
   Bytes report() const;
+  bool is_remnant(Role role) const;
+  Inventory list_shared(Role role);
   Bytes draw_atlas(const std::vector<Bytes>& reports);
   bool needs_servers(const std::vector<Bytes>& requests) const;
+  void encode_packs(Encoder& out, std::uint32_t shard, const Recipe& recipe) const;
   std::vector<Bytes> answer(const std::vector<Bytes>& requests) const;
   std::vector<std::uint32_t> choose_homes() const;
   Status take_in(const Bytes& assigned);
@@ -61,6 +68,7 @@ class ShardFinder {
   bool uses_atlas_ = false;
   bool stays_on_nodes_ = false;   ///< The write is to have redundancy again.
   std::unique_ptr<Atlas> atlas_;  ///< On rank 0.
+  std::map<std::uint32_t, std::string> packs_;  ///< Likewise: the aggregated ones, by shard.
 };
 
 }  // namespace perdure

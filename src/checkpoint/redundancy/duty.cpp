@@ -31,8 +31,8 @@ Result<Streams> open_stripe(const DutyContext& context, StreamName name, const D
     for (int looks = 1; stream.is(ErrorKind::not_found); ++looks) {
       const bool may_come = context.await_shard();
       PERDURE_TRY(context.carry_on());
-      const bool everywhere = !may_come || looks % looks_between_shared_ones == 0;
-      stream = open(everywhere ? Reach::everywhere : Reach::node);
+      const Reach meanwhile = looks % looks_between_shared_ones == 0 ? Reach::frugal : Reach::node;
+      stream = open(may_come ? meanwhile : Reach::everywhere);
       if (!may_come) break;
     }
     if (!stream.ok()) return cannot_fetch(segment, stream.error());

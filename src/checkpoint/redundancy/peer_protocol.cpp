@@ -54,7 +54,7 @@ std::optional<OpenRequest> decode_request(ByteView body) {
     request.name.parity = {static_cast<std::uint32_t>(*holder), in.fixed64()};
   }
   request.name.number = in.number32();
-  request.reach = static_cast<Reach>(in.number(1));
+  request.reach = static_cast<Reach>(in.number(static_cast<std::uint64_t>(Reach::everywhere)));
   return in.finished() ? std::optional(request) : std::nullopt;
 }
 

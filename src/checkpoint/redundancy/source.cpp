@@ -14,7 +14,7 @@ namespace perdure {
 namespace {
 
 bool is_within(const Store& store, Role role, Reach reach) {
-  return reach == Reach::everywhere || !store.is_shared(role);
+  return reach != Reach::node || !store.is_shared(role);
 }
 
 bool lacks_hashes(const Manifest& manifest) {
@@ -45,9 +45,9 @@ Result<std::unique_ptr<ChunkStream>> open_image(const Store& store, const ShardI
                                                 Reach reach,
                                                 const std::function<void()>& on_progress) {
   const auto is_on = [&](Role role) {
-    return is_within(store, role, reach) && has_shard(store, role, shard).value_or(true);
+    return is_within(store, role, reach) && has_shard(store, role, shard, Lookup::frugal).value_or(true);
   };
-  if (reach == Reach::node && std::ranges::none_of(store.roles(), is_on)) {
+  if (reach != Reach::everywhere && std::ranges::none_of(store.roles(), is_on)) {
     return missing_shard(store, shard);
   }
   PERDURE_ASSIGN(std::shared_ptr<ShardReader> reader, ShardReader::open(store, shard));

@@ -28,8 +28,8 @@ using Addresses = std::vector<std::string>;
 void encode(Encoder& out, const Addresses& addresses);
 Addresses decode_addresses(Decoder& in);
 
-/// Whether a shared tier is looked at. One that waits for a shard asks often, and spares it.
-enum class Reach : std::uint8_t { node, everywhere };
+/// How hard a shared tier is searched. One that waits for a shard asks often, and spares it.
+enum class Reach : std::uint8_t { node, frugal, everywhere };
 
 /// From this node's store, which must outlive it. `not_found` if it isn't there. A shard in staging
 /// may have to be hashed first, during which `on_progress` is called often.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "storage/format/parity.hpp"
+#include "storage/store/find_shard.hpp"
 #include "storage/store/listing.hpp"
 
 namespace perdure {
@@ -44,11 +45,13 @@ void drop_needless_parity(const Store& store, const Series& series,
   if (!store.is_shared(store.lowest())) return;
   Tier& lowest = store.tier(store.lowest());
   std::optional<WriteId> newest = durable;
+  const auto is_whole = [&](const WriteId& write) {
+    return may_list_shared(store, write.ranks)
+               ? list_shards(lowest, series, write).value_or({}).size() == write.ranks
+               : lowest.exists(record_key(series, write, Record::commit)).value_or(false);
+  };
   const auto has_caught_up = [&](const WriteId& write) {
-    // Only the daemon of a job that has died, and tools, list its folder.
-    if (!durable && list_shards(lowest, series, write).value_or({}).size() == write.ranks) {
-      newest = std::max(newest, std::optional(write));
-    }
+    if (!durable && is_whole(write)) newest = std::max(newest, std::optional(write));
     return write <= newest;
   };
   drop_staged_parity(store, series, has_caught_up);

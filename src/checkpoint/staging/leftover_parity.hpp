@@ -16,7 +16,8 @@ void drop_staged_parity(const Store& store, const Series& series,
                         const std::function<bool(const WriteId&)>& unwanted);
 
 /// Drops what dead jobs left of writes that a durable one has caught up with. `durable` is the
-/// newest with a record on the lowest tier, if that is known; others are looked for by name.
+/// newest with a record on the lowest tier, if that is known. Otherwise it looks, and most nodes
+/// of a large job then go by records alone.
 void drop_needless_parity(const Store& store, const Series& series,
                           const std::optional<WriteId>& durable);
 

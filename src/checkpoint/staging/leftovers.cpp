@@ -22,6 +22,24 @@ std::string slot_path(const Store& store, const ShardId& shard) {
   return store.tier(Role::staging).locate(shard_key(shard, ShardFile::slot));
 }
 
+/// Every node sees a shared tier, so there each takes the shards of its own ranks.
+Result<std::set<std::uint32_t>> shards_to_adopt(const Store& store, Role role, const Series& series,
+                                                const WriteId& write) {
+  const StoreAddress& address = store.address();
+  if (!store.is_shared(role) || address.node_ranks.empty()) {
+    return list_shards(store.tier(role), series, write);
+  }
+  std::set<std::uint32_t> ranks;
+  for (const std::uint32_t ours : address.node_ranks) {
+    for (std::uint64_t rank = ours; rank < write.ranks; rank += address.ranks) {
+      const ShardId shard{series, write, static_cast<std::uint32_t>(rank)};
+      PERDURE_ASSIGN(const bool there, has_shard(store, role, shard));
+      if (there) ranks.insert(shard.rank);
+    }
+  }
+  return ranks;
+}
+
 Status gather_orphans(const Store& store, Role role, const Series& series, Orphans& orphans) {
   Tier& tier = store.tier(role);
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
@@ -31,14 +49,8 @@ Status gather_orphans(const Store& store, Role role, const Series& series, Orpha
   }
   for (const auto& [write, listed] : listing.writes) {
     if (listed.marked || running.contains(write.attempt)) continue;
-    PERDURE_ASSIGN(const auto ranks, list_shards(tier, series, write));
+    PERDURE_ASSIGN(const auto ranks, shards_to_adopt(store, role, series, write));
     for (const std::uint32_t rank : ranks) {
-      // Every node sees a shared tier, so each takes the shards of its own ranks.
-      const std::vector<std::uint32_t>& ours = store.address().node_ranks;
-      if (store.is_shared(role) && !ours.empty() &&
-          !std::ranges::binary_search(ours, rank % store.address().ranks)) {
-        continue;
-      }
       PendingFlush found{{series, write, rank}, role};
       if (role == Role::staging) {
         const auto slot = SlotFile::probe(slot_path(store, found.shard));
@@ -61,9 +73,17 @@ Result<std::optional<WriteId>> newest_complete(Tier& target, const Series& serie
   return listing.newest_committed();
 }
 
-/// A job whose node writes no shared packs asks by name alone. At worst it flushes a shard twice.
-Result<bool> is_flushed(const Store& store, Role target, const ShardId& shard) {
+/// A job whose node writes no shared packs asks by name alone, and so does a large one, which also
+/// takes a record's word. At worst it flushes a shard twice. `here` are the node's ranks of then.
+Result<bool> is_flushed(const Store& store, Role target, const ShardId& shard,
+                        const std::vector<std::uint32_t>& here, bool is_recorded) {
   const StoreAddress& address = store.address();
+  if (!may_list_shared(store, shard.write.ranks)) {
+    for (const ShardFileName& file : aggregate(here)) {
+      if (file.has(shard.rank) && !file.other_ranks.empty()) store.note_pack(shard, file);
+    }
+    return is_recorded ? true : has_shard(store, target, shard, Lookup::frugal);
+  }
   if (address.node_ranks.empty() || (address.policy.aggregated && address.node_ranks.size() > 1)) {
     return has_shard(store, target, shard);
   }
@@ -94,10 +114,12 @@ Result<Survey> survey(const Store& store, const Series& series,
   }
   for (auto write = orphans.rbegin(); write != orphans.rend(); ++write) {
     if (write->first < found.complete) break;
+    std::vector<std::uint32_t> here;
+    for (const auto& [rank, orphan] : write->second) here.push_back(rank);
     for (auto& [rank, orphan] : write->second) {
       orphan.target = target;
       if (found.complete) orphan.bases = {*found.complete};
-      PERDURE_ASSIGN(const bool flushed, is_flushed(store, target, orphan.shard));
+      PERDURE_ASSIGN(const bool flushed, is_flushed(store, target, orphan.shard, here, write->first == found.complete));
       if (!flushed) {
         found.pending.push_back(orphan);
       } else if (orphan.source == Role::staging && !orphan.flushing &&

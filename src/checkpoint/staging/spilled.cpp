@@ -18,19 +18,30 @@ Result<SlotFile::State> probe_slot(const Store& store, const ShardId& shard) {
 
 /// Also deletes a slot that is flushed, and would be of no use without the part.
 bool is_needless(const Store& store, Role role, const ShardId& shard,
-                 const std::optional<WriteId>& newest_safe) {
+                 const std::optional<WriteId>& newest_safe, const std::set<std::uint32_t>& flushed) {
   const Result<SlotFile::State> slot = probe_slot(store, shard);
   const bool has_no_slot = slot.is(ErrorKind::not_found);
   // The slot of a part on a shared tier may be on any node.
   if (has_no_slot && !store.is_shared(role)) return true;
   if (!has_no_slot && (!slot.ok() || slot->owned || slot->flushing)) return false;
-  if (shard.write >= newest_safe && !has_shard(store, store.lowest(), shard).value_or(false)) {
-    return false;
-  }
+  if (shard.write >= newest_safe && !flushed.contains(shard.rank)) return false;
   if (has_no_slot) return true;
   const std::string pin = record_key(shard.series, shard.write, Record::pin);
   return !store.tier(Role::staging).exists(pin).value_or(true) &&
          remove_shard(store, Role::staging, shard).ok();
+}
+
+/// Those on the lowest tier, of the shards that this node has to know about.
+std::set<std::uint32_t> list_flushed(const Store& store, Role role, const Series& series, const WriteId& write) {
+  if (may_list_shared(store, write.ranks)) {
+    return list_shards(store.tier(store.lowest()), series, write).value_or({});
+  }
+  std::set<std::uint32_t> ranks;
+  for (const ShardFileName& part : list_shard_files(store.tier(role), series, write).value_or({})) {
+    const ShardId shard{series, write, part.rank};
+    if (has_shard(store, store.lowest(), shard, Lookup::frugal).value_or(false)) ranks.insert(part.rank);
+  }
+  return ranks;
 }
 
 Status sweep(const Store& store, Role role, const Series& series) {
@@ -53,12 +64,13 @@ Status sweep(const Store& store, Role role, const Series& series) {
     }
     const std::string folder = write_folder(series, write);
     PERDURE_ASSIGN(const auto whole_shards, list_shards(tier, series, write));
+    const auto flushed = list_flushed(store, role, series, write);
     PERDURE_ASSIGN(const auto entries, tier.list(folder));
     for (const TierEntry& entry : entries) {
       const auto file =
           parse_shard_file(entry.unfinished_name.empty() ? entry.name : entry.unfinished_name);
       if (file && file->kind == ShardFile::part && !whole_shards.contains(file->rank) &&
-          is_needless(store, role, {series, write, file->rank}, lowest->newest_committed())) {
+          is_needless(store, role, {series, write, file->rank}, lowest->newest_committed(), flushed)) {
         PERDURE_TRY(tier.remove(folder + '/' + entry.name));
       }
     }
@@ -87,6 +99,7 @@ void remove_spilled(const Store& store, const ShardId& shard) {
 
 void remove_orphaned_spills(const Store& store) {
   for (const Role role : spill_tiers(store)) {
+    if (store.is_shared(role) && !may_list_shared(store, store.address().ranks)) continue;
     for (const Series& series : list_all_series(store.tier(role)).value_or({})) {
       (void)sweep(store, role, series);
     }

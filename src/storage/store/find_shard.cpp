@@ -3,8 +3,20 @@
 #include <cerrno>
 
 namespace perdure {
+namespace {
 
-Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& shard) {
+/// Up to here, a listing costs about as much as opening a file.
+constexpr std::uint32_t most_ranks_listed_by_all = 64;
+
+}  // namespace
+
+bool may_list_shared(const Store& store, std::uint32_t ranks) {
+  const std::vector<std::uint32_t>& here = store.address().node_ranks;
+  return here.empty() || here.front() == 0 || ranks <= most_ranks_listed_by_all;
+}
+
+Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& shard,
+                                 Lookup lookup) {
   Tier& tier = store.tier(role);
   const bool may_be_aggregated = role == Role::persistent && shard.write.ranks > 1;
   std::vector<ShardFileName> likely;
@@ -14,13 +26,16 @@ Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& s
       return file.other_ranks.empty() || !file.has(shard.rank);
     });
   }
+  if (auto noted = may_be_aggregated ? store.noted_pack(shard) : std::nullopt) {
+    likely.insert(likely.begin(), *std::move(noted));
+  }
   likely.push_back({shard.rank, shard_file_of(role)});
   for (ShardFileName& file : likely) {
     PERDURE_ASSIGN(const bool there,
                    tier.exists(pack_key(shard.series, pack_reference(shard.write, file))));
     if (there) return std::move(file);
   }
-  if (may_be_aggregated) {
+  if (may_be_aggregated && (lookup == Lookup::thorough || may_list_shared(store, shard.write.ranks))) {
     PERDURE_ASSIGN(const auto entries, tier.list(write_folder(shard.series, shard.write)));
     for (const TierEntry& entry : entries) {
       auto file = parse_shard_file(entry.name);
@@ -37,8 +52,8 @@ Error missing_shard(const Store& store, const ShardId& shard) {
           fmt::format("the shard of rank {} is missing ({})", shard.rank, path), path};
 }
 
-Result<bool> has_shard(const Store& store, Role role, const ShardId& shard) {
-  const Result<ShardFileName> file = find_shard(store, role, shard);
+Result<bool> has_shard(const Store& store, Role role, const ShardId& shard, Lookup lookup) {
+  const Result<ShardFileName> file = find_shard(store, role, shard, lookup);
   if (file.ok() || file.is(ErrorKind::not_found)) return file.ok();
   return file.error();
 }

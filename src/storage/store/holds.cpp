@@ -58,7 +58,8 @@ bool Holds::take(Role role, const Series& series, HoldName name) {
   Held held{role, series, name};
   const bool written = write_out(held);
   held_.push_back(std::move(held));
-  if (!renewer_.joinable()) {
+  // The thread waits in real time, in which a simulated clock's holds don't age.
+  if (!renewer_.joinable() && &store_.clock() == &real_clock()) {
     renewer_ = start_thread("perdure-holds", [this] { renew_until_stopped(); });
   }
   return written;

@@ -19,7 +19,7 @@ constexpr std::size_t most_opening_threads = 8;
 
 std::unique_ptr<ShardCopy> open_base(const Store& store, Role role, const ShardId& shard,
                                      Holds& holds) {
-  if (!has_shard(store, role, shard).value_or(false) ||
+  if (!has_shard(store, role, shard, Lookup::frugal).value_or(false) ||
       !holds.hold_for_building(role, shard.series, shard.write)) {
     return nullptr;
   }

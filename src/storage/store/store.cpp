@@ -27,6 +27,8 @@ std::string_view name_of(Level level) {
 struct Store::Shared {
   std::once_flag modules_loaded;
   Result<std::shared_ptr<const Modules>> modules = nullptr;
+  std::mutex mutex;
+  std::map<std::string, ShardFileName> packs;  ///< By the key that the shard's own would have.
 };
 
 Store::Store(StoreAddress address, Environment environment)
@@ -97,6 +99,17 @@ std::uint64_t Store::room(Role role) const {
   const std::uint64_t free = facts->total_bytes == 0 ? UINT64_MAX : facts->free_bytes;
   BoundedTier* bounded = find_wrapper<BoundedTier>(tier(role));
   return bounded != nullptr ? std::min(free, bounded->room().value_or(0)) : free;
+}
+
+void Store::note_pack(const ShardId& shard, const ShardFileName& file) const {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->packs[shard_key(shard, ShardFile::pack)] = file;
+}
+
+std::optional<ShardFileName> Store::noted_pack(const ShardId& shard) const {
+  const std::lock_guard lock(shared_->mutex);
+  const auto found = shared_->packs.find(shard_key(shard, ShardFile::pack));
+  return found == shared_->packs.end() ? std::nullopt : std::optional(found->second);
 }
 
 Result<const Modules*> Store::modules() const {

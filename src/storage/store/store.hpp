@@ -134,6 +134,10 @@ class Store {
   /// How many more bytes this node may put there, by its capacity and its free space. May do I/O.
   std::uint64_t room(Role role) const;
 
+  /// Remembers which aggregated pack has a shard, which spares find_shard a listing.
+  void note_pack(const ShardId& shard, const ShardFileName& file) const;
+  std::optional<ShardFileName> noted_pack(const ShardId& shard) const;
+
   /// Loads them at the first call. They live as long as the store.
   Result<const Modules*> modules() const;
 
