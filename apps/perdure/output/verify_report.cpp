@@ -89,6 +89,25 @@ void VerifyReport::add_incomplete(const CatalogueEntry& entry) {
   incomplete_.push_back(label(entry.series, entry.write));
 }
 
+void VerifyReport::add_parity(const CatalogueEntry& entry, const ParityVerdict& verdict) {
+  parity_files_ += verdict.files;
+  bytes_read_ += verdict.bytes_read;
+  for (const Finding& finding : verdict.findings) {
+    if (finding.fault == Fault::unreadable) {
+      add_failure({ErrorKind::io, finding.message});
+      continue;
+    }
+    ++damaged_parity_;
+    parity_problems_.emplace_back(write_fields(entry.series, entry.write,
+                                               {{"tier", opened_.tier_name(finding.role)},
+                                                {"path", finding.path},
+                                                {"message", finding.message}}));
+    if (as_json_) continue;
+    fmt::print("{}: its parity is damaged, which counts as one lost node\n  {}\n",
+               label(entry.series, entry.write), printable(describe_finding(opened_, finding)));
+  }
+}
+
 void VerifyReport::add_failure(const Error& error) {
   log_error(error.message);
   failures_.push_back(error.message);
@@ -96,7 +115,7 @@ void VerifyReport::add_failure(const Error& error) {
 
 Exit VerifyReport::finish() const {
   Exit exit = unreadable_ > 0 || !failures_.empty() ? Exit::failure : Exit::success;
-  if (damaged_ > 0 || (identity_ != "sound" && identity_ != "repaired")) exit = Exit::negative;
+  if (damaged_ + damaged_parity_ > 0 || (identity_ != "sound" && identity_ != "repaired")) exit = Exit::negative;
   if (as_json_) {
     print_json(
         {{"sound", exit == Exit::success},
@@ -109,6 +128,7 @@ Exit VerifyReport::finish() const {
               [](const auto& file) {
                 return Json::Object{{"path", file.first}, {"versions", json_array(file.second)}};
               })},
+         {"parity", Json::Object{{"files", parity_files_}, {"problems", parity_problems_}}},
          {"incomplete", json_array(incomplete_)},
          {"errors", json_array(failures_)}});
   } else {
@@ -149,6 +169,10 @@ void VerifyReport::print_conclusion() const {
   add_count(unreadable_, "unreadable");
   fmt::print("checked {} ({}){}{}\n", counted(checked_, "version"), format_size(bytes_read_),
              counts.empty() ? "" : ": ", joined(counts));
+  if (parity_files_ > 0) {
+    fmt::print("checked {}{}\n", counted(parity_files_, "parity file"),
+               damaged_parity_ == 0 ? "" : fmt::format(": {} damaged", damaged_parity_));
+  }
   if (repair_would_help_) {
     fmt::print("run {} to mend what can be mended\n", opened_.suggest("verify", "--repair"));
   }

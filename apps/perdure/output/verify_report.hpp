@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "output/json.hpp"
+#include "storage/store/parity_check.hpp"
 #include "storage/store/repair.hpp"
 #include "store_arguments.hpp"
 
@@ -34,6 +35,7 @@ class VerifyReport {
   void add_bad_identity(const Error& error, const std::optional<Status>& repair);
   void add(const CheckedWrite& checked);
   void add_incomplete(const CatalogueEntry& entry);
+  void add_parity(const CatalogueEntry& entry, const ParityVerdict& verdict);
   /// Something that could not be checked at all.
   void add_failure(const Error& error);
 
@@ -51,6 +53,9 @@ class VerifyReport {
   bool dry_run_;
   std::string identity_ = "sound";
   Json::Array writes_;
+  Json::Array parity_problems_;
+  std::uint64_t parity_files_ = 0;
+  std::uint64_t damaged_parity_ = 0;
   std::map<std::string, std::vector<std::string>> affected_;  ///< The versions, by faulty file.
   std::vector<std::string> incomplete_;
   std::vector<std::string> failures_;

@@ -96,6 +96,8 @@ Result<Exit> run_verify(const Arguments& arguments) {
   ProgressBar progress("verifying");
   Findings findings;
   for (std::size_t index = 0; index < chosen.size(); ++index) {
+    const auto parity = verify_parity(opened.store, chosen[index].series, chosen[index].write);
+    parity.ok() ? report.add_parity(chosen[index], *parity) : report.add_failure(parity.error());
     if (chosen[index].state == WriteState::incomplete) {
       report.add_incomplete(chosen[index]);
       continue;

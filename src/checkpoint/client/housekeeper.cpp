@@ -176,6 +176,8 @@ Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
       held_back_[shelf] = writes.back();
     } else {
       drop_superseded_slots(store_, series, writes.back());
+      // For a job without redundancy that follows one with it.
+      drop_staged_parity(store_, series, [&](const WriteId& write) { return write.attempt < member_.attempt; });
     }
     return {};
   }
@@ -308,6 +310,9 @@ void Housekeeper::warn_once(const std::string& message) {
 void Housekeeper::abandon(const ShardId& shard) {
   post([this, shard]() -> Status {
     // What stays is invisible, and the next prune takes it.
+    if (const auto role = member_.topology.scheme.parity > 0 ? parity_role(store_) : std::nullopt) {
+      (void)remove_parity(store_.tier(*role), shard.series, shard.write, shard.rank);
+    }
     for (const Role role : store_.flush_targets()) (void)remove_shard(store_, role, shard);
     return {};
   });

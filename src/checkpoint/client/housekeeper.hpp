@@ -23,7 +23,7 @@ class Housekeeper {
     std::function<void(const Error&)> on_failure;
     /// Whether some rank may still be flushing a write of this attempt.
     std::function<bool(const WriteId&)> is_unsettled;
-    /// See Safety::is_guarded. Always false without redundancy.
+    /// As Safety::is_guarded, or it may yet be. Always false without redundancy.
     std::function<bool(const Series&, const WriteId&)> is_guarded;
   };
 
@@ -57,7 +57,7 @@ class Housekeeper {
   /// No tally will say when this write is whole on the persistent tier, so rank 0 goes and looks,
   /// now and each time that another joins it.
   void look_for(const Series& series, const WriteId& write);
-  /// Deletes this rank's shard of a write that will never be complete.
+  /// Deletes this rank's shard and parity of a write that will never be complete.
   void abandon(const ShardId& shard);
 
  private:

@@ -58,6 +58,15 @@ std::vector<WriteEntry*> Ledger::latest() {
   return found;
 }
 
+bool Ledger::may_get_parity(std::uint64_t sequence) const {
+  const auto found = entries_.find(sequence);
+  if (found == entries_.end()) return sequence >= announced_;
+  const WriteEntry& entry = found->second;
+  if (!entry.complete) return true;
+  return expects_parity_ && *entry.complete && !entry.redundant && !entry.discarded &&
+         newest_complete_.at(entry.shard.series) == sequence;
+}
+
 void Ledger::reach(WriteEntry& entry, Role role) {
   entry.reached.insert(role);
   if (role == Role::staging || entry.complete == false) return;
@@ -106,6 +115,9 @@ Tally Ledger::tally(bool of_checkpoint) const {
       signature = hash_bytes(bytes_of(write_folder(entry.shard.series, entry.shard.write))).low;
     }
   }
+  mine.fields[Tally::old_have_parity] = expects_parity_ && std::ranges::all_of(entries_, [&](const auto& one) {
+    return one.first + window >= announced_ || one.second.has_parity || !may_get_parity(one.first);
+  });
   mine.fields[Tally::signature] = signature;
   mine.fields[Tally::signature_complement] = ~signature;
   return mine;
@@ -146,8 +158,19 @@ News Ledger::apply(const Tally& all, bool of_checkpoint) {
     if (is(Tally::has_parity) && !std::exchange(entry.redundant, true))
       news.redundant.push_back(&entry);
   }
+  find_old_redundant(all, news);
   find_abandoned(news);
   return news;
+}
+
+/// A wait gives parity to each series' newest version, however long ago that was written.
+void Ledger::find_old_redundant(const Tally& all, News& news) {
+  if (all.fields[Tally::old_have_parity] == 0) return;
+  for (auto at = entries_.begin(); at != entries_.end() && at->first + window < all.writes; ++at) {
+    if (at->second.complete != true || !may_get_parity(at->first)) continue;
+    at->second.redundant = true;
+    news.redundant.push_back(&at->second);
+  }
 }
 
 /// One that a complete write has built on is left to a prune, which knows what is still needed.
@@ -173,7 +196,7 @@ void Ledger::forget_old(std::uint64_t writes, News& news) {
     const auto newest = newest_complete_.find(entry.shard.series);
     const bool is_unsafe_newest =
         newest != newest_complete_.end() && newest->second == at->first &&
-        (!entry.has_reached(lowest_) || (expects_parity_ && !entry.has_parity));
+        (!entry.has_reached(lowest_) || may_get_parity(at->first));
     if (!std::exchange(entry.out_of_window, true) && entry.complete == true && entry.wanted &&
         !entry.complete_on.contains(Role::persistent)) {
       news.overdue.push_back(entry.shard);

@@ -26,8 +26,9 @@ struct Tally {
     wanted,   ///< The persistent tier is to get it.
     skipped,  ///< It is not.
     has_parity,
-    due,  ///< Not a mask but a vote, as are the next two.
+    due,  ///< Not a mask but a vote, as are the next three.
     parity_due,
+    old_have_parity,  ///< All that are too old for the masks, and may_get_parity.
     in_collective_call,
     on_first_named,  ///< And one more for each named tier after the first.
   };
@@ -116,6 +117,9 @@ class Ledger {
   /// The writes that this rank took and that no later complete write has superseded.
   std::vector<WriteEntry*> latest();
 
+  /// Whether a rank may yet begin a duty for a write, as far as this one knows.
+  bool may_get_parity(std::uint64_t sequence) const;
+
   /// The earlier writes of its series that a write may build on, newest first: those being flushed,
   /// and the last to have reached each tier. They aren't abandoned unless it is.
   std::vector<WriteId> offer_bases(const ShardId& shard);
@@ -128,6 +132,7 @@ class Ledger {
 
  private:
   void forget_old(std::uint64_t writes, News& news);
+  void find_old_redundant(const Tally& all, News& news);
   void find_abandoned(News& news);
 
   Role lowest_;

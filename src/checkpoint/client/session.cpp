@@ -15,6 +15,8 @@
 #include "checkpoint/client/peers.hpp"
 #include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
+#include "checkpoint/redundancy/parity_file.hpp"
+#include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/format/imported.hpp"
 #include "storage/store/listing.hpp"
@@ -30,6 +32,7 @@ StagingOptions staging_options(const Membership& member) {
   StagingOptions options{member.settings.staging_size, member.node.size,
                          member.versions_kept(Role::staging)};
   options.rank_on_node = member.node.rank;
+  if (parity_role(*member.store) == Role::staging) options.parity_beside = member.topology.scheme;
   options.depth = options.keep == 0 ? SIZE_MAX : std::max<std::size_t>(options.keep, 2);
   // A slot that has been flushed when its checkpoint returns is free for the next.
   if (member.settings.mode == Mode::sync && !member.store->address().staging_is_kept &&
@@ -411,6 +414,9 @@ Status Session::discard_local(const std::string& name) {
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, doomed));
     for (const auto& [write, listed] : listing.writes) {
       if (listed.pinned) continue;
+      const bool takes_all = write.attempt != member.attempt && member.leads_node();
+      const auto holder = takes_all ? std::nullopt : std::optional(member.rank);
+      if (!store().is_shared(role)) PERDURE_TRY(remove_parity(tier, doomed, write, holder));
       PERDURE_ASSIGN(const auto ranks, list_shards(tier, doomed, write));
       for (const std::uint32_t rank : ranks) {
         // Other attempts may have had other ranks here, so their shards fall to the node's leader.

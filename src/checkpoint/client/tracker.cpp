@@ -30,10 +30,7 @@ Tracker::Tracker(const Membership& member, SlotPool& pool)
                               const WriteEntry* entry = ledger_.find(write.sequence);
                               return entry != nullptr && !entry->settled;
                             },
-                            [this](const Series& series, const WriteId& write) {
-                              const std::lock_guard lock(mutex_);
-                              return safety_ && safety_->is_guarded(series, write);
-                            }}),
+                            std::bind_front(&Tracker::is_guarded, this)}),
       dispatcher_(member.store, member.settings,
                   [this](const StepOutcome& step) { on_step(step); }) {}
 
@@ -93,7 +90,7 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   housekeeper_.log(std::move(event));
 
   entry.wants_parity = safety_ && safety_->wants_parity(shard.series);
-  if (entry.wants_parity) protect(entry);
+  if (entry.wants_parity) protect(entry, /*is_awaited=*/false);
   std::vector<Role> targets;
   for (const Role role : store_.flush_targets()) {
     if (role > written.role && (role != Role::persistent || entry.wanted)) targets.push_back(role);

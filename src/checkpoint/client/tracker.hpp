@@ -121,7 +121,8 @@ class Tracker {
   void submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile> slot);
   void flush_late(WriteEntry& entry);
   // In tracker_parity.cpp.
-  void protect(WriteEntry& entry);
+  void protect(WriteEntry& entry, bool is_awaited);
+  bool is_guarded(const Series& series, const WriteId& write);
   void follow_parity(const News& news);
   Status await_duties(std::size_t still_out);
 

@@ -20,7 +20,14 @@ void Tracker::take_duty(Duty duty, const net::Options& options) {
   if (store_.level(store_.lowest()) != Level::durable) ledger_.expect_parity();
 }
 
-void Tracker::protect(WriteEntry& entry) {
+/// The node's other ranks may be ahead of this one, and have made parity that it knows nothing of.
+bool Tracker::is_guarded(const Series& series, const WriteId& write) {
+  const std::lock_guard lock(mutex_);
+  return safety_ && (safety_->is_guarded(series, write) ||
+                     (write.attempt == member_.attempt && ledger_.may_get_parity(write.sequence)));
+}
+
+void Tracker::protect(WriteEntry& entry, bool is_awaited) {
   const ShardId& shard = entry.shard;
   entry.is_protecting = true;
   entry.settled = false;
@@ -28,13 +35,17 @@ void Tracker::protect(WriteEntry& entry) {
   safety_->begin(shard);
   pool_.guard(shard.write.sequence, true);
   dispatcher_.submit(ParityTask{0, shard.series, shard.write, duty_}, peer_options_,
-                     [this, sequence = shard.write.sequence](const Status& outcome) {
+                     [this, is_awaited, sequence = shard.write.sequence](const Status& outcome) {
                        const std::lock_guard lock(mutex_);
                        WriteEntry& done = *ledger_.find(sequence);
                        done.is_protecting = false;
                        done.has_parity = outcome.ok();
                        --duties_;
-                       if (!outcome.ok() && done.complete != false) add_failure(outcome.error());
+                       // Another rank may have discarded the series. If not, a wait tries again.
+                       const bool may_be_discarded = outcome.is(ErrorKind::not_found) && done.complete && !is_awaited;
+                       if (!outcome.ok() && done.complete != false && !may_be_discarded) {
+                         add_failure(outcome.error());
+                       }
                        changed_.notify_all();
                      });
   if (entry.complete) dispatcher_.decide(shard.write, *entry.complete);
@@ -59,7 +70,9 @@ void Tracker::protect_latest() {
   const std::lock_guard lock(mutex_);
   if (!safety_ || store_.level(store_.lowest()) == Level::durable) return;
   for (WriteEntry* entry : ledger_.latest()) {
-    if (!entry->has_parity && !entry->is_protecting && !entry->discarded) protect(*entry);
+    if (!entry->has_parity && !entry->is_protecting && !entry->discarded) {
+ protect(*entry, /*is_awaited=*/true);
+}
   }
 }
 
@@ -73,7 +86,10 @@ Status Tracker::pace_parity() {
   const bool flushes_all =
       !targets.empty() && (targets.front() != Role::persistent ||
                            member_.settings.persistent_interval == Duration::zero());
-  return await_duties(flushes_all ? most_duties_behind : 0);
+  const Status waited = await_duties(flushes_all ? most_duties_behind : 0);
+  if (!waited.is(ErrorKind::timeout)) return waited;
+  add_failure(waited.error().within("cannot make earlier versions redundant"));
+  return {};
 }
 
 Status Tracker::await_duties(std::size_t still_out) {
@@ -113,6 +129,8 @@ void Tracker::follow_parity(const News& news) {
     note_safe(entry->shard);
   }
   for (const ShardId& shard : safety_->unsettled()) {
+    // A wait tries again only on the ranks that failed, so the others keep what they have.
+    if (ledger_.may_get_parity(shard.write.sequence)) continue;
     const WriteEntry* entry = ledger_.find(shard.write.sequence);
     if (entry == nullptr || (entry->settled && entry->is_idle())) safety_->note_settled(shard);
   }

@@ -19,14 +19,14 @@ Protector::Protector(std::shared_ptr<const Store> store, const net::Options& opt
 void Protector::submit(ParityTask task, Engine::Report report) {
   {
     const std::lock_guard lock(mutex_);
-    decisions_.try_emplace(task.write);
+    ++unended_[task.write].tasks;
   }
   worker_.post([this, task = std::move(task), report = std::move(report)] {
     (void)without_exceptions([&]() -> Status {
       Status outcome = without_exceptions([&] { return run(task); });
       std::unique_lock lock(mutex_);
-      const bool is_abandoned = decisions_[task.write] == false;
-      decisions_.erase(task.write);
+      const bool is_abandoned = unended_[task.write].complete == false;
+      if (--unended_[task.write].tasks == 0) unended_.erase(task.write);
       lock.unlock();
       if (!outcome.ok() && !is_abandoned) {
         outcome = outcome.error().within(
@@ -43,7 +43,7 @@ void Protector::submit(ParityTask task, Engine::Report report) {
 
 void Protector::decide(const WriteId& write, bool complete) {
   const std::lock_guard lock(mutex_);
-  if (decisions_.contains(write)) decisions_[write] = complete;
+  if (unended_.contains(write)) unended_[write].complete = complete;
   changed_.notify_all();
 }
 
@@ -57,7 +57,7 @@ Status Protector::run(const ParityTask& task) {
   const auto carry_on = [&]() -> Status {
     engine_.between_chunks();
     const std::lock_guard lock(mutex_);
-    if (decisions_[task.write] != false) return {};
+    if (unended_[task.write].complete != false) return {};
     return Error{ErrorKind::wrong_state, "not every rank took it"};
   };
   return do_duty({*store_, options_, carry_on, [&] { return await_shard(task.write, began); }},
@@ -74,7 +74,7 @@ bool Protector::await_shard(const WriteId& write, Instant began) {
   }
   return !changed_.wait_for(lock,
                             std::clamp((now - began) / 4, shortest_shard_wait, longest_shard_wait),
-                            [&] { return decisions_[write].has_value(); });
+                            [&] { return unended_[write].complete.has_value(); });
 }
 
 }  // namespace perdure

@@ -33,6 +33,11 @@ class Protector {
   void stop_waiting();
 
  private:
+  struct Unended {
+    int tasks = 0;  ///< Each search that finds a version has it protected.
+    std::optional<bool> complete;
+  };
+
   Status run(const ParityTask& task);
   bool await_shard(const WriteId& write, Instant began);
 
@@ -41,7 +46,7 @@ class Protector {
   Engine& engine_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<WriteId, std::optional<bool>> decisions_;  ///< For the tasks that haven't ended.
+  std::map<WriteId, Unended> unended_;
   std::optional<Instant> alone_since_;
   Worker worker_{"perdure-parity", /*threaded=*/true};
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checkpoint/staging/leftover_parity.hpp"
+#include "storage/format/parity.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/slot_file.hpp"
 
@@ -13,8 +15,12 @@ std::uint64_t KeptSlots::inherit(const Store& store, const Series& series,
   const std::uint64_t before = bytes_;
   Tier& tier = store.tier(Role::staging);
   const SeriesListing listing = list_writes(tier, series).value_or({});
+  std::set<WriteId> redundant;
   for (const auto& [write, listed] : listing.writes) {
     if (listed.pinned || listed.marked) continue;
+    const auto parity = redundancy_files(tier, series, write).value_or({});
+    if (std::ranges::count(parity, redundant_record_key(series, write)) > 0) redundant.clear();
+    if (!parity.empty()) redundant.insert(write);
     // The earlier job may have had other ranks on this node, so its shards are dealt out in turn.
     std::uint32_t turn = 0;
     const auto ranks = list_shards(tier, series, write).value_or({});
@@ -27,6 +33,7 @@ std::uint64_t KeptSlots::inherit(const Store& store, const Series& series,
       if (slot.ok() && !slot->owned) add(shard, slot->size);
     }
   }
+  shelves_[series].redundant = std::move(redundant);
   return bytes_ - before;
 }
 
@@ -38,23 +45,31 @@ void KeptSlots::add(const ShardId& shard, std::uint64_t size) {
 void KeptSlots::supersede(const Series& series, const WriteId& complete) {
   std::optional<WriteId>& newest = shelves_[series].complete;
   if (newest < complete) newest = complete;
+  shelves_[series].redundant.clear();
 }
 
 void KeptSlots::forget(const Series& series) {
   for (const auto& [shard, size] : std::exchange(shelves_[series].sizes, {})) bytes_ -= size;
 }
 
-std::optional<ShardId> KeptSlots::take_oldest() {
+std::optional<ShardId> KeptSlots::find_oldest(bool spare_redundant) const {
   std::optional<ShardId> oldest;
   for (const auto& [series, shelf] : shelves_) {
-    if (shelf.sizes.empty()) continue;
-    const auto& [write, rank] = shelf.sizes.begin()->first;
-    if (write < shelf.complete && (!oldest || write < oldest->write))
-      oldest = {series, write, rank};
+    for (const auto& [slot, size] : shelf.sizes) {
+      const auto& [write, rank] = slot;
+      if (spare_redundant && shelf.redundant.contains(write)) continue;
+      if (write < shelf.complete && (!oldest || write < oldest->write)) oldest = {series, write, rank};
+      break;
+    }
   }
+  return oldest;
+}
+
+std::optional<ShardId> KeptSlots::take_oldest(bool in_need) {
+  std::optional<ShardId> oldest = find_oldest(/*spare_redundant=*/true);
+  if (!oldest && in_need) oldest = find_oldest(/*spare_redundant=*/false);
   if (!oldest) return std::nullopt;
-  auto& sizes = shelves_[oldest->series].sizes;
-  bytes_ -= sizes.extract(sizes.begin()).mapped();
+  bytes_ -= shelves_[oldest->series].sizes.extract({oldest->write, oldest->rank}).mapped();
   return oldest;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "storage/store/store.hpp"
 
@@ -21,15 +22,19 @@ class KeptSlots {
   void forget(const Series& series);
 
   std::uint64_t bytes() const { return bytes_; }
-  /// Hands over the oldest slot whose version is superseded, for deletion.
-  std::optional<ShardId> take_oldest();
+  /// Hands over the oldest slot whose version is superseded, for deletion. What makes an earlier
+  /// job's series survive a lost node goes last, and only `in_need`, until supersede is called.
+  std::optional<ShardId> take_oldest(bool in_need);
 
  private:
   struct Shelf {
     std::map<std::pair<WriteId, std::uint32_t>, std::uint64_t> sizes;  ///< By write and rank.
     std::optional<WriteId> complete;
+    std::set<WriteId> redundant;  ///< The newest that is recorded as such, and later ones with parity.
     bool inherited = false;
   };
+
+  std::optional<ShardId> find_oldest(bool spare_redundant) const;
 
   std::map<Series, Shelf> shelves_;
   std::uint64_t bytes_ = 0;

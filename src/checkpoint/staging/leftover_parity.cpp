@@ -7,26 +7,27 @@
 #include "storage/store/listing.hpp"
 
 namespace perdure {
-namespace {
 
-Result<std::vector<std::string>> redundancy_files(Tier& tier, const std::string& folder) {
+Result<std::vector<std::string>> redundancy_files(Tier& tier, const Series& series, const WriteId& write,
+                                                  std::optional<std::uint32_t> holder) {
+  const std::string folder = write_folder(series, write);
   PERDURE_ASSIGN(const auto entries, tier.list(folder));
   std::vector<std::string> keys;
   for (const TierEntry& entry : entries) {
-    if (is_redundancy_file(entry.name) || is_redundancy_file(entry.unfinished_name)) {
+    const std::string& name = entry.unfinished_name.empty() ? entry.name : entry.unfinished_name;
+    const std::optional<ParityName> parity = parse_parity_file(name);
+    if (parity ? !holder || parity->holder == holder : is_redundancy_file(name)) {
       keys.push_back(folder + '/' + entry.name);
     }
   }
   return keys;
 }
 
-}  // namespace
-
-Status remove_parity(Tier& tier, const Series& series, const WriteId& write) {
-  const std::string folder = write_folder(series, write);
-  PERDURE_ASSIGN(const auto keys, redundancy_files(tier, folder));
+Status remove_parity(Tier& tier, const Series& series, const WriteId& write,
+                     std::optional<std::uint32_t> holder) {
+  PERDURE_ASSIGN(const auto keys, redundancy_files(tier, series, write, holder));
   for (const std::string& key : keys) PERDURE_TRY(tier.remove(key));
-  return keys.empty() ? Status{} : tier.remove_folder(folder);
+  return keys.empty() ? Status{} : tier.remove_folder(write_folder(series, write));
 }
 
 void drop_staged_parity(const Store& store, const Series& series,
@@ -35,7 +36,7 @@ void drop_staged_parity(const Store& store, const Series& series,
   Tier& tier = store.tier(Role::staging);
   const SeriesListing listing = list_writes(tier, series).value_or({});
   for (const auto& [write, listed] : listing.writes) {
-    const auto keys = redundancy_files(tier, write_folder(series, write));
+    const auto keys = redundancy_files(tier, series, write);
     if (keys.ok() && !keys->empty() && unwanted(write)) (void)remove_parity(tier, series, write);
   }
 }

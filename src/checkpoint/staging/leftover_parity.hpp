@@ -8,8 +8,14 @@
 
 namespace perdure {
 
-/// Deletes a write's parity, finished or not, and its record of being redundant.
-Status remove_parity(Tier& tier, const Series& series, const WriteId& write);
+/// The keys of a write's parity, finished or not, and of its record of being redundant. With a
+/// `holder`, other ranks' parity is left out.
+Result<std::vector<std::string>> redundancy_files(Tier& tier, const Series& series, const WriteId& write,
+                                                  std::optional<std::uint32_t> holder = {});
+
+/// Deletes those.
+Status remove_parity(Tier& tier, const Series& series, const WriteId& write,
+                     std::optional<std::uint32_t> holder = {});
 
 /// The same for each write that is `unwanted`, if staging is private.
 void drop_staged_parity(const Store& store, const Series& series,

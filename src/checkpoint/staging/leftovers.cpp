@@ -79,10 +79,12 @@ Result<bool> is_flushed(const Store& store, Role target, const ShardId& shard,
                         const std::vector<std::uint32_t>& here, bool is_recorded) {
   const StoreAddress& address = store.address();
   if (!may_list_shared(store, shard.write.ranks)) {
+    if (is_recorded) return true;
     for (const ShardFileName& file : aggregate(here)) {
-      if (file.has(shard.rank) && !file.other_ranks.empty()) store.note_pack(shard, file);
+      const std::string key = pack_key(shard.series, pack_reference(shard.write, file));
+      if (file.has(shard.rank) && store.tier(target).exists(key).value_or(false)) return true;
     }
-    return is_recorded ? true : has_shard(store, target, shard, Lookup::frugal);
+    return has_shard(store, target, shard, Lookup::frugal);
   }
   if (address.node_ranks.empty() || (address.policy.aggregated && address.node_ranks.size() > 1)) {
     return has_shard(store, target, shard);

@@ -122,7 +122,7 @@ Action SlotPool::acquire(const Series& series, std::uint64_t size, Patience pati
     memory_.inherit(kept_.inherit(store_, series, options_.rank_on_node, options_.ranks_on_node));
     const bool has_spare = std::any_of(entries_.begin(), entries_.end(),
                                        [](const Entry& entry) { return !entry.shard; });
-    if (!has_spare) evict_kept_slots(size == 0 ? expected_ : size);
+    if (!has_spare) evict_kept_slots(size == 0 ? expected_ : size, /*in_need=*/!has_expendable());
   }
   // Each turn but the last lets go of a slot.
   while (true) {
@@ -154,6 +154,10 @@ bool SlotPool::acquire_bare() {
 
 bool SlotPool::keeps_all() const { return options_.keep == 0 && store_.address().staging_is_kept; }
 
+bool SlotPool::has_expendable() const {
+  return std::ranges::count(entries_, SlotStanding::expendable, &SlotPool::standing_of) > 0;
+}
+
 void SlotPool::warn_of_eviction() {
   if (!keeps_all() || options_.rank_on_node != 0 || std::exchange(warned_of_eviction_, true))
     return;
@@ -161,11 +165,11 @@ void SlotPool::warn_of_eviction() {
                    store_.address().staging));
 }
 
-void SlotPool::evict_kept_slots(std::uint64_t wanted) {
+void SlotPool::evict_kept_slots(std::uint64_t wanted, bool in_need) {
   // Nothing gives way to a checkpoint that wouldn't fit even then.
   if (memory_.room(used() - kept_.bytes(), wanted) < wanted) return;
   while (memory_.room(used(), wanted) < wanted) {
-    const std::optional<ShardId> oldest = kept_.take_oldest();
+    const std::optional<ShardId> oldest = kept_.take_oldest(in_need);
     if (!oldest) return;
     warn_of_eviction();
     memory_.remove({}, oldest);
@@ -191,7 +195,7 @@ std::shared_ptr<SlotFile> SlotPool::current() {
 }
 
 void SlotPool::make_room(std::uint64_t wanted) {
-  evict_kept_slots(wanted);
+  evict_kept_slots(wanted, /*in_need=*/!has_expendable());
   for (const SlotStanding standing : {SlotStanding::spare, SlotStanding::expendable}) {
     for (auto next = entries_.begin(); next != entries_.end();) {
       const auto entry = next++;
@@ -368,7 +372,7 @@ SlotPool::Entries::iterator SlotPool::next_to_prepare() {
   const std::size_t wanted = spares == entries_.size() ? 2 : 1;
   if (spares >= wanted || entries_.size() >= options_.depth) return entries_.end();
   // The first slot is worth having at any size, but a second only if a checkpoint fits in it.
-  if (spares == 0) evict_kept_slots(expected_);
+  if (spares == 0) evict_kept_slots(expected_, /*in_need=*/false);
   const std::uint64_t room = memory_.room(used(), expected_);
   if (room < expected_ && !keeps_all()) memory_.warn_if_short(used() + expected_);
   if (room == 0 || (room < expected_ && !entries_.empty())) return entries_.end();

@@ -98,8 +98,9 @@ class SlotPool {
   SlotChoice choose(const Series& series, std::uint64_t size, Patience patience);
   bool recycle(Entries::iterator entry);
   bool keeps_all() const;
+  bool has_expendable() const;
   void warn_of_eviction();
-  void evict_kept_slots(std::uint64_t wanted);
+  void evict_kept_slots(std::uint64_t wanted, bool in_need);
   void make_room(std::uint64_t wanted);
   void trim();
   Entries::iterator next_to_prepare();

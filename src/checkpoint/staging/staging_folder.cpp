@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/gauges.hpp"
 #include "storage/store/listing.hpp"
@@ -62,6 +63,19 @@ bool is_whole_in_itself(const std::string& path) {
   if (!slot.ok()) return true;
   const auto contents = (*slot)->read_contents(path);
   return !contents.ok() || contents->manifest.packs.empty();
+}
+
+std::uint64_t parity_bytes(Tier& tier) {
+  std::uint64_t bytes = 0;
+  for (const Series& series : list_all_series(tier).value_or({})) {
+    const SeriesListing listing = list_writes(tier, series).value_or({});
+    for (const auto& [write, listed] : listing.writes) {
+      for (const std::string& key : redundancy_files(tier, series, write).value_or({})) {
+        if (const auto file = tier.open(key); file.ok()) bytes += (*file)->size();
+      }
+    }
+  }
+  return bytes;
 }
 
 void reclaim_routed_files(Tier& tier) {
@@ -159,6 +173,7 @@ std::vector<StagingFolder> list_staging_folders(const std::string& staging_dir) 
         std::filesystem::read_symlink(std::filesystem::path(folder.path) / store_link, no_link);
 
     const Store store({.staging = folder.path});
+    folder.bytes = parity_bytes(store.tier(Role::staging));
     std::vector<std::string> unused;
     for (const FoundSlot& slot : find_slots(store.tier(Role::staging), unused)) {
       folder.bytes += slot.state.size;

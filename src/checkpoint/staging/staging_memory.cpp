@@ -39,7 +39,7 @@ StagingMemory::StagingMemory(const Store& store, const StagingOptions& options)
       configured_(
           configured_staging(options.staging_size, store.flush_targets().empty(), memory_facts()) /
           options.ranks_on_node) {
-  budget_ = std::min(configured_, obtainable() / options.ranks_on_node);
+  budget_ = std::min(configured_, obtainable_for_slots());
 }
 
 std::uint64_t StagingMemory::obtainable() {
@@ -49,9 +49,16 @@ std::uint64_t StagingMemory::obtainable() {
   return volume.ok() ? obtainable_staging(*volume, memory_facts()) : 0;
 }
 
+/// This rank's share, less what the parity of that much will take.
+std::uint64_t StagingMemory::obtainable_for_slots() {
+  const std::uint64_t share = obtainable() / options_.ranks_on_node;
+  const auto [data, parity] = options_.parity_beside;
+  return parity == 0 ? share : share / (data + parity) * data;
+}
+
 std::uint64_t StagingMemory::room(std::uint64_t used, std::uint64_t wanted) {
   if (used + wanted > budget_ && budget_ < configured_) {
-    budget_ = std::clamp(used + obtainable() / options_.ranks_on_node, budget_, configured_);
+    budget_ = std::clamp(used + obtainable_for_slots(), budget_, configured_);
   }
   return round_down(budget_ - std::min(budget_, used), page);
 }
