@@ -115,7 +115,8 @@ void VerifyReport::add_failure(const Error& error) {
 
 Exit VerifyReport::finish() const {
   Exit exit = unreadable_ > 0 || !failures_.empty() ? Exit::failure : Exit::success;
-  if (damaged_ + damaged_parity_ > 0 || (identity_ != "sound" && identity_ != "repaired")) exit = Exit::negative;
+  if (damaged_ + damaged_parity_ > 0 || (identity_ != "sound" && identity_ != "repaired"))
+    exit = Exit::negative;
   if (as_json_) {
     print_json(
         {{"sound", exit == Exit::success},

@@ -177,7 +177,8 @@ Status Housekeeper::commit_and_prune_shelf(const Shelf& shelf) {
     } else {
       drop_superseded_slots(store_, series, writes.back());
       // For a job without redundancy that follows one with it.
-      drop_staged_parity(store_, series, [&](const WriteId& write) { return write.attempt < member_.attempt; });
+      drop_staged_parity(store_, series,
+                         [&](const WriteId& write) { return write.attempt < member_.attempt; });
     }
     return {};
   }

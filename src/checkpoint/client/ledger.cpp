@@ -115,9 +115,11 @@ Tally Ledger::tally(bool of_checkpoint) const {
       signature = hash_bytes(bytes_of(write_folder(entry.shard.series, entry.shard.write))).low;
     }
   }
-  mine.fields[Tally::old_have_parity] = expects_parity_ && std::ranges::all_of(entries_, [&](const auto& one) {
-    return one.first + window >= announced_ || one.second.has_parity || !may_get_parity(one.first);
-  });
+  mine.fields[Tally::old_have_parity] =
+      expects_parity_ && std::ranges::all_of(entries_, [&](const auto& one) {
+        return one.first + window >= announced_ || one.second.has_parity ||
+               !may_get_parity(one.first);
+      });
   mine.fields[Tally::signature] = signature;
   mine.fields[Tally::signature_complement] = ~signature;
   return mine;
@@ -194,9 +196,8 @@ void Ledger::forget_old(std::uint64_t writes, News& news) {
   for (auto at = entries_.begin(); at != entries_.end() && at->first + window < writes;) {
     WriteEntry& entry = at->second;
     const auto newest = newest_complete_.find(entry.shard.series);
-    const bool is_unsafe_newest =
-        newest != newest_complete_.end() && newest->second == at->first &&
-        (!entry.has_reached(lowest_) || may_get_parity(at->first));
+    const bool is_unsafe_newest = newest != newest_complete_.end() && newest->second == at->first &&
+                                  (!entry.has_reached(lowest_) || may_get_parity(at->first));
     if (!std::exchange(entry.out_of_window, true) && entry.complete == true && entry.wanted &&
         !entry.complete_on.contains(Role::persistent)) {
       news.overdue.push_back(entry.shard);

@@ -28,8 +28,8 @@ class Safety {
   /// Every rank took a write that wanted it.
   void note_chosen(const Series& series);
 
-  /// A write is guarded from when its parity is begun until that has failed for good, or it is the newest
-  /// redundant one no longer, or a durable one has caught up with it.
+  /// A write is guarded from when its parity is begun until that has failed for good, or it is the
+  /// newest redundant one no longer, or a durable one has caught up with it.
   void begin(const ShardId& shard);
   void note_redundant(const ShardId& shard);
   void note_durable(const ShardId& shard);

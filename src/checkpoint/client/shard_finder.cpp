@@ -27,7 +27,8 @@ std::vector<std::uint32_t> decode_numbers(ByteView bytes) {
 }
 
 /// A shard that can't be examined counts as there, so that it is reported and not passed over.
-bool may_have(const Store& store, Role role, const ShardId& shard, Lookup lookup = Lookup::thorough) {
+bool may_have(const Store& store, Role role, const ShardId& shard,
+              Lookup lookup = Lookup::thorough) {
   return has_shard(store, role, shard, lookup).value_or(true);
 }
 

@@ -66,8 +66,8 @@ class ShardFinder {
   std::size_t threads_;
   Peers* peers_;
   bool uses_atlas_ = false;
-  bool stays_on_nodes_ = false;   ///< The write is to have redundancy again.
-  std::unique_ptr<Atlas> atlas_;  ///< On rank 0.
+  bool stays_on_nodes_ = false;                 ///< The write is to have redundancy again.
+  std::unique_ptr<Atlas> atlas_;                ///< On rank 0.
   std::map<std::uint32_t, std::string> packs_;  ///< Likewise: the aggregated ones, by shard.
 };
 

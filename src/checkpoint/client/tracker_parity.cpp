@@ -42,7 +42,8 @@ void Tracker::protect(WriteEntry& entry, bool is_awaited) {
                        done.has_parity = outcome.ok();
                        --duties_;
                        // Another rank may have discarded the series. If not, a wait tries again.
-                       const bool may_be_discarded = outcome.is(ErrorKind::not_found) && done.complete && !is_awaited;
+                       const bool may_be_discarded =
+                           outcome.is(ErrorKind::not_found) && done.complete && !is_awaited;
                        if (!outcome.ok() && done.complete != false && !may_be_discarded) {
                          add_failure(outcome.error());
                        }
@@ -71,8 +72,8 @@ void Tracker::protect_latest() {
   if (!safety_ || store_.level(store_.lowest()) == Level::durable) return;
   for (WriteEntry* entry : ledger_.latest()) {
     if (!entry->has_parity && !entry->is_protecting && !entry->discarded) {
- protect(*entry, /*is_awaited=*/true);
-}
+      protect(*entry, /*is_awaited=*/true);
+    }
   }
 }
 

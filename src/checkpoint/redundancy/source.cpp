@@ -45,7 +45,8 @@ Result<std::unique_ptr<ChunkStream>> open_image(const Store& store, const ShardI
                                                 Reach reach,
                                                 const std::function<void()>& on_progress) {
   const auto is_on = [&](Role role) {
-    return is_within(store, role, reach) && has_shard(store, role, shard, Lookup::frugal).value_or(true);
+    return is_within(store, role, reach) &&
+           has_shard(store, role, shard, Lookup::frugal).value_or(true);
   };
   if (reach != Reach::everywhere && std::ranges::none_of(store.roles(), is_on)) {
     return missing_shard(store, shard);

@@ -58,7 +58,8 @@ std::optional<ShardId> KeptSlots::find_oldest(bool spare_redundant) const {
     for (const auto& [slot, size] : shelf.sizes) {
       const auto& [write, rank] = slot;
       if (spare_redundant && shelf.redundant.contains(write)) continue;
-      if (write < shelf.complete && (!oldest || write < oldest->write)) oldest = {series, write, rank};
+      if (write < shelf.complete && (!oldest || write < oldest->write))
+        oldest = {series, write, rank};
       break;
     }
   }

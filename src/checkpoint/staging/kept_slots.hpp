@@ -30,7 +30,8 @@ class KeptSlots {
   struct Shelf {
     std::map<std::pair<WriteId, std::uint32_t>, std::uint64_t> sizes;  ///< By write and rank.
     std::optional<WriteId> complete;
-    std::set<WriteId> redundant;  ///< The newest that is recorded as such, and later ones with parity.
+    std::set<WriteId>
+        redundant;  ///< The newest that is recorded as such, and later ones with parity.
     bool inherited = false;
   };
 

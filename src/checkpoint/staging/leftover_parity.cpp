@@ -8,7 +8,8 @@
 
 namespace perdure {
 
-Result<std::vector<std::string>> redundancy_files(Tier& tier, const Series& series, const WriteId& write,
+Result<std::vector<std::string>> redundancy_files(Tier& tier, const Series& series,
+                                                  const WriteId& write,
                                                   std::optional<std::uint32_t> holder) {
   const std::string folder = write_folder(series, write);
   PERDURE_ASSIGN(const auto entries, tier.list(folder));

@@ -10,7 +10,8 @@ namespace perdure {
 
 /// The keys of a write's parity, finished or not, and of its record of being redundant. With a
 /// `holder`, other ranks' parity is left out.
-Result<std::vector<std::string>> redundancy_files(Tier& tier, const Series& series, const WriteId& write,
+Result<std::vector<std::string>> redundancy_files(Tier& tier, const Series& series,
+                                                  const WriteId& write,
                                                   std::optional<std::uint32_t> holder = {});
 
 /// Deletes those.

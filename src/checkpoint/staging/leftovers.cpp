@@ -121,7 +121,8 @@ Result<Survey> survey(const Store& store, const Series& series,
     for (auto& [rank, orphan] : write->second) {
       orphan.target = target;
       if (found.complete) orphan.bases = {*found.complete};
-      PERDURE_ASSIGN(const bool flushed, is_flushed(store, target, orphan.shard, here, write->first == found.complete));
+      PERDURE_ASSIGN(const bool flushed,
+                     is_flushed(store, target, orphan.shard, here, write->first == found.complete));
       if (!flushed) {
         found.pending.push_back(orphan);
       } else if (orphan.source == Role::staging && !orphan.flushing &&

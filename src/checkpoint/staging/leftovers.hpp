@@ -50,7 +50,7 @@ Result<std::vector<Series>> list_local_series(const Store& store,
 
 struct StagingFolder {
   std::string path;
-  std::string store;  ///< Where its store was when the folder was made.
+  std::string store;        ///< Where its store was when the folder was made.
   std::uint64_t bytes = 0;  ///< Of slots and parity.
   bool in_use = false;
 };

@@ -18,7 +18,8 @@ Result<SlotFile::State> probe_slot(const Store& store, const ShardId& shard) {
 
 /// Also deletes a slot that is flushed, and would be of no use without the part.
 bool is_needless(const Store& store, Role role, const ShardId& shard,
-                 const std::optional<WriteId>& newest_safe, const std::set<std::uint32_t>& flushed) {
+                 const std::optional<WriteId>& newest_safe,
+                 const std::set<std::uint32_t>& flushed) {
   const Result<SlotFile::State> slot = probe_slot(store, shard);
   const bool has_no_slot = slot.is(ErrorKind::not_found);
   // The slot of a part on a shared tier may be on any node.
@@ -32,14 +33,16 @@ bool is_needless(const Store& store, Role role, const ShardId& shard,
 }
 
 /// Those on the lowest tier, of the shards that this node has to know about.
-std::set<std::uint32_t> list_flushed(const Store& store, Role role, const Series& series, const WriteId& write) {
+std::set<std::uint32_t> list_flushed(const Store& store, Role role, const Series& series,
+                                     const WriteId& write) {
   if (may_list_shared(store, write.ranks)) {
     return list_shards(store.tier(store.lowest()), series, write).value_or({});
   }
   std::set<std::uint32_t> ranks;
   for (const ShardFileName& part : list_shard_files(store.tier(role), series, write).value_or({})) {
     const ShardId shard{series, write, part.rank};
-    if (has_shard(store, store.lowest(), shard, Lookup::frugal).value_or(false)) ranks.insert(part.rank);
+    if (has_shard(store, store.lowest(), shard, Lookup::frugal).value_or(false))
+      ranks.insert(part.rank);
   }
   return ranks;
 }
@@ -70,7 +73,8 @@ Status sweep(const Store& store, Role role, const Series& series) {
       const auto file =
           parse_shard_file(entry.unfinished_name.empty() ? entry.name : entry.unfinished_name);
       if (file && file->kind == ShardFile::part && !whole_shards.contains(file->rank) &&
-          is_needless(store, role, {series, write, file->rank}, lowest->newest_committed(), flushed)) {
+          is_needless(store, role, {series, write, file->rank}, lowest->newest_committed(),
+                      flushed)) {
         PERDURE_TRY(tier.remove(folder + '/' + entry.name));
       }
     }

@@ -17,7 +17,7 @@ struct StagingOptions {
   std::uint32_t keep = 2;                     ///< Complete versions of a series to hold; 0 for all.
   std::size_t depth = 2;                      ///< Slots to fill before reusing one.
   std::uint32_t rank_on_node = 0;             ///< Rank 0 gives the warnings for its node.
-  Scheme parity_beside;  ///< Whose parity takes the same memory.
+  Scheme parity_beside;                       ///< Whose parity takes the same memory.
 };
 
 /// A slot that this process owns, and the name that it has now.

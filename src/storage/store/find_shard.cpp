@@ -35,7 +35,8 @@ Result<ShardFileName> find_shard(const Store& store, Role role, const ShardId& s
                    tier.exists(pack_key(shard.series, pack_reference(shard.write, file))));
     if (there) return std::move(file);
   }
-  if (may_be_aggregated && (lookup == Lookup::thorough || may_list_shared(store, shard.write.ranks))) {
+  if (may_be_aggregated &&
+      (lookup == Lookup::thorough || may_list_shared(store, shard.write.ranks))) {
     PERDURE_ASSIGN(const auto entries, tier.list(write_folder(shard.series, shard.write)));
     for (const TierEntry& entry : entries) {
       auto file = parse_shard_file(entry.name);

@@ -139,7 +139,8 @@ Status run_in_lockstep(std::span<Work* const> work_of,
   };
   const auto size = static_cast<std::uint32_t>(work_of.size());
   FiberRanks ranks;
-  for (std::uint32_t rank = 0; rank < size; ++rank) ranks.emplace_back(rank, size, *work_of[rank], run);
+  for (std::uint32_t rank = 0; rank < size; ++rank)
+    ranks.emplace_back(rank, size, *work_of[rank], run);
   while (!std::ranges::all_of(ranks, &Fiber::has_ended, &FiberRank::fiber)) {
     for (FiberRank& rank : ranks) rank.fiber.resume();
     const Call& first = ranks[0].call;

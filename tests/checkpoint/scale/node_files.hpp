@@ -13,7 +13,9 @@ class NodeFiles final : public FileSystem {
   NodeFiles(SimulatedFileSystem& shared, Work& work) : shared_(shared), work_(work) {}
 
   Result<std::unique_ptr<File>> open(Path path) override { return counted(at(path).open(path)); }
-  Result<std::unique_ptr<File>> create(Path path) override { return counted(at(path).create(path)); }
+  Result<std::unique_ptr<File>> create(Path path) override {
+    return counted(at(path).create(path));
+  }
   Result<std::uint64_t> append(Path path, std::string_view text) override {
     return at(path).append(path, text);
   }

@@ -88,15 +88,17 @@ Status live_with_redundancy(Machine& machine, std::uint32_t count) {
   machine.settings.mode = Mode::thread;
   const std::vector<Role> both{Role::scratch, Role::persistent};
   NodeList nodes = nodes_from(0, count);
-  PERDURE_TRY(machine.launch(nodes, "Open a new store", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
-    PERDURE_TRY(take(rank, group, 1, both));
-    PERDURE_TRY(machine.end_phase(group, "Checkpoint"));
-    PERDURE_TRY(take(rank, group, 2, both));
-    PERDURE_TRY(machine.end_phase(group, "Checkpoint and prune"));
-    const bool is_flushed = group.rank() % 2 == 1;
-    PERDURE_TRY(take_with_a_straggler(rank, group, 3, is_flushed ? both : std::vector{Role::scratch}));
-    return machine.end_phase(group, "Checkpoint with a straggler");
-  }));
+  PERDURE_TRY(machine.launch(
+      nodes, "Open a new store", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
+        PERDURE_TRY(take(rank, group, 1, both));
+        PERDURE_TRY(machine.end_phase(group, "Checkpoint"));
+        PERDURE_TRY(take(rank, group, 2, both));
+        PERDURE_TRY(machine.end_phase(group, "Checkpoint and prune"));
+        const bool is_flushed = group.rank() % 2 == 1;
+        PERDURE_TRY(
+            take_with_a_straggler(rank, group, 3, is_flushed ? both : std::vector{Role::scratch}));
+        return machine.end_phase(group, "Checkpoint with a straggler");
+      }));
 
   for (const std::uint32_t lost : {0U, 2U}) machine.lose(std::exchange(nodes[lost], count + lost));
   std::ranges::reverse(nodes);
@@ -117,23 +119,26 @@ Status live_on_shared_tiers(Machine& machine, std::uint32_t count) {
     in_blocks.push_back(rank / 2);
     in_turn.push_back(rank % count);
   }
-  PERDURE_TRY(machine.launch(in_blocks, "Open a new store", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
-    PERDURE_TRY(take(rank, group, 1, {Role::persistent}));
-    return machine.end_phase(group, "Checkpoint");
-  }));
+  PERDURE_TRY(machine.launch(in_blocks, "Open a new store",
+                             [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
+                               PERDURE_TRY(take(rank, group, 1, {Role::persistent}));
+                               return machine.end_phase(group, "Checkpoint");
+                             }));
 
   machine.settings.tiers = {{.name = "spill", .path = "/shared/spill", .shared = true},
                             {.name = "burst", .path = "/shared/burst", .shared = true, .keep = 1}};
   const Role burst = named_role(1);
-  PERDURE_TRY(machine.launch(in_turn, "Open, ranks regrouped", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
-    PERDURE_TRY(restore_from(Role::persistent, rank, 1));
-    PERDURE_TRY(machine.end_phase(group, "Restore, ranks regrouped"));
-    const bool is_flushed = in_turn[group.rank()] % 2 == 0;
-    PERDURE_TRY(take(rank, group, 2, is_flushed ? std::vector{burst, Role::persistent} : std::vector{burst}));
-    Tier& spill = rank.member().store->tier(named_role(0));
-    PERDURE_TRY(spill.put(shard_key(rank.last_shard(), ShardFile::part), {}));
-    return machine.end_phase(group, "Checkpoint, ranks regrouped");
-  }));
+  PERDURE_TRY(machine.launch(
+      in_turn, "Open, ranks regrouped", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
+        PERDURE_TRY(restore_from(Role::persistent, rank, 1));
+        PERDURE_TRY(machine.end_phase(group, "Restore, ranks regrouped"));
+        const bool is_flushed = in_turn[group.rank()] % 2 == 0;
+        PERDURE_TRY(take(rank, group, 2,
+                         is_flushed ? std::vector{burst, Role::persistent} : std::vector{burst}));
+        Tier& spill = rank.member().store->tier(named_role(0));
+        PERDURE_TRY(spill.put(shard_key(rank.last_shard(), ShardFile::part), {}));
+        return machine.end_phase(group, "Checkpoint, ranks regrouped");
+      }));
   return restart(machine, in_turn, "after dying in a flush", burst, 2);
 }
 
@@ -152,7 +157,9 @@ class Scale : public testing::Test {
       ASSERT_OK(live(machine, size));
       lives.push_back(std::move(machine.phases));
       std::vector<std::string> log = sandbox_.take_log();
-      std::erase_if(log, [](const std::string& line) { return line.find("without staging") != std::string::npos; });
+      std::erase_if(log, [](const std::string& line) {
+        return line.find("without staging") != std::string::npos;
+      });
       EXPECT_THAT(log, testing::IsEmpty());
     }
     fmt::print("| Phase | Nodes | {} |\n", fmt::join(measure_names, " | "));
@@ -174,7 +181,8 @@ class Scale : public testing::Test {
       const bool leader_may_grow = measure != collective_calls && measure < connections;
       const double factor = leader_may_grow ? static_cast<double>(many) / few : 1;
       EXPECT_LE(large.others[measure], static_cast<double>(small.others[measure]) * growth_allowed);
-      EXPECT_LE(large.leader[measure], static_cast<double>(small.leader[measure]) * growth_allowed * factor);
+      EXPECT_LE(large.leader[measure],
+                static_cast<double>(small.leader[measure]) * growth_allowed * factor);
       cells.push_back(fmt::format("{} / {}", large.others[measure], large.leader[measure]));
     }
     fmt::print("| {} | {} | {} |\n", large.name, many, fmt::join(cells, " | "));

@@ -55,13 +55,16 @@ std::unique_ptr<ShardCopy> SimulatedRank::shard_of(std::uint32_t rank) const {
     if (bytes.empty()) continue;
     const std::size_t index = manifest.chunks.size();
     const RegionInfo info{.name = std::to_string(index), .shape = {bytes.size()}};
-    manifest.regions.push_back({std::make_shared<const RegionInfo>(info), default_chunk_size, index, 1});
-    manifest.chunks.push_back(plain_chunk(static_cast<std::uint32_t>(bytes.size()), hash_bytes(bytes)));
+    manifest.regions.push_back(
+        {std::make_shared<const RegionInfo>(info), default_chunk_size, index, 1});
+    manifest.chunks.push_back(
+        plain_chunk(static_cast<std::uint32_t>(bytes.size()), hash_bytes(bytes)));
   }
   return ShardCopy::from_elsewhere(store_, std::move(manifest), "",
                                    [state](const Chunk& /*chunk*/, MutableBytes into) {
                                      std::ranges::fill(into, std::byte{0});
-                                     if (into.size() == own_bytes) std::ranges::copy(state, into.begin());
+                                     if (into.size() == own_bytes)
+                                       std::ranges::copy(state, into.begin());
                                      return Status{};
                                    });
 }
@@ -135,7 +138,8 @@ Result<Role> SimulatedRank::restore(std::uint64_t version) {
   PERDURE_ASSIGN(const ByteView bytes, reader->read_chunk(0, buffer));
   if (shard.write.version != version || shard.rank != member_.rank ||
       !std::ranges::equal(bytes, state_of(shard))) {
-    return make_error(ErrorKind::mismatch, "it got other bytes, of version {}", shard.write.version);
+    return make_error(ErrorKind::mismatch, "it got other bytes, of version {}",
+                      shard.write.version);
   }
   restored_ = shard.write;
   housekeeper_.reclaim_once();
