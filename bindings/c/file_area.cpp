@@ -26,11 +26,12 @@ Status FileArea::add(const char* path) {
 
 Status FileArea::finish() {
   if (draft_.folder.exists() && draft_.outcome.ok()) {
-    PERDURE_TRY(step([&]() -> Status {
+    const Status copied = step([&]() -> Status {
       PERDURE_ASSIGN(const TreeScan scan, scan_tree(draft_.folder.path()));
       PERDURE_TRY(check_closed(scan));
       return copy(draft_.folder.path(), scan);
-    }));
+    });
+    PERDURE_TRY(copied);
   }
   likely_bytes_ = draft_.bytes;
   likely_count_ = draft_.count;

@@ -63,10 +63,11 @@ Result<LentFolder> restore_files(Session& session, ShardSet& shards, const FileC
     return {};
   })));
   TreePlan plan;
-  PERDURE_TRY(shards.for_each(writers, [&](ShardReader& reader) -> Status {
+  const auto write_out = [&](ShardReader& reader) -> Status {
     PERDURE_TRY(plan_shard(reader, choice.by_rank, plan));
     return plan.write_to(folder.path());
-  }));
+  };
+  PERDURE_TRY(shards.for_each(writers, write_out));
   return folder;
 }
 

@@ -22,7 +22,7 @@ void print_salvage(const OpenedStore& opened, const Series& series, const Salvag
   }
 }
 
-void print_text(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
+void print_drain(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
   for (const auto& [transfer, moved] : outcome.transfers) {
     const std::string state =
         moved.complete
@@ -46,7 +46,7 @@ void print_text(const OpenedStore& opened, const DrainOutcome& outcome, bool dry
              dry_run ? "" : ", for a running job or for versions that are not yet safe");
 }
 
-void print_as_json(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
+void print_drain_json(const OpenedStore& opened, const DrainOutcome& outcome, bool dry_run) {
   const auto to_json = [&](const auto& entry) {
     const auto& [transfer, moved] = entry;
     return write_fields(transfer.series, transfer.write,
@@ -78,7 +78,7 @@ Result<Exit> run_flush(const Arguments& arguments) {
   const bool dry_run = arguments.has(dry_run_flag);
   PERDURE_ASSIGN(const DrainOutcome outcome,
                  dry_run ? plan_drain(opened.store) : drain_with_progress(opened));
-  (arguments.has(json_flag) ? print_as_json : print_text)(opened, outcome, dry_run);
+  (arguments.has(json_flag) ? print_drain_json : print_drain)(opened, outcome, dry_run);
   for (const Error& failure : outcome.failures) log_error(failure.message);
   return outcome.failures.empty() ? Exit::success : Exit::failure;
 }

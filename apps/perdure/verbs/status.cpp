@@ -40,7 +40,7 @@ std::string describe_error(const Event& error) {
                      printable(error.message));
 }
 
-void print_text(const Report& report) {
+void print_status(const Report& report) {
   if (report.series.empty()) {
     fmt::print("no versions\n");
     if (report.last_error) fmt::print("last error, {}\n", describe_error(*report.last_error));
@@ -80,7 +80,7 @@ Json error_json(const std::optional<Event>& error, bool recovered) {
                       {"recovered", recovered}};
 }
 
-void print_as_json(const Report& report) {
+void print_status_json(const Report& report) {
   const auto to_json = [&](const SeriesStatus& status) {
     const auto& safe = status.newest_safe;
     return Json::Object{{"name", to_string(status.series)},
@@ -118,7 +118,7 @@ Result<Exit> run_status(const Arguments& arguments) {
     std::erase_if(report.series, [&](const SeriesStatus& status) { return status.series != only; });
     if (report.series.empty()) report.series = {derive_status(only, {}, events, report.level)};
   }
-  (arguments.has(json_flag) ? print_as_json : print_text)(report);
+  (arguments.has(json_flag) ? print_status_json : print_status)(report);
   return report.is_ok() ? Exit::success : Exit::negative;
 }
 

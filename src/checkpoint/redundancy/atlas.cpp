@@ -48,7 +48,8 @@ void Atlas::add(Place place, const Inventory& inventory) {
     files_.emplace(place, file);
     Encoder key;
     encode(key, ParityPiece{piece.stripe});
-    const auto [entry, is_new] = stripes_.try_emplace(std::move(key).bytes(), Stripe{piece.stripe});
+    const auto [entry, is_new] =
+        stripes_.try_emplace(std::string(text_of(key.bytes())), Stripe{piece.stripe});
     entry->second.rows.push_back({piece.row, place, file, number});
     if (!is_new) continue;
     for (const Segment& segment : piece.stripe) stripes_of_[segment.rank].push_back(&entry->second);

@@ -59,7 +59,7 @@ class Atlas {
                                         bool spares_shared) const;
 
   std::vector<std::vector<Place>> places_;
-  std::map<Bytes, Stripe> stripes_;  ///< By their encoded segments.
+  std::map<std::string, Stripe> stripes_;  ///< By their encoded segments.
   std::vector<std::vector<const Stripe*>> stripes_of_;
   std::set<std::pair<Place, ParityName>> files_;
   bool recorded_ = false;
