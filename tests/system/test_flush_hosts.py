@@ -100,6 +100,14 @@ def test_too_few_survivors_say_what_is_missing_and_publish_nothing(cluster, node
     print(job.close())
 
 
+def test_the_daemons_of_a_killed_job_free_all_of_its_memory(cluster, node):
+    hosts = cluster.add(3)
+    open_with_version_two_on_the_hosts(cluster, hosts).kill()
+    node.wait_for_daemons()
+    assert node.versions("durable") == [1, 2]
+    assert [host.files() for host in hosts] == [[]] * 3
+
+
 def test_a_running_job_is_left_alone(cluster, node):
     hosts = cluster.add(2)
     job = open_with_version_two_on_the_hosts(cluster, hosts)

@@ -50,6 +50,7 @@ std::vector<ShardId> Safety::unsettled() const {
 }
 
 bool Safety::is_guarded(const Series& series, const WriteId& write) const {
+  if (write.attempt > attempt_) return true;
   const auto found = shelves_.find(series);
   if (found == shelves_.end()) return write.attempt != attempt_;
   const Shelf& shelf = found->second;

@@ -40,7 +40,8 @@ class Safety {
   /// The writes whose guard has ended since the last call.
   std::vector<ShardId> take_released() { return std::exchange(released_, {}); }
 
-  /// Earlier attempts' writes are all guarded until this one has made a safe one.
+  /// Earlier attempts' writes are all guarded until this one has made a safe one, and later ones'
+  /// always.
   bool is_guarded(const Series& series, const WriteId& write) const;
 
  private:

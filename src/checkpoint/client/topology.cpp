@@ -16,11 +16,12 @@ std::vector<Bytes> survey_ranks(const std::vector<Bytes>& reports, const Setting
   std::unordered_map<std::uint64_t, std::uint32_t> leaders;
   std::unordered_map<std::uint64_t, std::uint32_t> domains;
   std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> ranks_of;
+  const std::uint64_t own_loopback = net::loopback_id();
   for (std::uint32_t rank = 0; rank < reports.size(); ++rank) {
     Decoder in(reports[rank]);
     const auto leader = leaders.try_emplace(in.fixed64(), rank).first;
     all.domain_of.push_back(domains.try_emplace(in.fixed64(), domains.size()).first->second);
-    all.is_one_host &= in.fixed64() == net::loopback_id();
+    all.is_one_host &= in.fixed64() == own_loopback;
     if (in.number() != 0) leader->second = rank;
     ranks_of[all.node_of.emplace_back(leader->second)].push_back(rank);
   }

@@ -16,6 +16,7 @@
 #include "checkpoint/engine/local_socket.hpp"
 #include "checkpoint/engine/protocol.hpp"
 #include "checkpoint/redundancy/peer_server.hpp"
+#include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/event_log.hpp"
 
@@ -262,9 +263,11 @@ class Daemon {
   /// Flushes what the rank never handed over, and frees what is then safe. Failures are logged.
   void clear_up_after(Client& client) {
     client.needs_clearing_up = false;
-    do_chore([this, store = client.store, owner = client.join.owner] {
-      (void)adopt_leftovers(*store, list_local_series(*store, owner).value_or({}), {},
-                            [this] { chores_.note_progress(); });
+    do_chore([this, store = client.store, owner = client.join.owner,
+              served_peers = client.server != nullptr] {
+      const std::vector<Series> series = list_local_series(*store, owner).value_or({});
+      (void)adopt_leftovers(*store, series, {}, [this] { chores_.note_progress(); });
+      if (served_peers) drop_parity_as_others_finish(*store, series);
       reclaim_staging(*store);
     });
   }

@@ -42,12 +42,9 @@ class Salvage {
     if (arrived.size() == done_.write.ranks) {
       done_.missing.clear();
       PERDURE_TRY(commit());
-      PERDURE_TRY(remove_parity(store_.tier(target_), series_, done_.write));
     } else {
       PERDURE_TRY(gathered);
     }
-    // Whatever of it is still of use is on the target now.
-    drop_staged_parity(store_, series_, [&](const WriteId& write) { return write == done_.write; });
     return done_;
   }
 
@@ -76,7 +73,10 @@ class Salvage {
     shared.add_parity(store_, target_, series_, write);
     Atlas atlas(write.ranks);
     atlas.add(Atlas::shared_tier, shared);
-    atlas.add(this_node, take_inventory(store_, series_, write));
+    Inventory here = take_inventory(store_, series_, write);
+    // A shard that its flush didn't bring, as when it is damaged, is as good as lost.
+    if (!dry_run_) here.shards.clear();
+    atlas.add(this_node, here);
     done_.missing.clear();
     for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
       if (atlas.places_of(rank).empty()) done_.missing.insert(rank);
@@ -121,41 +121,53 @@ class Salvage {
   Salvaged done_;
 };
 
-/// Whether a live process has a slot on this node, or is writing to one of its own tiers.
-Result<bool> has_job_here(const Store& store, const Series& series) {
-  std::vector<std::string> slots;
+/// What live processes are doing on this node's own tiers.
+struct JobsHere {
+  std::set<Attempt> writing;
+  bool any = false;  ///< One may have yet to write.
+};
+
+Result<JobsHere> find_jobs_here(const Store& store, const Series& series) {
+  JobsHere jobs;
   for (const Role role : store.roles()) {
     if (store.is_shared(role)) continue;
     Tier& tier = store.tier(role);
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
     for (const HoldName& hold : listing.holds) {
-      if (!hold.sequence && is_in_force(hold, store.clock().wall())) return true;
+      if (!hold.sequence && is_in_force(hold, store.clock().wall())) {
+        jobs.writing.insert(hold.attempt);
+      }
     }
     if (role != Role::staging) continue;
+    const auto is_owned = [&](const std::string& key) {
+      return SlotFile::probe(tier.locate(key)).value_or({}).owned;
+    };
     for (const TierEntry& entry : tier.list("").value_or({})) {
-      if (parse_transient(entry.name, spare_suffix)) slots.push_back(tier.locate(entry.name));
+      jobs.any |= parse_transient(entry.name, spare_suffix) && is_owned(entry.name);
     }
     for (const auto& [write, listed] : listing.writes) {
       for (const std::uint32_t rank : list_shards(tier, series, write).value_or({})) {
-        slots.push_back(tier.locate(shard_key({series, write, rank}, ShardFile::slot)));
+        if (is_owned(shard_key({series, write, rank}, ShardFile::slot))) {
+          jobs.writing.insert(write.attempt);
+        }
       }
     }
   }
-  return std::ranges::any_of(
-      slots, [](const std::string& slot) { return SlotFile::probe(slot).value_or({}).owned; });
+  jobs.any |= !jobs.writing.empty();
+  return jobs;
 }
 
-/// Those that are newer than the newest with a record on the lowest tier.
-Result<std::set<WriteId>> writes_with_parity(const Store& store, const Series& series) {
+/// Those of jobs that are over, and newer than the newest with a record on the lowest tier.
+Result<std::set<WriteId>> writes_with_parity(const Store& store, const Series& series,
+                                             const JobsHere& jobs) {
   PERDURE_ASSIGN(const SeriesListing lowest, list_writes(store.tier(store.lowest()), series));
   const std::optional<WriteId> complete = lowest.newest_committed();
   // Only its own node can tell that a hold's process has died, and that node may be lost. But a
   // job that has left parity here, and no process, is over.
-  PERDURE_ASSIGN(const bool is_busy, has_job_here(store, series));
-  std::set<Attempt> running;
+  std::set<Attempt> running = jobs.writing;
   for (const HoldName& hold : lowest.holds) {
     if (!hold.sequence && is_in_force(hold, store.clock().wall()) &&
-        is_running(hold.holder).value_or(is_busy)) {
+        is_running(hold.holder).value_or(jobs.any)) {
       running.insert(hold.attempt);
     }
   }
@@ -171,17 +183,41 @@ Result<std::set<WriteId>> writes_with_parity(const Store& store, const Series& s
   return writes;
 }
 
+/// Of the newest complete write, whoever completed it, and of older ones that never will be.
+Status clear_left_parity(Tier& tier, const Series& series) {
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+  const std::optional<WriteId> complete = listing.newest_committed();
+  for (const auto& [write, listed] : listing.writes) {
+    if (write == complete || (write < complete && !listed.committed && !listed.marked)) {
+      PERDURE_TRY(remove_parity(tier, series, write));
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::vector<Salvaged>> salvage(const Store& store, const Series& series, bool dry_run) {
   std::vector<Salvaged> all;
   if (!store.is_shared(store.lowest())) return all;
-  PERDURE_ASSIGN(const std::set<WriteId> writes, writes_with_parity(store, series));
+  Tier& lowest = store.tier(store.lowest());
+  PERDURE_ASSIGN(const JobsHere jobs, find_jobs_here(store, series));
+  PERDURE_ASSIGN(const std::set<WriteId> writes, writes_with_parity(store, series, jobs));
   for (auto write = writes.rbegin(); write != writes.rend(); ++write) {
     Result<Salvaged> one = Salvage(store, series, *write, dry_run).run();
-    if (!one.ok()) return one.error().within("cannot complete " + describe(series, *write));
+    if (!one.ok()) {
+      // A node that completes a later write clears away the parity that was in use.
+      PERDURE_ASSIGN(const SeriesListing now, list_writes(lowest, series));
+      if (*write < now.newest_committed()) break;
+      return one.error().within("cannot complete " + describe(series, *write));
+    }
+    // Whatever is still of use is on the lowest tier now, but a restarted job may be adding to it.
+    if (!dry_run && !jobs.any) {
+      drop_staged_parity(store, series, [&](const WriteId& staged) { return staged == *write; });
+    }
     if (all.emplace_back(*std::move(one)).missing.empty()) break;
   }
+  if (!dry_run) PERDURE_TRY(clear_left_parity(lowest, series));
   return all;
 }
 

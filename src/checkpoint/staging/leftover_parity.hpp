@@ -28,4 +28,8 @@ void drop_staged_parity(const Store& store, const Series& series,
 void drop_needless_parity(const Store& store, const Series& series,
                           const std::optional<WriteId>& durable);
 
+/// Tries that again for a few seconds, while any is left. The nodes of a job that has just died
+/// don't all finish their flushes at once.
+void drop_parity_as_others_finish(const Store& store, const std::vector<Series>& series);
+
 }  // namespace perdure

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/folder.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/gauges.hpp"
@@ -86,8 +87,7 @@ void reclaim_routed_files(Tier& tier) {
   for (const TierEntry& entry : entries) {
     const auto maker = parse_transient(entry.name, routed_suffix);
     if (!maker || is_running(*maker).value_or(true)) continue;
-    std::error_code ignored;
-    std::filesystem::remove_all(tier.locate(folder + '/' + entry.name), ignored);
+    (void)remove_tree(tier.locate(folder + '/' + entry.name));
   }
   (void)tier.remove_folder(folder);
 }

@@ -115,6 +115,26 @@ class Cluster : public SessionTest {
     return files;
   }
 
+  std::set<std::uint64_t> versions_with(std::string_view suffix) const {
+    std::set<std::uint64_t> versions;
+    for (const std::filesystem::path file : files_on_nodes(suffix)) {
+      versions.insert(parse_write(file.parent_path().filename().string())->version);
+    }
+    return versions;
+  }
+
+  /// Rank 0 does `action` while the others wait.
+  static void once(Session& session, const std::function<void()>& action) {
+    EXPECT_OK(session.group().agree({}));
+    if (session.group().rank() == 0) action();
+    EXPECT_OK(session.group().agree({}));
+  }
+
+  /// What a tool sees on a node.
+  Store store_of(int node) const {
+    return Store(*locate_store(settings_of(node), {}, IfMissing::fail));
+  }
+
   FaultyNetwork network;
   Local local = Local::kept_memory;
 };

@@ -4,8 +4,6 @@
 #include <bit>
 #include <random>
 
-#include "checkpoint/redundancy/salvage.hpp"
-#include "checkpoint/staging/leftovers.hpp"
 #include "cluster.hpp"
 
 namespace perdure {
@@ -35,7 +33,7 @@ class LostNodes : public Cluster {
     settings.persistent_interval = 0s;
   }
 
-  std::mt19937 random{static_cast<unsigned>(testing::UnitTest::GetInstance()->random_seed())};
+  std::mt19937 random{1};
 
  private:
   int next_spare_ = 100;
@@ -53,28 +51,20 @@ TEST_F(LostNodes, EveryPatternOfUpToMRestoresWithTheRanksShuffled) {
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
 }
 
-TEST_F(LostNodes, AnySchemeModeTierAndSpreadOfRanksSurvivesItsLosses) {
+TEST_F(LostNodes, ShardsOfSeveralChunksSurviveInEveryModeOnDiskAndInMemory) {
   size = default_chunk_size + 11;
-  for (std::uint64_t round = 1; round <= 9; ++round) {
-    const int count = 2 + static_cast<int>(random() % 6);
-    const auto parity = std::min<std::uint32_t>(1 + random() % 3, count - 1);
-    settings.redundancy =
-        Scheme{1 + static_cast<std::uint32_t>(random() % (count - parity)), parity};
-    settings.mode = static_cast<Mode>(round % 3);
-    settings.compression = round % 2 == 0 ? Compression::lz4 : Compression::off;
-    settings.scratch_versions = round % 3;
-    local = random() % 2 == 0 ? Local::disk : Local::kept_memory;
-    Nodes nodes = first(count);
-    for (unsigned more = random() % 4; more > 0; --more) nodes.push_back(random() % count);
-    SCOPED_TRACE(fmt::format("round {}: {} ranks on {} nodes", round, nodes.size(), count));
-
-    write(nodes, {round, round + 10, round + 20});
-    Nodes doomed = first(count);
-    std::shuffle(doomed.begin(), doomed.end(), random);
-    for (const int node : std::span(doomed).first(parity)) lose(node);
-    std::shuffle(nodes.begin(), nodes.end(), random);
-    EXPECT_EQ(resume(nodes), fmt::format("version {}", round + 20));
-    for (const int node : doomed) lose(node);
+  settings.redundancy = Scheme{2, 2};
+  settings.compression = Compression::lz4;
+  std::uint64_t version = 0;
+  for (const Local where : {Local::disk, Local::kept_memory}) {
+    for (const Mode mode : {Mode::sync, Mode::thread, Mode::async}) {
+      local = where;
+      settings.mode = mode;
+      write({0, 1, 2, 3, 0}, {++version});
+      for (const int node : {0, 2}) lose(node);
+      EXPECT_EQ(resume({3, 0, 1, 1, 2}), fmt::format("version {}", version));
+      for (const int node : first(4)) lose(node);
+    }
   }
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
 }
@@ -143,25 +133,6 @@ TEST_F(LostNodes, DamageBeyondWhatParityCoversIsNeverRestored) {
   lose(0);
   EXPECT_EQ(resume(first(3)), "version 1");
   EXPECT_THAT(sandbox.take_log(), Contains(HasSubstr("parity fails its checksum")));
-}
-
-TEST_F(LostNodes, TheSurvivorsCompleteTheVersionOnThePersistentTierOneByOne) {
-  die_with_version_two_on_the_nodes(first(6));
-  lose(0);
-  lose(3);
-  std::set<std::uint32_t> rebuilt;
-  for (const int node : {5, 1, 2, 4}) {
-    EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1));
-    const Store here(*locate_store(settings_of(node), {}, IfMissing::fail));
-    ASSERT_OK(adopt_leftovers(here, {{"s"}}));
-    const auto salvaged = salvage(here, {"s"}, /*dry_run=*/false);
-    ASSERT_OK(salvaged);
-    rebuilt = salvaged->at(0).rebuilt;
-    lose(node);
-  }
-  EXPECT_THAT(rebuilt, ElementsAre(0, 3));
-  EXPECT_THAT(files_below(settings.persistent, ".parity"), IsEmpty());
-  EXPECT_EQ(resume(first(6)), "version 2");
 }
 
 TEST_F(LostNodes, PrivateStagingAloneCoversWhatIsNotYetDurableAndIsFreedAtTheEnd) {

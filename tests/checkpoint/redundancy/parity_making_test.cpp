@@ -1,9 +1,10 @@
-// When parity is made and dropped, and what a job does when the network fails it.
+// When parity is made, and what a job does when the network fails it.
 
-#include <barrier>
+#include <future>
 #include <latch>
 
 #include "checkpoint/client/safety.hpp"
+#include "checkpoint/engine/protector.hpp"
 #include "cluster.hpp"
 
 namespace perdure {
@@ -16,21 +17,6 @@ using testing::Each;
 class ParityMaking : public Cluster {
  protected:
   ParityMaking() { settings.redundancy = Scheme{2, 1}; }
-
-  std::set<std::uint64_t> versions_with(std::string_view suffix) const {
-    std::set<std::uint64_t> versions;
-    for (const std::filesystem::path file : files_on_nodes(suffix)) {
-      versions.insert(parse_write(file.parent_path().filename().string())->version);
-    }
-    return versions;
-  }
-
-  /// Rank 0 does `action` while the others wait.
-  static void once(Session& session, const std::function<void()>& action) {
-    EXPECT_OK(session.group().agree({}));
-    if (session.group().rank() == 0) action();
-    EXPECT_OK(session.group().agree({}));
-  }
 };
 
 TEST_F(ParityMaking, WaitReturnsRedundantInEveryModeAndOldParityGoesWithItsVersion) {
@@ -186,6 +172,53 @@ TEST_F(ParityMaking, RanksThatLeaveWithoutClosingStillServeEachOther) {
     EXPECT_EQ(resume(first(3)), fmt::format("version {}", version));
   }
   EXPECT_THAT(sandbox.take_log(), IsEmpty());
+}
+
+TEST_F(ParityMaking, AWaitRecordsTheNewestVersionOfASeriesThatIsTooOldForTheTallies) {
+  settings.ec_interval = 1h;
+  settings.scratch_versions = 1;
+  size = 8;
+  launch(first(3), [&](Session& session, std::uint32_t /*rank*/) {
+    for (const int version : {1, 2}) EXPECT_OK(take(session, version));
+    const RegionData region = region_of("u", Bytes(8));
+    for (int version = 100; version < 170; ++version) {
+      EXPECT_OK(session.checkpoint("other", version, {&region, 1}));
+    }
+    EXPECT_OK(session.close());
+  });
+  EXPECT_THAT(versions_with("/redundant"), ElementsAre(2, 169));
+  EXPECT_THAT(versions_with(".parity"), ElementsAre(2, 169));
+  lose(0);
+  EXPECT_EQ(resume(first(3)), "version 2");
+}
+
+TEST_F(ParityMaking, AVersionThatIsFoundTwiceIsMadeRedundantAgain) {
+  write(first(3), {1});
+  lose(0);
+  launch(first(3), [&](Session& session, std::uint32_t /*rank*/) {
+    for (int times = 0; times < 2; ++times) EXPECT_EQ(check(session), "version 1");
+    EXPECT_OK(session.close());
+  });
+  lose(1);
+  EXPECT_EQ(resume(first(3)), "version 1");
+}
+
+TEST_F(ParityMaking, OneDecisionEndsTheWaitOfEveryDutyForThatWrite) {
+  const auto here =
+      std::make_shared<const Store>(*locate_store(settings_of(0), {}, IfMissing::create));
+  const ParityTask task{0, {"s"}, {{1, 1}, 0, 1, 2}, {{}, {{{{1, 0, 1}}}}, {{1, {}}}}};
+  std::array<std::promise<Status>, 2> reports;
+  Engine engine(0);
+  Protector protector(here, {}, engine);
+  for (std::promise<Status>& report : reports) {
+    protector.submit(task, [&](std::uint64_t, const Status& end) { report.set_value(end); });
+  }
+  protector.decide(task.write, /*complete=*/true);
+  for (std::promise<Status>& report : reports) {
+    std::future<Status> end = report.get_future();
+    ASSERT_EQ(end.wait_for(1min), std::future_status::ready);
+    EXPECT_THAT(outcome_of(end.get()), HasSubstr("cannot fetch the shard of rank 1"));
+  }
 }
 
 TEST(Safety, EndsARoundBeforeTheCheckpointThatTheIntervalWillHavePassedAt) {

@@ -88,17 +88,17 @@ Status live_with_redundancy(Machine& machine, std::uint32_t count) {
   machine.settings.mode = Mode::thread;
   const std::vector<Role> both{Role::scratch, Role::persistent};
   NodeList nodes = nodes_from(0, count);
-  PERDURE_TRY(machine.launch(
-      nodes, "Open a new store", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
-        PERDURE_TRY(take(rank, group, 1, both));
-        PERDURE_TRY(machine.end_phase(group, "Checkpoint"));
-        PERDURE_TRY(take(rank, group, 2, both));
-        PERDURE_TRY(machine.end_phase(group, "Checkpoint and prune"));
-        const bool is_flushed = group.rank() % 2 == 1;
-        PERDURE_TRY(
-            take_with_a_straggler(rank, group, 3, is_flushed ? both : std::vector{Role::scratch}));
-        return machine.end_phase(group, "Checkpoint with a straggler");
-      }));
+  const Machine::Body job = [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
+    PERDURE_TRY(take(rank, group, 1, both));
+    PERDURE_TRY(machine.end_phase(group, "Checkpoint"));
+    PERDURE_TRY(take(rank, group, 2, both));
+    PERDURE_TRY(machine.end_phase(group, "Checkpoint and prune"));
+    const bool is_flushed = group.rank() % 2 == 1;
+    PERDURE_TRY(
+        take_with_a_straggler(rank, group, 3, is_flushed ? both : std::vector{Role::scratch}));
+    return machine.end_phase(group, "Checkpoint with a straggler");
+  };
+  PERDURE_TRY(machine.launch(nodes, "Open a new store", job));
 
   for (const std::uint32_t lost : {0U, 2U}) machine.lose(std::exchange(nodes[lost], count + lost));
   std::ranges::reverse(nodes);
@@ -119,26 +119,26 @@ Status live_on_shared_tiers(Machine& machine, std::uint32_t count) {
     in_blocks.push_back(rank / 2);
     in_turn.push_back(rank % count);
   }
-  PERDURE_TRY(machine.launch(in_blocks, "Open a new store",
-                             [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
-                               PERDURE_TRY(take(rank, group, 1, {Role::persistent}));
-                               return machine.end_phase(group, "Checkpoint");
-                             }));
+  const Machine::Body first_job = [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
+    PERDURE_TRY(take(rank, group, 1, {Role::persistent}));
+    return machine.end_phase(group, "Checkpoint");
+  };
+  PERDURE_TRY(machine.launch(in_blocks, "Open a new store", first_job));
 
   machine.settings.tiers = {{.name = "spill", .path = "/shared/spill", .shared = true},
                             {.name = "burst", .path = "/shared/burst", .shared = true, .keep = 1}};
   const Role burst = named_role(1);
-  PERDURE_TRY(machine.launch(
-      in_turn, "Open, ranks regrouped", [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
-        PERDURE_TRY(restore_from(Role::persistent, rank, 1));
-        PERDURE_TRY(machine.end_phase(group, "Restore, ranks regrouped"));
-        const bool is_flushed = in_turn[group.rank()] % 2 == 0;
-        PERDURE_TRY(take(rank, group, 2,
-                         is_flushed ? std::vector{burst, Role::persistent} : std::vector{burst}));
-        Tier& spill = rank.member().store->tier(named_role(0));
-        PERDURE_TRY(spill.put(shard_key(rank.last_shard(), ShardFile::part), {}));
-        return machine.end_phase(group, "Checkpoint, ranks regrouped");
-      }));
+  const Machine::Body second_job = [&](SimulatedRank& rank, LockstepGroup& group) -> Status {
+    PERDURE_TRY(restore_from(Role::persistent, rank, 1));
+    PERDURE_TRY(machine.end_phase(group, "Restore, ranks regrouped"));
+    const bool is_flushed = in_turn[group.rank()] % 2 == 0;
+    PERDURE_TRY(take(rank, group, 2,
+                     is_flushed ? std::vector{burst, Role::persistent} : std::vector{burst}));
+    Tier& spill = rank.member().store->tier(named_role(0));
+    PERDURE_TRY(spill.put(shard_key(rank.last_shard(), ShardFile::part), {}));
+    return machine.end_phase(group, "Checkpoint, ranks regrouped");
+  };
+  PERDURE_TRY(machine.launch(in_turn, "Open, ranks regrouped", second_job));
   return restart(machine, in_turn, "after dying in a flush", burst, 2);
 }
 

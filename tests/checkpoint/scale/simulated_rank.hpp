@@ -4,6 +4,7 @@
 #include "checkpoint/client/ledger.hpp"
 #include "checkpoint/client/peers.hpp"
 #include "checkpoint/client/safety.hpp"
+#include "storage/store/shard_copy.hpp"
 
 namespace perdure {
 

@@ -111,6 +111,14 @@ TEST_F(Pool, StaysWithinItsShareOfTheStagingSize) {
   EXPECT_EQ(pool->current()->size(), 4 * mib + mib / 4);
 }
 
+TEST_F(Pool, LeavesRoomForTheParityThatSharesItsMemory) {
+  const auto room_beside = [&](Scheme parity) {
+    const StagingOptions options{.staging_size = UINT64_MAX, .parity_beside = parity};
+    return static_cast<double>(StagingMemory(store, options).room(0, 0));
+  };
+  EXPECT_NEAR(room_beside({1, 3}) / room_beside({}), 0.25, 0.15);
+}
+
 TEST_F(Pool, RefusesAStagingFolderThatIsALink) {
   std::filesystem::create_directory_symlink(sandbox.disk(), store.address().staging);
   EXPECT_TRUE(make_staging_folder(store).is(ErrorKind::denied));
