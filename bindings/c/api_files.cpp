@@ -31,18 +31,22 @@ Result<perdure_status> hand_out_files(SeriesHandle& series, std::int64_t request
   arguments.also(status_of(choice));
   session.end_two_phase();
   PERDURE_TRY(session.group().agree(arguments));
-  PERDURE_ASSIGN(const auto version, series.selection().select(request));
   LentFolder& kept = series.files().restored();
-  kept = {};
-  if (!version.has_value()) return PERDURE_NO_CHECKPOINT;
-
-  PERDURE_ASSIGN(ShardSet* const shards, series.selection().shards());
-  Result<LentFolder> made = restore_files(session, *shards, *choice);
-  if (!made.ok()) {
-    return made.error().within(fmt::format("cannot restore the files of version {}", *version));
+  const auto unpack = [&](ShardSet& shards) -> Status {
+    kept = {};
+    Result<LentFolder> made = restore_files(session, shards, *choice);
+    if (!made.ok()) {
+      return made.error().within(
+          fmt::format("cannot restore the files of version {}", shards.write().version));
+    }
+    kept = *std::move(made);
+    return {};
+  };
+  PERDURE_ASSIGN(const auto version, series.selection().lend(request, unpack));
+  if (!version.has_value()) {
+    kept = {};
+    return PERDURE_NO_CHECKPOINT;
   }
-  kept = *std::move(made);
-  series.selection().begin_trial();
   *folder = kept.path().c_str();
   if (restored != nullptr) *restored = *version;
   return PERDURE_OK;
@@ -80,10 +84,6 @@ perdure_status perdure_files_restore_from(perdure_checkpointer* checkpointer, in
 perdure_status perdure_files_discard(perdure_checkpointer* checkpointer) {
   return with_series(checkpointer, [](SeriesHandle& series) -> Status {
     series.files().restored() = {};
-    series.session().end_two_phase();
-    // Another rank may yet die of what it is reading.
-    PERDURE_TRY(series.session().group().agree({}));
-    series.selection().end_trial();
-    return {};
+    return series.selection().end_lending();
   });
 }

@@ -59,7 +59,9 @@ class LocatedArray final : public ProtectedRegion {
 
   Result<Wish> wish() override {
     PERDURE_TRY(locate(info_->name));
-    return Wish{info_, /*resizable=*/locator_->resize != nullptr};
+    return Wish{.info = info_,
+                .resizable = locator_->resize != nullptr,
+                .fixed_dimensions = locator_->fixed_dimensions};
   }
 
   Status resize(const RegionInfo& granted) override {

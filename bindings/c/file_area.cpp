@@ -1,8 +1,30 @@
 #include "c/file_area.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "c/boundary.hpp"
 
 namespace perdure {
+namespace {
+
+/// Each version would hold all those before it. The default store is in the working folder.
+Status check_holds_no_tier(const char* path, const Store& store) {
+  std::error_code unresolved;
+  const std::filesystem::path added = std::filesystem::canonical(path, unresolved);
+  if (unresolved) return {};  // The scan says why.
+  for (const Role role : store.roles()) {
+    const auto root = std::filesystem::canonical(store.tier(role).locate(""), unresolved);
+    if (unresolved || std::ranges::mismatch(added, root).in1 != added.end()) continue;
+    return make_error(ErrorKind::invalid_argument,
+                      "cannot add {}, since the checkpoints themselves are in {}; add its other "
+                      "files one by one, or write them in a folder of their own",
+                      added.string(), root.string());
+  }
+  return {};
+}
+
+}  // namespace
 
 Status FileArea::give_folder(const char** folder) {
   return step([&]() -> Status {
@@ -19,6 +41,7 @@ Status FileArea::give_folder(const char** folder) {
 Status FileArea::add(const char* path) {
   return step([&]() -> Status {
     PERDURE_TRY(require(path, "the path"));
+    PERDURE_TRY(check_holds_no_tier(path, session_.store()));
     PERDURE_ASSIGN(const TreeScan scan, scan_tree(path));
     return copy(path, scan);
   });

@@ -56,6 +56,7 @@ Found Selection::select(std::int64_t request) {
   const Status searched = search(request, [&] { return version_->inspect(); });
   if (!searched.ok()) return excuse(searched.error());
   session_.trials().withdraw();
+  await_notes();
   return version();
 }
 
@@ -86,13 +87,35 @@ Found Selection::restore(std::int64_t request, const Result<std::vector<WantedRe
   // A version that the application never selected must not answer its next restore.
   if (outcome.ok() ? afterwards == Afterwards::finish : !was_selected) finish();
   if (!outcome.ok()) return outcome.error().within("cannot restore " + describe(series_, write));
-  return static_cast<std::int64_t>(write.version);
+  await_notes();
+  restored_ = static_cast<std::int64_t>(write.version);
+  return restored_;
 }
+
+Found Selection::lend(std::int64_t request, const std::function<Status(ShardSet&)>& unpack) {
+  if (request == PERDURE_SELECTED && version_ == nullptr) request = restored_.value_or(request);
+  PERDURE_ASSIGN(const auto found, select(request));
+  if (!found) return found;
+  session_.trials().begin();
+  const Status unpacked = unpack(version_->shards());
+  is_partly_restored_ = unpacked.ok();
+  return unpacked.ok() ? Found(found) : excuse(unpacked.error());
+}
+
+Status Selection::end_lending() {
+  session_.end_two_phase();
+  // Another rank may yet die of what it is reading.
+  PERDURE_TRY(session_.group().agree({}));
+  end_trial();
+  await_notes();
+  return {};
+}
+
+void Selection::await_notes() { (void)session_.group().agree({}); }
 
 Error Selection::excuse(Error error) {
   session_.trials().withdraw();
-  // A rank that has the error may abort the job, which must by then no longer count as restoring.
-  (void)session_.group().agree({});
+  await_notes();
   return error;
 }
 
@@ -136,12 +159,8 @@ Status Selection::reject(const char* reason) {
 
 void Selection::forget() {
   version_.reset();
+  restored_.reset();
   end_trial();
-}
-
-void Selection::begin_trial() {
-  session_.trials().begin();
-  is_partly_restored_ = true;
 }
 
 void Selection::end_trial() {
@@ -157,11 +176,6 @@ Result<StoredVersion*> Selection::selected() const {
   if (version_ != nullptr) return version_.get();
   return make_error(ErrorKind::wrong_state, "no version of {} is selected; select one first",
                     to_string(series_));
-}
-
-Result<ShardSet*> Selection::shards() const {
-  PERDURE_ASSIGN(StoredVersion* const stored, selected());
-  return &stored->shards();
 }
 
 Result<SharedInfo> Selection::find(const char* name) const {

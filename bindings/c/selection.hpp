@@ -33,13 +33,15 @@ class Selection {
   Status reject(const char* reason);
   /// Ends the selection on this rank, while others may still be reading.
   void forget();
-  /// From the first to the second, or to the selection's end, the application is reading the
-  /// version by itself, and the job's death counts against that.
-  void begin_trial();
+  /// Collective, as `unpack` must be. Selects a version for the application to read by itself, by
+  /// default the one that its regions came from. Until end_trial or the selection's end, the job's
+  /// death counts against that version.
+  Found lend(std::int64_t request, const std::function<Status(ShardSet&)>& unpack);
+  /// Collective. Calls end_trial once every rank is here.
+  Status end_lending();
   void end_trial();
 
   Result<StoredVersion*> selected() const;
-  Result<ShardSet*> shards() const;
   Result<SharedInfo> find(const char* name) const;
   Status read(const char* name, void* buffer, std::size_t capacity);
 
@@ -48,6 +50,9 @@ class Selection {
   Result<bool> agree_on(std::int64_t request, const Status& arguments);
   /// Collective. Selects the best version of which `examine` finds no fault, if there is one.
   Status search(std::int64_t request, const std::function<Status()>& examine);
+  /// Collective. Comes after a restore's note is withdrawn, which only some ranks do. Any other may
+  /// end the job as soon as it returns, and that mustn't count as a failed restore.
+  void await_notes();
   /// Collective. Passes on an error that is no fault of the version's, and so isn't counted.
   Error excuse(Error error);
   /// Collective.
@@ -60,6 +65,7 @@ class Selection {
   Session& session_;
   Series series_;
   std::unique_ptr<StoredVersion> version_;
+  std::optional<std::int64_t> restored_;  ///< Until the next search, rejection or checkpoint.
   bool is_newest_ = false;
   /// The last restore of it succeeded but left it selected, so the next may still fail.
   bool is_partly_restored_ = false;

@@ -26,7 +26,8 @@ PERDURE_API perdure_status perdure_files_folder(struct perdure_checkpointer* che
 
 /* Between the same calls, for files that must be written elsewhere: copies at once all that is
  * below the folder `path`, or the file `path` under its base name. The originals are left alone.
- * Two files of one name are an error. If this fails, the commit fails too. */
+ * Two files of one name are an error, as is a folder that holds the store. If this fails, the
+ * commit fails too. */
 PERDURE_API perdure_status perdure_files_add(struct perdure_checkpointer* checkpointer,
                                              const char* path);
 
@@ -34,7 +35,8 @@ PERDURE_API perdure_status perdure_files_add(struct perdure_checkpointer* checkp
  * absolute path, and the version's number in the optional `restored`. Or returns
  * PERDURE_NO_CHECKPOINT. Unless it returns PERDURE_OK, `*folder` is NULL.
  *
- * The version is left selected, so that perdure_restore can follow from the same one. It must have
+ * The version is left selected, so that perdure_restore can follow from the same one. Just after
+ * that call, PERDURE_SELECTED means the version that it restored. The version must have
  * been written by as many ranks as read it. The folder and the path last until the next commit,
  * abort or restore of files, perdure_files_discard, or the close. */
 PERDURE_API perdure_status perdure_files_restore(struct perdure_checkpointer* checkpointer,
@@ -55,8 +57,8 @@ PERDURE_API perdure_status perdure_files_restore_from(struct perdure_checkpointe
                                                       const char** folder, int64_t* restored);
 
 /* Collective. Says that the restored files have been read, and deletes their folder, which may be
- * taking up memory. Until this, perdure_due, perdure_restore, a checkpoint or the close, the death
- * of the job counts as a failed restore of their version. */
+ * taking up memory. Until this, perdure_due, perdure_restore, a checkpoint or the close, the end
+ * of the job, or perdure_release, counts as a failed restore of their version. */
 PERDURE_API perdure_status perdure_files_discard(struct perdure_checkpointer* checkpointer);
 
 #ifdef __cplusplus

@@ -115,10 +115,12 @@ typedef struct perdure_locator {
   perdure_status (*resize)(void* context, const perdure_stored* stored);
   /* Optional: the last call. */
   void (*release)(void* context);
+  /* How many of the last dimensions `resize` can't change. They are checked with the type. */
+  uint32_t fixed_dimensions;
 } perdure_locator;
 
 #define PERDURE_LOCATOR_INIT \
-  { sizeof(perdure_locator), NULL, NULL, NULL, NULL }
+  { sizeof(perdure_locator), NULL, NULL, NULL, NULL, 0 }
 
 /* Collects a serializer's bytes. It is valid during one call of `save`. */
 typedef struct perdure_sink perdure_sink;

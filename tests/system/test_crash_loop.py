@@ -115,6 +115,22 @@ def test_prune_counts_back_from_the_newest_version_that_is_not_passed_over(node)
     assert node.versions() == [1, 2]
 
 
+def test_a_copy_is_passed_over_like_its_original(node):
+    job = Launches(node, "native")
+    job.restart("reject")
+    node.perdure("copy", "whole")
+    version, warning = job.restart(version=0, persistent="whole")
+    assert version == 1
+    assert "it is cursed" in warning
+
+    node.perdure("accept", "state@2", persistent="whole")
+    node.perdure("copy", "whole")
+    assert job.restart(version=0, persistent="whole") == (2, "")
+
+    node.perdure("copy", "newest", "--newest")
+    assert node.versions(persistent="newest") == [1]
+
+
 def test_a_sweep_from_one_version_is_no_crash_loop_even_if_it_is_killed(node):
     job = Launches(node, "native")
     sweep = [job.pause() for _ in range(4)]

@@ -44,6 +44,15 @@ def test_the_folders_of_a_killed_job_are_cleared_by_the_next(node, has_scratch):
     assert node.staged() == []
 
 
+def test_a_version_is_passed_over_if_writing_out_its_files_kills_three_restarts(node):
+    node.settings |= {"mode": "thread"}
+    for version in (1, 2):
+        node.run(*files_job(version))
+    for _ in range(3):
+        node.run(*files_job(3, "--choke"), expect=-signal.SIGXFSZ)
+    assert node.run(*files_job(3)).stdout == "1\n"
+
+
 def test_the_verbs_take_any_file_name(node):
     node.run(*files_job(1))
     node.perdure("verify")

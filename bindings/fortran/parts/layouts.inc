@@ -1,7 +1,7 @@
 ! Shapes, between Fortran's order from 1 and C's order from 0.
 
 module perdure_layouts
-  use, intrinsic :: iso_fortran_env, only: int32, int64
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64
   use perdure_c_api
   use perdure_constants
   use perdure_errors
@@ -68,6 +68,10 @@ contains
       if (size(given) /= box%dimensions) box%dimensions = -1
       if (box%dimensions < 0) return
       select type (given)
+      type is (integer(int8))
+        list(:size(given)) = given
+      type is (integer(int16))
+        list(:size(given)) = given
       type is (integer(int32))
         list(:size(given)) = given
       type is (integer(int64))

@@ -67,6 +67,7 @@ class FollowedContainer {
     locator.locate = locate;
     if constexpr (IsResizable<Container>::value) {
       if (shape == nullptr) locator.resize = resize;
+      locator.fixed_dimensions = Nested<std::remove_cv_t<Item>>::dimensions;
     }
     locator.release = [](void* context) { delete static_cast<FollowedContainer*>(context); };
     return locator;

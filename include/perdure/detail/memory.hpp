@@ -52,12 +52,14 @@ constexpr perdure_type type_of() {
 template <class T>
 struct Nested {
   using Element = T;
+  static constexpr std::uint32_t dimensions = 0;
   static void append_extents(std::vector<std::uint64_t>& /*extents*/) {}
 };
 
 template <class T, std::size_t Length>
 struct Nested<std::array<T, Length>> {
   using Element = typename Nested<std::remove_cv_t<T>>::Element;
+  static constexpr std::uint32_t dimensions = 1 + Nested<std::remove_cv_t<T>>::dimensions;
   static void append_extents(std::vector<std::uint64_t>& extents) {
     extents.push_back(Length);
     Nested<std::remove_cv_t<T>>::append_extents(extents);

@@ -220,9 +220,11 @@ class Session::State {
   const pid_t process = ::getpid();
   std::unique_ptr<Group> group;
   const Membership member;
-  Trials trials{member};
   WriteTracking tracking;
   std::optional<SlotPool> pool;
+  Trials trials{member, [this](const Series& series, const WriteId& write) {
+                  if (pool) pool->pass_over(series, write);
+                }};
   std::optional<Tracker> tracker;
   std::optional<CheckpointFlow> flow;
   std::optional<Peers> peers;

@@ -65,7 +65,8 @@ class Trials::Lease {
   std::jthread renewer_;
 };
 
-Trials::Trials(const Membership& member) : member_(member) {}
+Trials::Trials(const Membership& member, OnPassedOver on_passed_over)
+    : member_(member), on_passed_over_(std::move(on_passed_over)) {}
 
 Trials::~Trials() {
   (void)without_exceptions([&] {
@@ -98,6 +99,7 @@ Result<std::string> Trials::take_up(Group& group, const Series& series, const Wr
   const Standing standing{static_cast<std::uint32_t>(~inverted >> 32),
                           static_cast<std::uint32_t>(~inverted)};
   subject_ = {series, write, standing, std::move(listed)};
+  if (standing.is_passed_over()) on_passed_over_(series, write);
   if (standing.epoch == 0 && !standing.is_passed_over()) return "";
 
   PERDURE_ASSIGN(const std::string reason, share_reason(group, *subject_));
@@ -139,6 +141,7 @@ bool Trials::is_about(const Series& series, const WriteId& write) const {
 void Trials::remember(Standing standing, std::string reason) {
   subject_->standing = standing;
   remembered_[{subject_->series, subject_->write}] = {standing, std::move(reason)};
+  if (standing.is_passed_over()) on_passed_over_(subject_->series, subject_->write);
 }
 
 void Trials::begin() {

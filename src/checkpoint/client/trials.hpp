@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,7 +19,10 @@ class Trials {
  public:
   using Notes = std::map<Role, std::vector<StandingNote>>;
 
-  explicit Trials(const Membership& member);
+  /// Hears, perhaps more than once, of each write that is found or declared to be passed over.
+  using OnPassedOver = std::function<void(const Series&, const WriteId&)>;
+
+  Trials(const Membership& member, OnPassedOver on_passed_over);
   /// A restore that hasn't ended has failed.
   ~Trials();
   Trials(const Trials&) = delete;
@@ -65,6 +69,7 @@ class Trials {
   void remember(Standing standing, std::string reason = {});
 
   const Membership& member_;
+  OnPassedOver on_passed_over_;
   std::optional<Subject> subject_;
   std::map<std::pair<Series, WriteId>, Remembered> remembered_;
   std::unique_ptr<Lease> lease_;  ///< Of the restore in progress.

@@ -16,7 +16,7 @@ SharedInfo whole_array_of(RegionInfo box) {
 std::optional<Grant> view_for_all(std::span<const Holding> holders, std::uint32_t writers,
                                   bool same_ranks) {
   const Holding& first = holders.front();
-  if (first.info->distribution == Distribution::replicated) return Grant{first.info, {}, true};
+  if (is_stored_once(holders)) return Grant{first.info, {}, true};
   if (same_ranks) return std::nullopt;
   if (first.info->is_box()) return Grant{whole_array_of(*first.info)};
   if (first.shard != 0) return std::nullopt;
@@ -42,6 +42,10 @@ std::span<const Holding> Census::holders(std::string_view name) const {
 const Holding* holding_of(std::span<const Holding> holders, std::uint32_t shard) {
   const auto found = std::ranges::lower_bound(holders, shard, {}, &Holding::shard);
   return found != holders.end() && found->shard == shard ? &*found : nullptr;
+}
+
+bool is_stored_once(std::span<const Holding> holders) {
+  return holders.size() == 1 && holders.front().info->distribution == Distribution::replicated;
 }
 
 const Holding* first_to_differ(std::span<const Holding> holders) {

@@ -29,6 +29,8 @@ class Census {
 
 /// Null if that shard isn't among them.
 const Holding* holding_of(std::span<const Holding> holders, std::uint32_t shard);
+/// Whether it is replicated, and no other rank has stored a region of its own under that name.
+bool is_stored_once(std::span<const Holding> holders);
 /// The first whose shape or bytes aren't those of the first of all, or else null.
 const Holding* first_to_differ(std::span<const Holding> holders);
 std::vector<GlobalArray::Part> parts_of(std::span<const Holding> holders);

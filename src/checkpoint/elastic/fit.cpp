@@ -1,10 +1,20 @@
 #include "checkpoint/elastic/fit.hpp"
 
+#include <algorithm>
+
 #include "storage/format/global_array.hpp"
 #include "storage/format/imported.hpp"
 
 namespace perdure {
 namespace {
+
+bool can_take_shape(const Wish& wish, const Extents& stored) {
+  const Extents& shape = wish.info->shape;
+  if (shape.size() != stored.size()) return false;
+  const std::size_t fixed =
+      wish.resizable ? std::min<std::size_t>(wish.fixed_dimensions, shape.size()) : shape.size();
+  return std::ranges::equal(std::span(shape).last(fixed), std::span(stored).last(fixed));
+}
 
 /// An imported array has only a size, so it takes the type and shape of one that it can fill.
 Result<SharedInfo> fit_imported(const Wish& wish, const RegionInfo& stored) {
@@ -35,9 +45,7 @@ Result<SharedInfo> fit_as_stored(const Wish& wish, const SharedInfo& stored) {
     if (are_boxes_of_one_array(wanted, *stored) && box_of(wanted) == box_of(*stored)) {
       return wish.info;
     }
-  } else if (wanted.has_same_elements(*stored) &&
-             (wish.resizable ? wanted.shape.size() == stored->shape.size()
-                             : wanted.shape == stored->shape)) {
+  } else if (wanted.has_same_elements(*stored) && can_take_shape(wish, stored->shape)) {
     return stored;
   }
   return misfit(*stored, wanted);

@@ -33,6 +33,7 @@ Holding take_holding(Decoder& in) { return {in.number32(), take_info(in), in.has
 void put_wish(Encoder& out, const Wish& wish) {
   encode(out, *wish.info);
   out.number(wish.resizable ? 1 : 0);
+  out.number(wish.fixed_dimensions);
   out.number(wish.range ? 1 : 0);
   if (!wish.range) return;
   out.number(wish.range->first);
@@ -41,6 +42,7 @@ void put_wish(Encoder& out, const Wish& wish) {
 
 Wish take_wish(Decoder& in) {
   Wish wish{take_info(in), in.number(1) == 1};
+  wish.fixed_dimensions = in.number32();
   if (in.number(1) == 1) wish.range = ItemRange{in.number(), in.number()};
   return wish;
 }

@@ -28,7 +28,8 @@ struct ItemRange {
 struct Wish {
   SharedInfo info;
   bool resizable = false;
-  std::optional<ItemRange> range;  ///< Of a list, if the application has chosen it.
+  std::optional<ItemRange> range;      ///< Of a list, if the application has chosen it.
+  std::uint32_t fixed_dimensions = 0;  ///< The last so many, which resizing can't change.
 };
 
 /// A shard that has some of what a rank gets.

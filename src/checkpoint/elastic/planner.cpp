@@ -44,11 +44,10 @@ class RegionPlanner {
 
   Status run() {
     if (holders_.empty()) return on_rank(claims_.front(), fit(claims_.front(), nullptr).error());
-    const RegionInfo& stored = *holders_.front().info;
     const bool are_own = std::ranges::all_of(claims_, [](const Claim& claim) {
       return claim.wish->info->distribution == Distribution::per_rank;
     });
-    if (same_ranks() && are_own && stored.distribution != Distribution::replicated) {
+    if (same_ranks() && are_own && !is_stored_once(holders_)) {
       own_misfit_ = grant_own();
       if (own_misfit_.ok() || !wanted_.is_box()) return own_misfit_;
     }
@@ -170,7 +169,7 @@ class RegionPlanner {
   /// Why the first holder's bytes can't stand for all, or "".
   std::string why_not_common() const {
     const RegionInfo& stored = *holders_.front().info;
-    if (stored.distribution == Distribution::replicated) return "";
+    if (is_stored_once(holders_)) return "";
     if (stored.distribution == Distribution::list) return "it is stored as a list";
     if (const Holding* other = first_to_differ(holders_)) {
       return fmt::format("it differed between ranks {} and {}", holders_.front().shard,

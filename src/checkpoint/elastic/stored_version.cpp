@@ -33,7 +33,7 @@ Status add_holdings(ShardReader& reader, std::vector<Holding>& holdings) {
   for (const StoredRegion& region : reader.manifest().regions) {
     if (region.info->kind == RegionKind::file) continue;
     Holding holding{reader.manifest().shard.rank, region.info};
-    if (!region.info->is_box() && region.info->distribution == Distribution::per_rank) {
+    if (!region.info->is_box() && region.info->distribution != Distribution::list) {
       PERDURE_ASSIGN(holding.digest, digest_of(reader, region));
     }
     holdings.push_back(std::move(holding));

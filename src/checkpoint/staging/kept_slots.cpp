@@ -8,6 +8,12 @@
 #include "storage/store/slot_file.hpp"
 
 namespace perdure {
+namespace {
+
+/// If more than these are passed over in a row, nothing gives way until another is complete.
+constexpr std::size_t most_complete_remembered = 16;
+
+}  // namespace
 
 std::uint64_t KeptSlots::inherit(const Store& store, const Series& series,
                                  std::uint32_t rank_on_node, std::uint32_t ranks_on_node) {
@@ -43,9 +49,20 @@ void KeptSlots::add(const ShardId& shard, std::uint64_t size) {
 }
 
 void KeptSlots::supersede(const Series& series, const WriteId& complete) {
-  std::optional<WriteId>& newest = shelves_[series].complete;
-  if (newest < complete) newest = complete;
-  shelves_[series].redundant.clear();
+  Shelf& shelf = shelves_[series];
+  shelf.complete.insert(complete);
+  if (shelf.complete.size() > most_complete_remembered)
+    shelf.complete.erase(shelf.complete.begin());
+  shelf.redundant.clear();
+}
+
+void KeptSlots::pass_over(const Series& series, const WriteId& write) {
+  Shelf& shelf = shelves_[series];
+  shelf.complete.erase(write);
+  for (auto slot = shelf.sizes.lower_bound({write, 0});
+       slot != shelf.sizes.end() && slot->first.first == write; slot = shelf.sizes.erase(slot)) {
+    bytes_ -= slot->second;
+  }
 }
 
 void KeptSlots::forget(const Series& series) {
@@ -58,8 +75,8 @@ std::optional<ShardId> KeptSlots::find_oldest(bool spare_redundant) const {
     for (const auto& [slot, size] : shelf.sizes) {
       const auto& [write, rank] = slot;
       if (spare_redundant && shelf.redundant.contains(write)) continue;
-      if (write < shelf.complete && (!oldest || write < oldest->write))
-        oldest = {series, write, rank};
+      const bool is_superseded = shelf.complete.upper_bound(write) != shelf.complete.end();
+      if (is_superseded && (!oldest || write < oldest->write)) oldest = {series, write, rank};
       break;
     }
   }

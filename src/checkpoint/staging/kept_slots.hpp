@@ -19,6 +19,8 @@ class KeptSlots {
                         std::uint32_t ranks_on_node);
   void add(const ShardId& shard, std::uint64_t size);
   void supersede(const Series& series, const WriteId& complete);
+  /// The write is never handed over, and supersedes nothing.
+  void pass_over(const Series& series, const WriteId& write);
   void forget(const Series& series);
 
   std::uint64_t bytes() const { return bytes_; }
@@ -29,7 +31,7 @@ class KeptSlots {
  private:
   struct Shelf {
     std::map<std::pair<WriteId, std::uint32_t>, std::uint64_t> sizes;  ///< By write and rank.
-    std::optional<WriteId> complete;
+    std::set<WriteId> complete;                                        ///< The last few.
     std::set<WriteId>
         redundant;  ///< The newest that is recorded as such, and later ones with parity.
     bool inherited = false;

@@ -306,6 +306,19 @@ void SlotPool::supersede_kept(const ShardId& shard) {
   kept_.supersede(shard.series, shard.write);
 }
 
+void SlotPool::pass_over(const Series& series, const WriteId& write) {
+  const auto lock = lock_out_preparer();
+  bool has_successor = false;
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    if (!entry->shard || entry->shard->series != series) continue;
+    entry->passed_over |= entry->shard->write == write;
+    if (entry->shard->write < write) entry->superseded = has_successor;
+    has_successor |= entry->complete == true && !entry->passed_over;
+  }
+  kept_.pass_over(series, write);
+  trim();
+}
+
 void SlotPool::discard(const Series& series) {
   const auto lock = lock_out_preparer();
   for (Entry& entry : entries_) {
@@ -329,6 +342,10 @@ std::vector<ShardId> SlotPool::take_released_spills() {
 
 /// Applies retention: failed writes, replaced ones and those past `keep` become spares.
 void SlotPool::trim() {
+  if (store_.address().staging_is_kept && store_.flush_targets().empty()) {
+    entries_.remove_if(
+        [](const Entry& entry) { return entry.passed_over && entry.borrowers == 0; });
+  }
   std::map<Series, std::set<std::uint64_t>> newer_versions;
   std::vector<Entries::iterator> unwanted;
   for (auto entry = entries_.end(); entry != entries_.begin();) {
@@ -336,7 +353,7 @@ void SlotPool::trim() {
     std::set<std::uint64_t>& newer = newer_versions[entry->shard->series];
     const bool replaced = newer.contains(entry->shard->write.version);
     const bool surplus = options_.keep != 0 && newer.size() >= options_.keep;
-    if (entry->complete == true) newer.insert(entry->shard->write.version);
+    if (entry->complete == true && !entry->passed_over) newer.insert(entry->shard->write.version);
     const bool in_the_way =
         (entry->spilled || entry->bare) && standing_of(*entry) == SlotStanding::expendable;
     const bool is_old = (replaced || surplus) && (!entry->guarded || entry->on_lower_tier);

@@ -71,6 +71,9 @@ class SlotPool {
   void guard(std::uint64_t sequence, bool guarded);
   /// A write is as safe as any before it, so those in a scratch that keeps all may give way.
   void supersede_kept(const ShardId& shard);
+  /// Restarts no longer take that write, so it supersedes nothing. If staging is the lowest tier,
+  /// its slot is left there for good.
+  void pass_over(const Series& series, const WriteId& write);
   /// Gives up a series' slots, which must not be busy.
   void discard(const Series& series);
   bool is_bare(std::uint64_t sequence);
@@ -89,6 +92,7 @@ class SlotPool {
     std::optional<bool> complete;
     bool bare = false;
     bool spilled = false;
+    bool passed_over = false;
   };
   using Entries = std::list<Entry>;
 

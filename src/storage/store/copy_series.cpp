@@ -34,8 +34,11 @@ std::vector<CatalogueEntry> choose(std::vector<CatalogueEntry> entries,
            (entry.state == WriteState::replaced && !entry.pinned) ||
            (entry.state == WriteState::incomplete && (request.only_newest || request.version));
   });
-  if (request.only_newest && !entries.empty()) entries.erase(entries.begin(), entries.end() - 1);
-  return entries;
+  if (!request.only_newest || entries.empty()) return entries;
+  const auto newest = std::find_if(entries.rbegin(), entries.rend(), [](const auto& entry) {
+    return !entry.standing.is_passed_over();
+  });
+  return {newest == entries.rend() ? entries.back() : *newest};
 }
 
 Status check_welcome(const CopyPlan& plan, const Store& destination, const CopyRequest& request) {
@@ -86,6 +89,14 @@ std::optional<Arrival> foregone(const CopyStep& step, bool dry_run) {
   return arrival;
 }
 
+/// It goes ahead of the copy, which no restart may take meanwhile.
+Status copy_objection(const Store& source, const CopyStep& step, Tier& target) {
+  const CatalogueEntry& from = step.from;
+  if (step.is_there || !from.standing.is_passed_over()) return {};
+  return put_standing(target, from.series, step.to, from.standing,
+                      read_reason(source, from.series, from.write, from.standing));
+}
+
 Status carry_out(const CopyPlan& plan, const Store& source, const Store& destination,
                  const CopyRequest& request, const IntakeObserver& observer) {
   PERDURE_ASSIGN(const Role role, intake_role(destination));
@@ -103,6 +114,7 @@ Status carry_out(const CopyPlan& plan, const Store& source, const Store& destina
       observer.on_arrival(*arrival);
       continue;
     }
+    PERDURE_TRY(copy_objection(source, step, destination.tier(role)));
     const auto open = [&](std::uint32_t rank) {
       return open_shard_source(source, {request.series, step.from.write, rank});
     };

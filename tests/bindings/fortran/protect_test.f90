@@ -208,6 +208,8 @@ contains
     call refused(perdure_box([3.0, 9.0], [1, 1]), "must have 2 integers")
     call run%protect("grid", grid, perdure_box([3, 9], [1, 6]), stat)
     call check(stat == 0, "a box may end where the global array does")
+    call run%protect("grid", grid, perdure_box([3_int16, 9_int16], [1_int8, 6_int8]), stat)
+    call check(stat == 0, "a box takes integers of any kind")
     call run%close()
   contains
     subroutine refused(box, text)

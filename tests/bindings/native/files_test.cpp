@@ -149,6 +149,39 @@ TEST_F(FileCheckpoint, AddsFilesFromElsewhereAndLeavesThemAlone) {
           {"in/", ""}, {"in/mesh", "1"}, {"in/state", "4"}, {"input.txt", "3"}, {"log", "2"}}));
 }
 
+TEST_F(FileCheckpoint, RefusesToAddAFolderThatHoldsTheStore) {
+  write_tree(folder, {{"stor/state", "1"}, {"here", "-> ."}});
+  Checkpointer run{"run"};
+  run.begin(1);
+  run.files().add(folder + "/stor");
+  for (const char* const rest : {"", "/here", "/stor/..", "/store/"}) {
+    EXPECT_THAT([&] { run.files().add(folder + rest); },
+                fails_with(PERDURE_ERROR_INVALID_ARGUMENT, "the checkpoints themselves"));
+  }
+}
+
+TEST_F(FileCheckpoint, FilesThatAreRestoredAfterTheRegionsComeFromTheSameVersion) {
+  for (const int version : {1, 2}) save_files(version, {{"state", std::to_string(version)}});
+  Checkpointer run{"run"};
+  EXPECT_EQ(run.restore(1), 1);
+  EXPECT_EQ(read_tree(run.files().restore().value().folder), (FileTree{{"state", "1"}}));
+  EXPECT_EQ(run.files().restore(PERDURE_NEWEST).value().version, 2);
+  EXPECT_EQ(run.restore(), 2);
+  run.reject();
+  EXPECT_EQ(run.files().restore().value().version, 1);
+  EXPECT_EQ(run.restore(), 1);
+  run.checkpoint(3);
+  EXPECT_EQ(run.files().restore().value().version, 3);
+}
+
+TEST_F(FileCheckpoint, AskingForFilesThatNobodyWroteIsNotHeldAgainstTheVersion) {
+  save_files(1, {{"state", "1"}});
+  for (int count = 0; count < 4; ++count) {
+    EXPECT_THAT([] { Checkpointer("run").files().restore_from({1}); },
+                fails_with(PERDURE_ERROR_INVALID_ARGUMENT, "not by 1"));
+  }
+}
+
 TEST_F(FileCheckpoint, AFailedAddFailsItsCommitButNotTheNext) {
   write_tree(folder, {{"one", "1"}});
   Checkpointer run{"run"};

@@ -113,6 +113,51 @@ TEST_F(Rejecting, RetentionKeepsItAndDoesNotCountIt) {
   EXPECT_EQ(open().restore(2), 2);
 }
 
+TEST_F(Rejecting, TheJobThatWroteItToARamScratchKeepsItAndTheVersionBefore) {
+  const Options in_ram =
+      Options().set("persistent", "none").set("scratch", staging).set("scratch_versions", "2");
+  Checkpointer run = open(in_ram);
+  for (const int version : {1, 2}) run.checkpoint(step = version);
+  run.wait();
+  EXPECT_EQ(run.restore(), 2);
+  run.reject();
+  run.begin(3);
+  run.add_all();
+  run.abort();
+  EXPECT_EQ(run.restore(), 1);
+  for (const int version : {3, 4, 5}) {
+    run.checkpoint(step = version);
+    run.wait();
+  }
+  run.close();
+  EXPECT_EQ(open(in_ram).restore(3), std::nullopt);
+  EXPECT_EQ(open(in_ram).restore(2), 2);
+}
+
+TEST_F(Rejecting, AFullRamScratchGivesUpOtherVersionsButNotIt) {
+  const Options in_ram =
+      Options().set("persistent", "none").set("scratch", staging).set("staging_size", "4MiB");
+  std::vector<char> ballast(100'000);
+  Checkpointer run = open(in_ram);
+  run.protect("ballast", ballast);
+  const auto write_up_to = [&](int last) {
+    while (step < last) {
+      run.checkpoint(++step);
+      run.wait();
+    }
+  };
+  write_up_to(50);
+  for (const int version : {50, 49}) {
+    EXPECT_EQ(run.restore(), version);
+    run.reject();
+  }
+  EXPECT_EQ(run.restore(), 48);
+  step = 50;
+  write_up_to(100);
+  EXPECT_EQ(run.restore(48), std::nullopt);
+  for (const int version : {49, 50}) EXPECT_EQ(run.restore(version), version);
+}
+
 TEST_F(Rejecting, TheSameNumberWrittenAnewIsTaken) {
   write({1, 2});
   Checkpointer run = open();

@@ -91,6 +91,21 @@ TEST_F(Restore, AContainerWithAShapeIsNotResized) {
   EXPECT_THAT(cells, ElementsAre(-1));
 }
 
+TEST_F(Restore, AContainerOfOtherArraysIsNeitherResizedNorHeldAgainstTheVersion) {
+  save(1, "points", std::vector<std::array<int, 3>>{{1, 2, 3}, {4, 5, 6}});
+  Checkpointer run{"run"};
+  std::vector<std::array<int, 2>> flat{{7, 8}};
+  run.protect("points", flat);
+  for (int tries = 0; tries < 4; ++tries) {
+    EXPECT_THAT([&] { run.restore(); }, fails_with(PERDURE_ERROR_MISMATCH, "as int32[1, 2]"));
+  }
+  EXPECT_THAT(flat, ElementsAre(ElementsAre(7, 8)));
+  std::vector<std::array<int, 3>> points;
+  run.protect("points", points);
+  EXPECT_EQ(run.restore(), 1);
+  EXPECT_THAT(points, ElementsAre(ElementsAre(1, 2, 3), ElementsAre(4, 5, 6)));
+}
+
 TEST_F(Restore, ASelectiveRestoreFillsOnlyItsRegionsAndKeepsToItsVersion) {
   save_versions(3);
   Checkpointer run = open_protected();

@@ -126,10 +126,12 @@ TEST_F(OnSomeRanks, ReplicatedRegionsAreStoredOnceAndReachEveryRank) {
     run.checkpoint(1);
   });
   EXPECT_EQ(saves, rank == 0 ? 1 : 0);
+  std::vector<std::uintmax_t> second_shards;
   for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
-    if (file.path().filename() != "1.pack") continue;
-    EXPECT_LT(file.file_size(), 10'000U);
+    if (file.path().filename() == "1.pack") second_shards.push_back(file.file_size());
   }
+  EXPECT_THAT(second_shards, ElementsAre(testing::Lt(10'000U)));
+  MPI_Barrier(MPI_COMM_WORLD);
   for (const int ranks : {1, 2, 3}) {
     launch(ranks, [&](Checkpointer& run) {
       std::vector<int> table;
@@ -145,6 +147,48 @@ TEST_F(OnSomeRanks, ReplicatedRegionsAreStoredOnceAndReachEveryRank) {
       EXPECT_EQ(text, "relaxed");
     });
   }
+}
+
+TEST_F(OnSomeRanks, WhatOnlyRankZeroCalledReplicatedDoesNotReplaceTheOthersOwn) {
+  const std::vector<int> own = counting(rank, 300'000 * (rank + 1));
+  launch(2, [&](Checkpointer& run) {
+    run.begin(1);
+    run.add("table", own, rank == 0 ? Distribution::replicated : Distribution::per_rank);
+    run.add("step", 7, Distribution::replicated);
+    run.commit();
+    run.select();
+    EXPECT_TRUE(run.read<int>("table") == own);
+
+    int step = 0;
+    std::vector<int> table;
+    run.protect("step", step);
+    run.protect("table", table, Distribution::replicated);
+    EXPECT_THAT([&] { run.restore(); }, fails_with(PERDURE_ERROR_MISMATCH, "it differed"));
+    run.protect("table", table);
+    EXPECT_EQ(run.restore(), 1);
+    EXPECT_TRUE(table == own);
+  });
+}
+
+TEST_F(OnSomeRanks, NoRankReturnsWhileItsCrashWouldCountAsAFailedRestore) {
+  save_particles();
+  const auto expect_no_note = [&] {
+    for (const auto& file : std::filesystem::directory_iterator(folder + "/store/run.series")) {
+      EXPECT_NE(file.path().extension(), ".restore");
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+  };
+  launch(3, [&](Checkpointer& run) {
+    for (int round = 0; round < 5; ++round) {
+      run.select();
+      expect_no_note();
+      run.files().restore_all();
+      run.files().discard();
+      expect_no_note();
+      run.restore();
+      expect_no_note();
+    }
+  });
 }
 
 TEST_F(OnSomeRanks, ARegionThatDifferedBetweenRanksIsAnErrorUntilItIsLeftOut) {
