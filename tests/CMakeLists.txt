@@ -2,8 +2,8 @@ find_package(GTest REQUIRED)
 
 option(PERDURE_BUILD_UNIT_TESTS "Also build by default the tests that need no MPI" ON)
 
-# What is tested keeps its flags. Optimising the tests themselves further only slows the build.
-add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
+# What is tested keeps its flags. Optimising the tests themselves costs more time than it saves.
+add_compile_options(-O0)
 
 # perdure_unit_test(FOLDER [libs...]): one GoogleTest program from the sources in tests/FOLDER.
 function(perdure_unit_test folder)
