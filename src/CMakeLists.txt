@@ -26,7 +26,9 @@ perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include)
 perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
-perdure_part(storage/store PUBLIC perdure_format perdure_modules perdure_net perdure_tiers
+perdure_part(storage/fingerprint PUBLIC perdure_format perdure_tiers)
+perdure_part(storage/arrays PUBLIC perdure_format)
+perdure_part(storage/store PUBLIC perdure_fingerprint perdure_modules perdure_net
              PRIVATE nlohmann_json::nlohmann_json)
 perdure_part(storage/files PUBLIC perdure_format)
 perdure_part(storage/interchange PUBLIC perdure_store)
@@ -38,3 +40,6 @@ file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_
 target_compile_definitions(perdure_engine PRIVATE PERDURE_LIB_TO_BIN="${lib_to_bin}")
 perdure_part(checkpoint/client PUBLIC perdure_engine)
 perdure_part(checkpoint/elastic PUBLIC perdure_client)
+
+perdure_part(analysis/history PUBLIC perdure_arrays perdure_store)
+perdure_part(analysis/compare PUBLIC perdure_client perdure_history)

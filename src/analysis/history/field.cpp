@@ -1,0 +1,1 @@
+#include "analysis/history/field.hpp"

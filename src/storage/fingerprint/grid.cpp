@@ -1,0 +1,1 @@
+#include "storage/fingerprint/grid.hpp"
