@@ -11,20 +11,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Path libraries turn "s3://a" into "s3:/a".
-bool is_url(const std::string& text) {
-  return text.find("://") != std::string::npos || lower_case(text).starts_with("s3:/");
-}
-
 /// So that a folder called "none" or "~" is taken for a folder. The settings judge URLs.
 std::string as_path(const std::string& text) {
   std::error_code error;
   return is_url(text) ? text : fs::absolute(text, error).string();
-}
-
-bool looks_like_settings(const fs::path& path) {
-  const std::string extension = lower_case(path.extension().string());
-  return extension == ".ini" || extension == ".cfg" || extension == ".conf";
 }
 
 Status add_overrides(SettingsSources& sources, const Arguments& arguments) {
@@ -70,6 +60,16 @@ std::string describe_arguments(const Arguments& arguments) {
 
 }  // namespace
 
+/// Path libraries turn "s3://a" into "s3:/a".
+bool is_url(const std::string& text) {
+  return text.find("://") != std::string::npos || lower_case(text).starts_with("s3:/");
+}
+
+bool looks_like_settings(const std::string& path) {
+  const std::string extension = lower_case(fs::path(path).extension().string());
+  return extension == ".ini" || extension == ".cfg" || extension == ".conf";
+}
+
 std::vector<Parameter> with_store(std::initializer_list<Parameter> own) {
   std::vector<Parameter> all{store_argument};
   all.insert(all.end(), own);
@@ -110,7 +110,7 @@ std::string OpenedStore::suggest(std::string_view verb, std::string_view rest) c
   return fmt::format("`perdure {} {}{}{}`", verb, arguments, rest.empty() ? "" : " ", rest);
 }
 
-Result<OpenedStore> open_store(const Arguments& arguments) {
+Result<OpenedStore> open_store(const Arguments& arguments, const Environment& environment) {
   PERDURE_ASSIGN(const SettingsSources sources, settings_sources(arguments));
   PERDURE_ASSIGN(const LoadedSettings loaded, load_settings(sources));
   for (const std::string& warning : loaded.warnings) warn(warning);
@@ -124,7 +124,16 @@ Result<OpenedStore> open_store(const Arguments& arguments) {
                             "relative paths start from the current folder");
   }
   PERDURE_TRY(address);
-  return OpenedStore{loaded.settings, Store(*address), describe_arguments(arguments)};
+  return OpenedStore{loaded.settings, Store(*address, environment), describe_arguments(arguments)};
+}
+
+Result<OpenedStore> open_store(const std::string& store, const Arguments& arguments,
+                               const Environment& environment) {
+  Arguments::Values values{{std::string(store_argument.name), {store}}};
+  for (const Parameter& option : {scratch_option, set_option}) {
+    if (arguments.has(option)) values.emplace(option.name, arguments.all(option));
+  }
+  return open_store(Arguments(std::move(values)), environment);
 }
 
 }  // namespace perdure::cli

@@ -20,6 +20,10 @@ inline constexpr Parameter scratch_option{"--scratch", Arity::optional,
 inline constexpr Parameter set_option{"--set", Arity::repeated,
                                       "Override a setting; may be repeated", "KEY=VALUE"};
 
+bool is_url(const std::string& text);
+/// By its extension.
+bool looks_like_settings(const std::string& path);
+
 /// STORE, the verb's `own` parameters, and the options of every verb that takes a store.
 std::vector<Parameter> with_store(std::initializer_list<Parameter> own);
 
@@ -42,6 +46,9 @@ struct OpenedStore {
 };
 
 /// Prints the settings' warnings. Never creates a store.
-Result<OpenedStore> open_store(const Arguments& arguments);
+Result<OpenedStore> open_store(const Arguments& arguments, const Environment& environment = {});
+/// The same for a store that another parameter than STORE names.
+Result<OpenedStore> open_store(const std::string& store, const Arguments& arguments,
+                               const Environment& environment = {});
 
 }  // namespace perdure::cli

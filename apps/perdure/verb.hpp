@@ -16,8 +16,9 @@ namespace perdure::cli {
 
 enum class Exit : std::uint8_t {
   success = 0,
-  negative = 1,  ///< The command ran, and its answer is "damaged", "stale" or "different".
-  failure = 2,   ///< It could not be done. Every Error ends as this.
+  negative = 1,   ///< The command ran, and its answer is "damaged", "stale" or "different".
+  failure = 2,    ///< It could not be done. Every Error ends as this.
+  undecided = 3,  ///< What is left of two runs proves neither "same" nor "different".
 };
 
 enum class Arity : std::uint8_t { flag, optional, required, repeated };

@@ -6,6 +6,7 @@
 
 #include "storage/store/gauges.hpp"
 #include "storage/tiers/bounded_tier.hpp"
+#include "storage/tiers/counted_tier.hpp"
 #include "storage/tiers/metered_tier.hpp"
 #include "storage/tiers/open_tier.hpp"
 
@@ -32,7 +33,9 @@ struct Store::Shared {
 };
 
 Store::Store(StoreAddress address, Environment environment)
-    : address_(std::move(address)), environment_(environment), shared_(std::make_unique<Shared>()) {
+    : address_(std::move(address)),
+      environment_(std::move(environment)),
+      shared_(std::make_unique<Shared>()) {
   add_tier(Role::staging, address_.staging, /*is_flushed_to=*/false);
   add_tier(Role::scratch, address_.scratch, /*is_flushed_to=*/true);
   for (std::size_t index = 0; index < address_.named.size(); ++index) {
@@ -51,6 +54,9 @@ void Store::add_tier(Role role, const std::string& path, bool is_flushed_to) {
   FileSystem* files = role == Role::staging ? &real_file_system() : environment_.files;
   tiers_[role] =
       open_tier({path, files, environment_.clock, address_.aws_environment, address_.timeout});
+  if (environment_.bytes_read) {
+    tiers_[role] = count_reads(std::move(tiers_[role]), environment_.bytes_read);
+  }
   if (role != Role::staging) tiers_[role] = add_gauges(std::move(tiers_[role]), *this, role);
   roles_.push_back(role);
   if (is_flushed_to) flush_targets_.push_back(role);

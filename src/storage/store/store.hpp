@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -38,6 +39,8 @@ struct Environment {
   FileSystem* files = &real_file_system();
   Clock* clock = &real_clock();
   net::Network* network = &net::real_network();
+  /// If set, it counts all that a Store reads from its tiers, except for slots, which are mapped.
+  std::shared_ptr<std::atomic<std::uint64_t>> bytes_read;
 };
 
 struct NamedTier : TierSettings {
