@@ -99,6 +99,14 @@ struct Settings {
   std::string listen;                ///< Empty: this host's address.
   Transport transport = Transport::automatic;
   Duration peer_timeout = std::chrono::seconds(20);  ///< Longest silence of another node.
+
+  std::optional<double> fingerprint_atol;  ///< Either one turns fingerprints on.
+  std::optional<double> fingerprint_rtol;
+  std::string dtype;  ///< Unchecked; see Typing.
+  bool keep_fingerprints = true;
+  std::string reference;  ///< The store of a run to compare this one with.
+
+  bool takes_fingerprints() const { return fingerprint_atol || fingerprint_rtol; }
 };
 
 /// Whether a tier's path names a bucket, as "s3://bucket/prefix".

@@ -27,6 +27,9 @@ namespace attribute {
 inline constexpr std::string_view command = "command";
 inline constexpr std::string_view array_index = "array_index";
 inline constexpr std::string_view failure_domain = "failure_domain";
+inline constexpr std::string_view fingerprint_atol = "fingerprint_atol";
+inline constexpr std::string_view fingerprint_rtol = "fingerprint_rtol";
+inline constexpr std::string_view dtype = "dtype";
 }  // namespace attribute
 
 /// Everything about one shard but its bytes. It lists every chunk, region by region, wherever that

@@ -125,6 +125,15 @@ std::string damage_note_key(const Series& series, std::string_view reference);
 /// The reference of the pack that a file in that folder is about.
 std::optional<std::string> parse_damage_note(std::string_view name);
 
+/// In a series' folder. It has a folder for each write, which outlives the write's own.
+inline constexpr std::string_view prints_folder_name = "fingerprints";
+
+std::string prints_folder(const Series& series);
+std::string prints_folder(const Series& series, const WriteId& write);
+/// The fingerprints of the ranks that a pack of that name would have: "0-7.prints".
+std::string prints_key(const Series& series, const WriteId& write, const ShardFileName& pack);
+std::optional<ShardFileName> parse_prints_file(std::string_view name);
+
 /// The small files beside a write's folder.
 enum class Record : std::uint8_t {
   commit,  ///< Every shard reached this tier.

@@ -15,6 +15,7 @@ namespace perdure {
 struct Deleted {
   std::vector<WriteId> writes;  ///< Oldest first.
   std::uint64_t freed_bytes = 0;
+  std::vector<WriteId> prints;  ///< Those whose fingerprints went too; see RemovalPlan.
 };
 
 bool is_held_by_reader(const SeriesListing& listing, const WriteId& write, WallTime now);

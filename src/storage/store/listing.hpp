@@ -32,6 +32,7 @@ struct SeriesListing {
   std::vector<std::pair<HoldName, std::string>> unfinished_holds;
   /// A tier may have these for a write of which it has nothing else.
   std::map<WriteId, std::vector<StandingNote>> notes;
+  bool has_prints = false;  ///< Whether it has the folder for them.
 
   /// Whether restarts pass it over, or will if the restores that have begun fail.
   bool may_pass_over(const WriteId& write) const;
