@@ -16,6 +16,11 @@ namespace perdure {
 
 inline constexpr std::string_view print_magic = "PRDRFING";
 
+namespace print_attribute {
+/// The names of a file's arrays that couldn't be fingerprinted, one a line.
+inline constexpr std::string_view foreign = "foreign";
+}  // namespace print_attribute
+
 /// The fingerprints of one shard. Every byte that it hands out is checked. Thread-safe.
 class ShardPrints {
  public:
@@ -38,12 +43,21 @@ class PrintFile {
                                                  std::string path);
   virtual ~PrintFile() = default;
 
+  virtual const Tolerance& tolerance() const = 0;
   virtual const Attributes& attributes() const = 0;
   /// Those of a file of arrays are one shard, of a series with no name.
   virtual const std::vector<ShardId>& shards() const = 0;
   /// It keeps the file open. Thread-safe.
   virtual Result<std::unique_ptr<ShardPrints>> open_shard(std::size_t index) const = 0;
 };
+
+/// Reads and checks all of it.
+Status check_prints(const PrintFile& file);
+
+/// Writes and commits the same fingerprints, as those of a write whose attempt has another
+/// generation. It checks only the index, so check the copy.
+Status copy_prints(ObjectReader& from, std::string_view path, std::uint64_t generation,
+                   ObjectWriter& to);
 
 /// A shard that is to be fingerprinted.
 struct PrintSource {
