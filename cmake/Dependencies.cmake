@@ -15,6 +15,9 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_package(CURL)
 find_package(OpenSSL COMPONENTS Crypto)
 
+# Optional: without HDF5, its plug-in is left out.
+find_package(HDF5 1.10 COMPONENTS C)
+
 # Optional: without UCX, its plug-in is left out, and nodes talk over TCP alone.
 pkg_check_modules(UCX IMPORTED_TARGET ucx>=1.11)
 

@@ -7,11 +7,13 @@
     g++ cmake ninja-build pkgconf
     libcli11-dev libfmt-dev libhwy-dev libisal-dev liburing-dev libxxhash-dev nlohmann-json3-dev
     libcurl4-openssl-dev liblz4-dev libssl-dev libucx-dev libzstd-dev
+    libhdf5-dev
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
     ccache gfortran make openssl rsync util-linux
     liblammps-dev libmpich-dev mpich
+    python3-h5py python3-numpy
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
   )
   lint_packages=(ca-certificates clang-format clang-tidy python3-venv)

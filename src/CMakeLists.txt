@@ -27,7 +27,9 @@ target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include
 perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
 perdure_part(storage/fingerprint PUBLIC perdure_format perdure_tiers)
-perdure_part(storage/arrays PUBLIC perdure_format)
+perdure_part(storage/arrays PUBLIC perdure_format
+             PRIVATE PkgConfig::ISAL nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+add_subdirectory(storage/arrays/hdf5)
 perdure_part(storage/store PUBLIC perdure_fingerprint perdure_modules perdure_net
              PRIVATE nlohmann_json::nlohmann_json)
 perdure_part(storage/files PUBLIC perdure_format)

@@ -15,6 +15,10 @@ namespace perdure {
 
 enum class ArrayFormat : std::uint8_t { npy, npz, hdf5, safetensors, raw };
 
+/// "hdf5"
+std::string_view name_of(ArrayFormat format);
+std::optional<ArrayFormat> format_by_extension(std::string_view path);
+
 /// An array whose elements have no ElementType, such as strings or references.
 struct ForeignArray {
   std::string name;
@@ -30,6 +34,11 @@ struct ArrayFile {
 };
 
 inline constexpr std::string_view only_array = "array";
+
+/// An array that Perdure exported is read with its region's name, kind and type. If it was one
+/// rank's own, it has this attribute, and the other ranks' arrays have the same name.
+inline constexpr std::string_view rank_attribute = "perdure.rank";
+std::optional<std::uint32_t> exported_rank(const RegionInfo& info);
 
 struct ArrayFileOptions {
   /// The elements of a file that is in none of the other formats, which is otherwise refused.

@@ -1,4 +1,8 @@
 # The programs that the tests in the folder above drive.
+add_executable(array_reader array_reader.cpp)
+target_link_libraries(array_reader PRIVATE perdure_arrays)
+set_target_properties(array_reader PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 if(NOT TARGET perdure::mpi OR NOT TARGET veloc::client)
   return()
 endif()
@@ -9,13 +13,16 @@ target_link_libraries(scripted_job PRIVATE perdure::mpi)
 add_executable(fragile_job fragile_job.cpp)
 target_link_libraries(fragile_job PRIVATE perdure::mpi veloc::client)
 
+add_executable(regions_job regions_job.c)
+target_link_libraries(regions_job PRIVATE perdure::mpi)
+
 add_executable(veloc_job veloc_job.c)
 target_link_libraries(veloc_job PRIVATE veloc::client)
 
 add_executable(scripted_veloc_job scripted_veloc_job.cpp)
 target_link_libraries(scripted_veloc_job PRIVATE veloc::client)
 
-set_target_properties(fragile_job scripted_job veloc_job scripted_veloc_job PROPERTIES
+set_target_properties(fragile_job regions_job scripted_job veloc_job scripted_veloc_job PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_library(note_broadcasts MODULE note_broadcasts.c)
