@@ -11,6 +11,8 @@ endif()
 perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::ISAL PkgConfig::XXHASH)
 # Highway has each file include itself, once for each instruction set.
 set_target_properties(perdure_kernels PROPERTIES UNITY_BUILD OFF)
+# A fused multiply-add would make a verdict at the tolerance itself depend on the processor.
+set_source_files_properties(kernels/floats.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 perdure_part(net PUBLIC perdure_base PRIVATE perdure_kernels ${CMAKE_DL_LIBS})
 if(UCX_FOUND)

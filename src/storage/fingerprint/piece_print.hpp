@@ -30,7 +30,7 @@ struct PiecePrint {
   bool operator==(const PiecePrint&) const = default;
 };
 
-/// The bytes in each piece of a region but the last. For a typed one, that is a chunk of a store.
+/// The bytes in each piece of a region but the last, which are those of a store's chunk.
 std::uint64_t piece_size(const RegionInfo& region);
 std::uint64_t piece_count(const RegionInfo& region);
 
@@ -41,5 +41,14 @@ std::uint64_t residue_size(const RegionInfo& region, const Grid& grid, std::uint
 /// residue_size bytes. The thread's floating-point modes and traps have no effect.
 PiecePrint take_print(const RegionInfo& region, const Grid& grid, std::uint64_t piece,
                       ByteView bytes, const Hash& hash, MutableBytes residues);
+
+/// The same for any whole elements, from cell number `first`, and with no hash. Each float gets a
+/// byte of `residues`, unless that is empty for an exact grid.
+PiecePrint print_cells(const RegionInfo& region, const Grid& grid, std::uint64_t first,
+                       ByteView bytes, std::span<std::uint8_t> residues);
+
+/// What Sums::bins would be if those floats, from cell number `first`, had these bins.
+Sums sum_of_steps(const RegionInfo& region, std::uint64_t first,
+                  std::span<const std::int8_t> steps);
 
 }  // namespace perdure
