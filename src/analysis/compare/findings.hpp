@@ -31,6 +31,9 @@ struct Sample {
 struct DifferenceMap {
   std::optional<std::size_t> row_axis;  ///< Unset if it is folded.
   std::size_t column_axis = 0;
+  /// For a region of which each rank has its own: axis 0 is the rank, and axis 1 its cells in C
+  /// order.
+  bool rows_are_ranks = false;
   std::uint32_t rows = 0;
   std::uint32_t columns = 0;
   /// The indices along each axis that a square covers. Folded, square `n` in C order covers
@@ -59,8 +62,9 @@ struct RegionFindings {
   std::optional<double> max_abs_at_most;  ///< From fingerprints, if it isn't measured.
 
   std::set<std::uint32_t> ranks;  ///< Those of side A that have a difference.
-  std::vector<Sample> samples;    ///< The first few, in order.
-  DifferenceMap map;              ///< Only at the first version that differs.
+  bool is_matched_by_id = false;
+  std::vector<Sample> samples;  ///< The first few, in order. Fingerprints give no values.
+  DifferenceMap map;            ///< Only at the first version that differs.
 };
 
 struct VersionFindings {

@@ -19,7 +19,7 @@ class Pieces {
 
   /// The hash of a piece's bytes, if that is known without reading them.
   virtual Result<std::optional<Hash>> hash(std::uint64_t piece) = 0;
-  /// Checked bytes, in `buffer`. `not_found` if the data is gone.
+  /// Checked bytes, in `buffer`. `not_found` if the data is gone or has changed.
   virtual Result<ByteView> read(std::uint64_t piece, Bytes& buffer) = 0;
   /// These two require a Part::grid.
   virtual Result<PiecePrint> print(std::uint64_t piece) = 0;
@@ -44,9 +44,23 @@ struct Field {
   /// Set where reading boxes from here is cheaper than putting them together from pieces.
   std::shared_ptr<Array> array;
   std::string foreign_type;  ///< Set, with no parts, if its elements can't be read.
+  std::string keyed_by;      ///< The region with the ids of its rows, if there is one.
+
+  bool has_data() const;
+  /// That of all its parts' fingerprints, if their sums are by its own indices.
+  std::optional<Grid> global_grid() const;
 };
+
+/// A part as a box in its field.
+RegionInfo placed(const Part& part, const Field& field);
 
 /// A field's data in boxes. `not_found` for a box whose data is gone.
 std::shared_ptr<Array> array_of(const Field& field);
+/// The same for its residues, of which an element has a byte for each float.
+std::shared_ptr<Array> residues_of(const Field& field);
+
+/// Reads `into` full, with a part's cells from number `first`, out of the whole array. Ghosts are
+/// left as they are.
+Status read_like(Array& array, const Part& part, std::uint64_t first, MutableBytes into);
 
 }  // namespace perdure::analysis

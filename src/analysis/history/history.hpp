@@ -68,7 +68,7 @@ struct JoinOptions {
 };
 
 /// Boxes that fill their array, and lists, become one field each. Other regions stay one for each
-/// rank. Sorted by rank, and then by name.
+/// rank. Elements with no type become bytes, along one more axis. Sorted by rank, and then by name.
 Result<std::vector<Field>> join(Snapshot snapshot, const JoinOptions& options);
 
 }  // namespace perdure::analysis
