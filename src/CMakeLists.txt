@@ -47,3 +47,4 @@ perdure_part(checkpoint/elastic PUBLIC perdure_client)
 
 perdure_part(analysis/history PUBLIC perdure_arrays perdure_store)
 perdure_part(analysis/compare PUBLIC perdure_client perdure_history)
+perdure_part(analysis/live PUBLIC perdure_compare)

@@ -46,6 +46,11 @@ Status set_failure_domain(SettingsDraft& draft, std::string_view value) {
   return {};
 }
 
+Status set_dtype(SettingsDraft& draft, std::string_view value) {
+  if (!is_word(value, {"none"})) draft.settings.dtype = trimmed(value);
+  return {};
+}
+
 Status set_threaded(SettingsDraft& draft, std::string_view value) {
   PERDURE_ASSIGN(draft.threaded, parse_switch(value));
   return {};
@@ -100,6 +105,11 @@ constexpr auto keys = std::to_array<SettingKey>({
     {"listen", "auto", set_listen},
     {"transport", "auto", set<&Settings::transport, parse_transport>},
     {"peer_timeout", "20s", set<&Settings::peer_timeout, parse_positive_duration>},
+    {"fingerprint_atol", "none", set<&Settings::fingerprint_atol, parse_tolerance_bound>},
+    {"fingerprint_rtol", "none", set<&Settings::fingerprint_rtol, parse_tolerance_bound>},
+    {"dtype", "none", set_dtype},
+    {"keep_fingerprints", "true", set<&Settings::keep_fingerprints, parse_switch>},
+    path_key<&Settings::reference, parse_location>("reference", "none"),
 
     // VeloC's other keys. Checksums are always on, so `chksum` has nothing left to ask for.
     {"threaded", "false", set_threaded},

@@ -1,6 +1,7 @@
 #include "base/setting_values.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "base/text.hpp"
@@ -130,6 +131,18 @@ Result<Duration> parse_positive_duration(std::string_view text) {
   PERDURE_ASSIGN(const Duration duration, parse_duration(text));
   if (duration == Duration::zero()) return refusal(text, "is not more than zero");
   return duration;
+}
+
+Result<std::optional<double>> parse_tolerance_bound(std::string_view text) {
+  if (is_word(text, {"", "none", "off"})) return std::nullopt;
+  const std::string_view number = trimmed(text);
+  const char* const end = number.data() + number.size();
+  double value = 0;
+  const auto [stop, error] = std::from_chars(number.data(), end, value);
+  if (error == std::errc{} && stop == end && std::isfinite(value) && value >= 0) {
+    return std::fabs(value);
+  }
+  return refusal(text, "is not a finite number from 0 up, such as 1e-6, or none");
 }
 
 Result<std::uint64_t> parse_size_limit(std::string_view text) {

@@ -25,6 +25,9 @@ Result<std::uint32_t> parse_thread_count(std::string_view text);
 Result<std::uint64_t> parse_positive_size(std::string_view text);
 Result<Duration> parse_positive_duration(std::string_view text);
 
+/// A finite number that isn't negative, or nothing for "none".
+Result<std::optional<double>> parse_tolerance_bound(std::string_view text);
+
 /// Each gives 0 for "none" or "never".
 Result<std::uint64_t> parse_size_limit(std::string_view text);
 Result<std::uint64_t> parse_rate_limit(std::string_view text);

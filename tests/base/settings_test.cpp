@@ -24,7 +24,8 @@ auto fields(const Settings& s) {
                     s.log_prefix, s.daemon, s.persistent_bandwidth, s.placement, s.aggregated,
                     s.incremental, s.max_chunk_age, s.write_tracking, s.check_changes,
                     s.compression, s.meta, s.tiers, s.modules, s.redundancy, s.ec_interval,
-                    s.listen, s.transport, s.peer_timeout);
+                    s.listen, s.transport, s.peer_timeout, s.fingerprint_atol, s.fingerprint_rtol,
+                    s.dtype, s.keep_fingerprints, s.reference);
 }
 
 std::string in_working_directory(std::string_view name) {
@@ -71,6 +72,11 @@ constexpr std::string_view every_key = R"(
   listen = [fd00::]/64:7400
   transport = ucx
   peer_timeout = 1min
+  fingerprint_atol = 1e-6
+  fingerprint_rtol = 0
+  dtype = f64, 3=int32
+  keep_fingerprints = no
+  reference = s3://bucket/run
   [tier.flash]
   path = /f
   capacity = 1 GiB
@@ -112,7 +118,12 @@ TEST_F(SettingsTest, EveryKeySetsItsField) {
                                                       90s,
                                                       "[fd00::]/64:7400",
                                                       Transport::ucx,
-                                                      60s}));
+                                                      60s,
+                                                      1e-6,
+                                                      0.0,
+                                                      "f64, 3=int32",
+                                                      false,
+                                                      "s3://bucket/run"}));
 }
 
 TEST_F(SettingsTest, TheValuesThatAreShownLoadBackToTheSameSettings) {

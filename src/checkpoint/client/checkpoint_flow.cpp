@@ -2,6 +2,7 @@
 
 #include "base/host.hpp"
 #include "checkpoint/staging/spilled.hpp"
+#include "storage/store/print_taking.hpp"
 
 namespace perdure {
 namespace {
@@ -52,6 +53,7 @@ CheckpointFlow::CheckpointFlow(const Membership& member, Group& group, SlotPool&
       tracker_(tracker),
       calibrator_(member),
       attributes_{{std::string(attribute::failure_domain), member.settings.failure_domain}} {
+  note_print_policy(attributes_, member.settings);
   if (member.rank != 0) return;
   attributes_.emplace(attribute::command, command_line().substr(0, kib));
   if (std::string index = job_array_index(); !index.empty()) {

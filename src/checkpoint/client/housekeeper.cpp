@@ -7,6 +7,7 @@
 #include "checkpoint/redundancy/parity_file.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/prints.hpp"
 #include "storage/store/prune.hpp"
 #include "storage/store/records.hpp"
 
@@ -201,11 +202,12 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   last_prunes_.erase(shelf);
   PruneRequest request{role, series, anchor, member_.versions_kept(role)};
   held_back_.erase(shelf);
+  unfinished_.erase(shelf);
   request.in_use = [&](const WriteId& write) {
     const bool guarded =
         !store_.is_shared(shelf.first) && callbacks_.is_guarded(shelf.second, write);
     if (guarded && request.keep != 0) held_back_[shelf] = anchor;
-    return guarded || (write.attempt == member_.attempt && callbacks_.is_unsettled(write));
+    return guarded || is_unsettled(shelf, write, anchor);
   };
   request.review = reviewed_.erase(shelf) == 0;
   request.on_progress = [this] { worker_.note_progress(); };
@@ -223,6 +225,7 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
     event.tier = store_.name_of(role);
     if (role != Role::staging) events_.add(std::move(event));
   }
+  if (role == store_.lowest()) PERDURE_TRY(prune_prints(shelf, anchor, *removed));
   if (request.keep != 0) return {};
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(store_.tier(role), series));
   LastPrune last{0, listing.writes.size() / writes_listed_per_commit};
@@ -232,6 +235,45 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   }
   if (last.commits_to_skip > 0) last_prunes_[shelf] = last;
   return {};
+}
+
+bool Housekeeper::is_unsettled(const Shelf& shelf, const WriteId& write, const WriteId& anchor) {
+  if (write.attempt != member_.attempt || !callbacks_.is_unsettled(write)) return false;
+  if (member_.settings.takes_fingerprints()) unfinished_[shelf] = anchor;
+  return true;
+}
+
+Status Housekeeper::prune_prints(const Shelf& shelf, const WriteId& anchor,
+                                 const std::vector<WriteId>& removed) {
+  const auto& [role, series] = shelf;
+  Tier& tier = store_.tier(role);
+  std::vector<WriteId> doomed;
+  if (!member_.settings.keep_fingerprints) {
+    PERDURE_ASSIGN(doomed, find_outlived_prints(store_, role, series, anchor));
+  } else if (member_.settings.takes_fingerprints() && store_.is_shared(role)) {
+    // What a job that died left of them can't be compared, and now can't be completed either.
+    for (const WriteId& write : removed) {
+      if (write.attempt == member_.attempt) continue;
+      PERDURE_ASSIGN(const PrintedWrite printed, find_prints(store_, series, write));
+      if (!printed.is_whole()) doomed.push_back(write);
+    }
+  }
+  for (const WriteId& write : doomed) {
+    if (!is_unsettled(shelf, write, anchor)) PERDURE_TRY(remove_prints(tier, series, write));
+    worker_.note_progress();
+  }
+  return {};
+}
+
+void Housekeeper::finish_pruning() {
+  if (!member_.settings.takes_fingerprints()) return;
+  post([this]() -> Status {
+    for (const auto& [shelf, anchor] : std::exchange(unfinished_, {})) {
+      const Status pruned = prune_shelf(shelf, anchor);
+      if (!pruned.ok()) return store_.on_tier(shelf.first, pruned.error());
+    }
+    return {};
+  });
 }
 
 void Housekeeper::record_redundancy(const ShardId& shard) {
@@ -315,6 +357,21 @@ void Housekeeper::abandon(const ShardId& shard) {
       (void)remove_parity(store_.tier(*role), shard.series, shard.write, shard.rank);
     }
     for (const Role role : store_.flush_targets()) (void)remove_shard(store_, role, shard);
+    return {};
+  });
+}
+
+void Housekeeper::abandon_prints(const ShardId& shard) {
+  if (!member_.settings.takes_fingerprints()) return;
+  post([this, shard]() -> Status {
+    Tier& tier = store_.tier(store_.lowest());
+    // Only a listing finds an aggregated file, but ranks that are out of step name other writes.
+    if (looks_after(store_.lowest())) {
+      (void)remove_prints(tier, shard.series, shard.write);
+    } else {
+      (void)tier.remove(prints_key(shard.series, shard.write, {shard.rank}));
+      (void)tier.remove_folder(prints_folder(shard.series, shard.write));
+    }
     return {};
   });
 }

@@ -59,6 +59,10 @@ class Housekeeper {
   void look_for(const Series& series, const WriteId& write);
   /// Deletes this rank's shard and parity of a write that will never be complete.
   void abandon(const ShardId& shard);
+  /// The same for its fingerprints, once no rank is writing any.
+  void abandon_prints(const ShardId& shard);
+  /// Prunes again where a write was spared while its fingerprints may have been in progress.
+  void finish_pruning();
 
  private:
   using Shelf = std::pair<Role, Series>;
@@ -71,6 +75,9 @@ class Housekeeper {
 
   bool looks_after(Role role) const;
   Status prune_shelf(const Shelf& shelf, const WriteId& anchor);
+  bool is_unsettled(const Shelf& shelf, const WriteId& write, const WriteId& anchor);
+  Status prune_prints(const Shelf& shelf, const WriteId& anchor,
+                      const std::vector<WriteId>& removed);
   Status commit_and_prune_shelf(const Shelf& shelf);
   void warn_if_filling(Role role, std::uint64_t version_bytes);
   void warn_once(const std::string& message);
@@ -90,8 +97,9 @@ class Housekeeper {
   bool warned_of_filling_ = false;
   std::string last_warning_;
   std::map<Shelf, LastPrune> last_prunes_;
-  std::map<Shelf, WriteId> held_back_;  ///< The anchors of prunes that spared a guarded write.
-  std::set<Shelf> reviewed_;            ///< Those whose last prune was ours, and ran to its end.
+  std::map<Shelf, WriteId> held_back_;   ///< The anchors of prunes that spared a guarded write.
+  std::map<Shelf, WriteId> unfinished_;  ///< Likewise, for finish_pruning.
+  std::set<Shelf> reviewed_;             ///< Those whose last prune was ours, and ran to its end.
   std::map<Series, std::deque<WriteId>> overdue_;
   Worker worker_;
 };

@@ -183,8 +183,9 @@ void Ledger::find_abandoned(News& news) {
   };
   for (auto at = entries_.rbegin(); at != entries_.rend(); ++at) {
     WriteEntry& entry = at->second;
-    if (entry.complete == false && entry.settled && !entry.out_of_window &&
-        std::ranges::all_of(entry.builders, is_abandoned) &&
+    if (entry.complete != false || !entry.settled || entry.out_of_window) continue;
+    if (!std::exchange(entry.given_up, true)) news.given_up.push_back(&entry);
+    if (std::ranges::all_of(entry.builders, is_abandoned) &&
         !std::exchange(entry.abandoned, true)) {
       news.abandoned.push_back(&entry);
     }

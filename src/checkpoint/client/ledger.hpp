@@ -64,6 +64,7 @@ struct WriteEntry {
   std::set<Role> complete_on;
   bool redundant = false;
   bool settled = false;  ///< No rank will touch its files again, unless asked to by a wait.
+  bool given_up = false;
   bool abandoned = false;
   bool out_of_window = false;
 
@@ -90,6 +91,7 @@ struct News {
   std::vector<const WriteEntry*> redundant;
   std::vector<WriteEntry*> wanted_by_others;  ///< To be flushed to the persistent tier after all.
   std::vector<const WriteEntry*> abandoned;   ///< Never to be complete; their files can go.
+  std::vector<const WriteEntry*> given_up;    ///< The same, even if others need their chunks.
 };
 
 /// The bookkeeping of an attempt's writes, with no I/O and no threads.

@@ -8,6 +8,8 @@
 #include "checkpoint/staging/leftovers.hpp"
 #include "kernels/hash.hpp"
 #include "storage/format/encoding.hpp"
+#include "storage/format/typing.hpp"
+#include "storage/store/prints.hpp"
 
 namespace perdure {
 namespace {
@@ -35,15 +37,35 @@ Result<StoreAddress> locate_together(Group& group, const Settings& settings,
                     settings.persistent);
 }
 
-/// The ranks tell each other how far a write has got by its tiers' numbers.
-Status check_same_tiers(Group& group, const Settings& settings) {
+Status check_dtype(const LoadedSettings& loaded) {
+  const Status added = Typing().add(loaded.settings.dtype);
+  if (added.ok()) return {};
+  const auto origin = std::ranges::find(loaded.origins, "dtype", &SettingOrigin::key);
+  const Error error = added.error().within("bad value for dtype");
+  return origin == loaded.origins.end() ? error : error.within(origin->origin);
+}
+
+/// The ranks tell each other how far a write has got by its tiers' numbers, and take and check
+/// fingerprints together.
+Status check_alike(Group& group, const Settings& settings) {
   std::string shape;
   for (const TierSettings& tier : settings.tiers) {
     shape += fmt::format("{} {} {}\n", tier.name, tier.shared, tier.keep.has_value());
   }
   const std::uint64_t hash = hash_bytes(bytes_of(shape)).low;
-  std::array<std::uint64_t, 2> hashes{hash, ~hash};
+  const std::uint64_t prints =
+      hash_bytes(
+          bytes_of(fmt::format("{} {} {} {}", settings.takes_fingerprints(),
+                               settings.fingerprint_atol.value_or(0),
+                               settings.fingerprint_rtol.value_or(0), settings.reference.empty())))
+          .low;
+  std::array<std::uint64_t, 4> hashes{hash, ~hash, prints, ~prints};
   PERDURE_TRY(group.reduce(hashes, Reduce::minimum));
+  if (hashes[2] != ~hashes[3]) {
+    return Error{ErrorKind::invalid_argument,
+                 "the ranks differ in `fingerprint_atol`, `fingerprint_rtol` or `reference`; give "
+                 "all of them the same"};
+  }
   if (hashes[0] == ~hashes[1]) return {};
   return Error{
       ErrorKind::invalid_argument,
@@ -66,6 +88,12 @@ Result<Past> list_past(Tier& tier, const JoinRequest& request) {
   for (const Series& series : all) {
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
     past.highest_generation = std::max(past.highest_generation, listing.highest_generation());
+    if (listing.has_prints) {
+      PERDURE_ASSIGN(const auto printed, list_printed_writes(tier, series));
+      for (const WriteId& write : printed) {
+        past.highest_generation = std::max(past.highest_generation, write.attempt.generation);
+      }
+    }
     past.newest[series] = listing.newest_committed();
   }
   return past;
@@ -120,6 +148,7 @@ std::uint32_t Membership::versions_kept(Role role) const {
 
 Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
   Status valid = status_of(request.settings);
+  if (valid.ok()) valid = check_dtype(*request.settings);
   if (!request.only_series.empty()) valid.also(check_series_name(request.only_series));
   PERDURE_TRY(group.agree(valid));
   if (group.rank() == 0) {
@@ -131,7 +160,7 @@ Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
   member.rank = group.rank();
   member.ranks = group.size();
   if (member.settings.failure_domain.empty()) member.settings.failure_domain = host_name();
-  PERDURE_TRY(check_same_tiers(group, member.settings));
+  PERDURE_TRY(check_alike(group, member.settings));
   PERDURE_ASSIGN(StoreAddress address,
                  locate_together(group, member.settings, request.environment));
   const std::string node =

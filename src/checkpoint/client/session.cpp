@@ -3,10 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <new>
 
 #include "base/host.hpp"
+#include "base/keep_until_exit.hpp"
 #include "base/log.hpp"
 #include "base/threads.hpp"
 #include "base/units.hpp"
@@ -41,17 +40,6 @@ StagingOptions staging_options(const Membership& member) {
     options.depth = 1;
   }
   return options;
-}
-
-/// Leaves an object alive for good, where leak checkers can still see it.
-void keep_until_exit(const void* object) {
-  struct Kept {
-    const void* object;
-    const Kept* next;
-  };
-  static std::atomic<const Kept*> all = nullptr;
-  auto* kept = new (std::nothrow) Kept{object, nullptr};
-  if (kept != nullptr) kept->next = all.exchange(kept);
 }
 
 /// Two runs that share a store and a name by mistake would otherwise swap state in silence.
@@ -160,6 +148,7 @@ class Session::State {
   }
 
   Status drain_housekeeping() {
+    tracker->housekeeper().finish_pruning();
     if (tracker->housekeeper().drain()) return {};
     return make_error(ErrorKind::timeout, "work on {} has made no progress for {}",
                       member.store->tier(member.store->roles().back()).locate(""),
@@ -385,6 +374,16 @@ bool Session::is_idle() {
   if (state_->flow->is_copying()) return false;
   (void)state_->tracker->collect(SIZE_MAX);  // The next wait meets the same failure.
   return state_->tracker->tasks() == 0;
+}
+
+void Session::on_fingerprinted(std::function<void(const ShardId&)> listener) {
+  state_->tracker->on_prints(std::move(listener));
+}
+
+Status Session::await_fingerprints() {
+  end_two_phase();
+  PERDURE_TRY(state_->tracker->synchronize(group()));
+  return group().agree(state_->tracker->await_prints());
 }
 
 Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {

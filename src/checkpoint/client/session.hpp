@@ -118,6 +118,12 @@ class Session {
   /// that a WhenDecided runs while the application polls.
   bool is_idle();
 
+  /// Before the first checkpoint. `listener` hears of each of this rank's shards whose fingerprints
+  /// have been written, or have failed. It is called in any thread, and must return at once.
+  void on_fingerprinted(std::function<void(const ShardId&)> listener);
+  /// Collective. Waits until that has happened for every checkpoint so far, but not for flushes.
+  Status await_fingerprints();
+
   /// See find_version. Collective, unless the query has a `source_rank`. The version stays held
   /// until done_reading, the next find, or a later version's completion. The reader must be
   /// destroyed before the session.

@@ -34,6 +34,11 @@ Tracker::Tracker(const Membership& member, SlotPool& pool)
       dispatcher_(member.store, member.settings,
                   [this](const StepOutcome& step) { on_step(step); }) {}
 
+void Tracker::on_prints(std::function<void(const ShardId&)> listener) {
+  const std::lock_guard lock(mutex_);
+  on_prints_ = std::move(listener);
+}
+
 ShardId Tracker::begin(const Series& series, std::uint64_t version) {
   const std::lock_guard lock(mutex_);
   const WriteId write{member_.attempt, 0, version, member_.ranks};
@@ -95,12 +100,25 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   for (const Role role : store_.flush_targets()) {
     if (role > written.role && (role != Role::persistent || entry.wanted)) targets.push_back(role);
   }
+  // Borrowed first, since the flush may free the slot.
+  const bool takes_prints = member_.settings.takes_fingerprints();
+  auto slot_for_prints =
+      takes_prints && written.slot ? pool_.borrow(shard.write.sequence) : nullptr;
   Status outcome;
   if (written.slot || !targets.empty()) {
     if (member_.settings.mode == Mode::sync) sync_outcome_ = &outcome;
     submit(entry, {.source = written.role, .targets = std::move(targets), .in_company = true},
            std::move(written.slot));
     sync_outcome_ = nullptr;
+  }
+  if (takes_prints) {
+    ++prints_;
+    submit(entry,
+           {.source = written.role,
+            .targets = {store_.lowest()},
+            .in_company = true,
+            .takes_prints = true},
+           std::move(slot_for_prints));
   }
   return outcome;
 }
@@ -109,7 +127,7 @@ void Tracker::submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile
   ++entry.tasks;
   entry.submitted = store_.clock().now();
   task.shard = entry.shard;
-  task.bases = bases_for(entry.shard);
+  if (!task.takes_prints) task.bases = bases_for(entry.shard);
   dispatcher_.submit(std::move(task), std::move(slot));
 }
 
@@ -149,6 +167,8 @@ void Tracker::on_step(const StepOutcome& step) {
   if (step.frees_slot) pool_.unborrow(sequence, landed);
   free_spilled();
   if (step.ends_task) --entry.tasks;
+  if (step.took_prints) --prints_;
+  if (step.took_prints && on_prints_) on_prints_(step.shard);
   if (landed) cost_.flush = store_.clock().now() - entry.submitted;
   if (sync_outcome_ != nullptr) {
     sync_outcome_->also(step.status);
@@ -268,6 +288,7 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
   if (safety_) follow_parity(news);
   for (const ShardId& shard : news.overdue) housekeeper_.look_for(shard.series, shard.write);
   for (const WriteEntry* entry : news.abandoned) housekeeper_.abandon(entry->shard);
+  for (const WriteEntry* entry : news.given_up) housekeeper_.abandon_prints(entry->shard);
   for (WriteEntry* entry : news.wanted_by_others) {
     if (!store_.flush_targets().empty()) flush_late(*entry);
   }
@@ -395,6 +416,10 @@ std::uint64_t Tracker::writes_announced() {
 Status Tracker::drain() {
   PERDURE_TRY(await_duties(0));
   return wait_until([&] { return ledger_.tasks() == 0; });
+}
+
+Status Tracker::await_prints() {
+  return wait_until([&] { return prints_ == 0; });
 }
 
 Level Tracker::best_level() {

@@ -39,6 +39,9 @@ class Tracker {
   /// Before each write: learns whether it gets parity, and waits if that of earlier ones is behind.
   Status pace_parity();
 
+  /// See Session::on_fingerprinted.
+  void on_prints(std::function<void(const ShardId&)> listener);
+
   // The life of a write.
 
   ShardId begin(const Series& series, std::uint64_t version);
@@ -84,6 +87,8 @@ class Tracker {
   void protect_latest();
   /// Waits until no flush or duty is in progress.
   Status drain();
+  /// Waits until no fingerprints are being taken.
+  Status await_prints();
   /// Calls what is still waiting for a decision that will now never come.
   void give_up_decisions();
   /// Makes later flushes of a series' writes unnecessary, since its local shards are being deleted.
@@ -140,6 +145,8 @@ class Tracker {
   Duty duty_;
   net::Options peer_options_;
   std::size_t duties_ = 0;  ///< In progress.
+  std::size_t prints_ = 0;  ///< Likewise.
+  std::function<void(const ShardId&)> on_prints_;
   std::map<std::uint64_t, Undecided> undecided_;
   std::map<Series, Instant> last_persisted_;
   std::map<Series, WriteId> restored_;

@@ -160,7 +160,8 @@ void Dispatcher::on_step(std::uint64_t id, const Status& status, bool from_daemo
   if (found == pending_.end() || found->second.at_daemon != from_daemon) return;
   FlushTask& task = found->second.task;
   StepOutcome outcome{task.shard, std::nullopt, status};
-  if (!task.targets.empty()) outcome.target = task.targets.front();
+  outcome.took_prints = task.takes_prints;
+  if (!task.targets.empty() && !task.takes_prints) outcome.target = task.targets.front();
   const bool needed_slot = task.needs_slot();
   task.finish_step(status.ok());
   outcome.frees_slot = needed_slot && !task.needs_slot();

@@ -17,10 +17,11 @@ namespace perdure {
 /// What one step of a task came to.
 struct StepOutcome {
   ShardId shard;
-  std::optional<Role> target;  ///< Unset if it only hashed.
+  std::optional<Role> target;  ///< Unset if it only hashed, or took fingerprints.
   Status status;
   bool frees_slot = false;  ///< The task has finished with the slot.
   bool ends_task = false;
+  bool took_prints = false;  ///< Or tried to.
 };
 
 /// Gets one rank's tasks done: by the daemon while there is one that answers, and otherwise by an

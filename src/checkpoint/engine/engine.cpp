@@ -31,7 +31,8 @@ void Engine::submit(std::shared_ptr<const Store> store, FlushTask task,
   {
     const std::lock_guard lock(mutex_);
     // A thread for each step that may come to run beside the others.
-    for (std::size_t wanted = std::max<std::size_t>(job.task.targets.size(), 1);
+    for (std::size_t wanted =
+             job.task.takes_prints ? 2 : std::max<std::size_t>(job.task.targets.size(), 1);
          wanted > idle_threads_ && threads_.size() < most_threads_; --wanted) {
       try {
         threads_.push_back(start_thread("perdure-engine", [this] { work(); }));
@@ -40,7 +41,7 @@ void Engine::submit(std::shared_ptr<const Store> store, FlushTask task,
       }
     }
     if (!threads_.empty()) {
-      if (aggregates(*job.store)) schedule_.note_submitted(job.task.shard);
+      if (aggregates(*job.store)) schedule_.note_submitted(job.task.shard, job.task.takes_prints);
       jobs_.push_back(std::move(job));
       changed_.notify_one();
       return;

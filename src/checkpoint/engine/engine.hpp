@@ -14,7 +14,7 @@
 
 namespace perdure {
 
-/// Hashes shards and flushes them. Schedule says in which order. Thread-safe.
+/// Hashes, flushes and fingerprints shards. Schedule says in which order. Thread-safe.
 class Engine {
  public:
   /// Called after each step, with no lock held.

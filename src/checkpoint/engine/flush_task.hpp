@@ -18,6 +18,8 @@ struct FlushTask {
   /// The node's other ranks submit theirs at about the same time, and in the same order.
   bool in_company = false;
   bool done = false;
+  /// Its one step writes the shard's fingerprints to its one target, and not the shard.
+  bool takes_prints = false;
 
   /// The tier that its next step writes to.
   Role target() const { return targets.empty() ? Role::staging : targets.front(); }

@@ -151,6 +151,7 @@ void put(Encoder& out, const FlushTask& task) {
   put(out, task.targets);
   put(out, task.bases);
   put_flag(out, task.in_company);
+  put_flag(out, task.takes_prints);
 }
 
 void get(Decoder& in, FlushTask& task) {
@@ -159,6 +160,7 @@ void get(Decoder& in, FlushTask& task) {
   get(in, task.targets);
   get(in, task.bases);
   task.in_company = get_flag(in);
+  task.takes_prints = get_flag(in);
 }
 
 void put(Encoder& out, const StepDone& step) {

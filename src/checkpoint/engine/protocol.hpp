@@ -12,7 +12,7 @@
 
 namespace perdure::protocol {
 
-inline constexpr std::uint32_t version = 3;
+inline constexpr std::uint32_t version = 4;
 inline constexpr std::size_t most_packet_bytes = 64 * kib;
 
 /// The first packet each way, and the same in every version: "PRDRHELO" and a 32-bit version.

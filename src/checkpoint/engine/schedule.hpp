@@ -18,10 +18,11 @@ struct QueuedStep {
 };
 
 /// Chooses what an engine does next, with no I/O and no threads. Each rank's steps to one tier run
-/// in the order submitted, and others run side by side.
+/// in the order submitted, and others run side by side. Fingerprints count as a tier of their own,
+/// and come after data.
 class Schedule {
  public:
-  void note_submitted(const ShardId& shard);
+  void note_submitted(const ShardId& shard, bool takes_prints = false);
   /// The rank will submit nothing more. `of` is how many its node has.
   void note_left(const Attempt& attempt, std::uint32_t rank, std::size_t of);
 
@@ -30,10 +31,15 @@ class Schedule {
   std::vector<std::size_t> next(std::span<const QueuedStep> steps) const;
 
  private:
-  bool may_yet_submit(const WriteId& write, std::uint32_t rank) const;
+  bool may_yet_submit(const FlushTask& like, std::uint32_t rank) const;
 
-  /// For each rank, the sequence number from which it may still submit.
-  std::map<Attempt, std::map<std::uint32_t, std::uint64_t>> to_come_;
+  /// The sequence numbers from which a rank may still submit.
+  struct ToCome {
+    std::uint64_t shards = 0;
+    std::uint64_t prints = 0;
+  };
+
+  std::map<Attempt, std::map<std::uint32_t, ToCome>> to_come_;
 };
 
 }  // namespace perdure

@@ -3,11 +3,13 @@
 #include <map>
 
 #include "storage/store/event_log.hpp"
+#include "storage/store/print_taking.hpp"
 
 namespace perdure {
 namespace {
 
 Error explain(const Store& store, const FlushTask& task, const Error& cause) {
+  if (task.takes_prints) return explain_prints_failure(store, task.shard, cause);
   const std::string what = describe(task.shard.series, task.shard.write);
   if (task.targets.empty()) return cause.within("cannot hash " + what);
   Error error = store.on_tier(task.targets.front(), cause).within("cannot flush " + what);
@@ -20,7 +22,7 @@ Error explain(const Store& store, const FlushTask& task, const Error& cause) {
 }
 
 void log_step(const Store& store, const FlushTask& task, const Status& outcome, Duration took) {
-  if (outcome.ok() && task.targets.empty()) return;
+  if (outcome.ok() && (task.targets.empty() || task.takes_prints)) return;
   Event event = event_about(outcome.ok() ? "flush" : "error", task.shard.series, task.shard.write);
   const Role target = task.target();
   event.tier = store.name_of(target);
@@ -41,8 +43,10 @@ Result<std::unique_ptr<ShardCopy>> open_source(const Store& store, const StepInp
 
 /// Returns each shard's outcome.
 std::vector<Status> write_together(const Store& store, std::span<const ShardToFlush> shards,
-                                   Role target, const BetweenChunks& between) {
+                                   const FlushTask& task, const BetweenChunks& between) {
+  const Role target = task.target();
   const Status together = without_exceptions([&] {
+    if (task.takes_prints) return take_prints(store, shards, between);
     return target == Role::staging ? observe_shard(store, *shards.front().source, between)
                                    : flush_shards(store, shards, target, between);
   });
@@ -50,7 +54,7 @@ std::vector<Status> write_together(const Store& store, std::span<const ShardToFl
   // One rank's damaged slot mustn't keep the others' shards from the tier, nor be blamed on them.
   for (std::size_t index = 0;
        together.is(ErrorKind::damaged) && shards.size() > 1 && index < shards.size(); ++index) {
-    outcomes[index] = write_together(store, shards.subspan(index, 1), target, between).front();
+    outcomes[index] = write_together(store, shards.subspan(index, 1), task, between).front();
   }
   return outcomes;
 }
@@ -74,7 +78,7 @@ void copy(const Store& store, std::span<const StepInput> inputs, const BetweenCh
       shards.push_back({sources[index_of[rank]].get(), inputs[index_of[rank]].task->bases});
     }
     const std::vector<Status> written =
-        write_together(store, shards, inputs.front().task->target(), between);
+        write_together(store, shards, *inputs.front().task, between);
     for (std::size_t index = 0; index < shards.size(); ++index) {
       ShardCopy& source = *shards[index].source;
       source.finish_hashing();  // A slot that couldn't be flushed needs its hashes all the more.

@@ -10,6 +10,7 @@
 #include "storage/store/find_shard.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
+#include "storage/store/print_taking.hpp"
 #include "storage/store/prune.hpp"
 
 namespace perdure {
@@ -92,7 +93,25 @@ Result<bool> is_flushed(const Store& store, Role target, const ShardId& shard,
   return store.tier(target).exists(shard_key(shard, ShardFile::pack));
 }
 
+/// A rank takes its fingerprints in order, so this stops at the first write that lacks none.
+std::vector<PendingFlush> unprinted_among(const Store& store, const Orphans& orphans) {
+  std::vector<PendingFlush> pending;
+  for (auto write = orphans.rbegin(); write != orphans.rend(); ++write) {
+    const PendingFlush& first = write->second.begin()->second;
+    if (!is_to_have_prints(store, first.source, first.shard)) break;
+    std::vector<std::uint32_t> here;
+    for (const auto& [rank, orphan] : write->second) here.push_back(rank);
+    const auto ranks = ranks_without_prints(store, first.shard.series, write->first, here);
+    if (ranks.empty()) break;
+    for (const std::uint32_t rank : ranks) pending.push_back(write->second.at(rank));
+  }
+  // Oldest first, so that the same holds if this process dies too.
+  std::ranges::reverse(pending);
+  return pending;
+}
+
 struct Survey {
+  Orphans orphans;
   std::vector<PendingFlush> pending;
   std::vector<ShardId> flushed_slots;
   std::optional<WriteId> complete;
@@ -101,14 +120,14 @@ struct Survey {
 Result<Survey> survey(const Store& store, const Series& series,
                       const NewestCommitted& persisted = {}) {
   Survey found;
-  if (store.flush_targets().empty()) return found;
-  const Role target = store.flush_targets().back();
-  Tier& tier = store.tier(target);
-  Orphans orphans;
+  const Role target = store.lowest();
+  Orphans& orphans = found.orphans;
   for (const Role role : store.roles()) {
-    if (role < target) PERDURE_TRY(gather_orphans(store, role, series, orphans));
+    if (role < target || role == Role::staging)
+      PERDURE_TRY(gather_orphans(store, role, series, orphans));
   }
-  if (orphans.empty()) return found;
+  if (orphans.empty() || target == Role::staging) return found;
+  Tier& tier = store.tier(target);
   if (target == Role::persistent && persisted.contains(series)) {
     found.complete = persisted.at(series);
   } else {
@@ -155,6 +174,11 @@ Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const
   return std::move(found.pending);
 }
 
+Result<std::vector<PendingFlush>> find_pending_prints(const Store& store, const Series& series) {
+  PERDURE_ASSIGN(const Survey found, survey(store, series));
+  return unprinted_among(store, found.orphans);
+}
+
 Status flush_pending(const Store& store, const PendingFlush& pending,
                      const BetweenChunks& between) {
   const auto source = ShardCopy::open(store, pending.source, pending.shard);
@@ -186,6 +210,10 @@ Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
     if (!found.ok()) continue;
     for (const PendingFlush& pending : found->pending) {
       if (!pending.flushing) outcome.also(flush_pending(store, pending, between));
+    }
+    for (const PendingFlush& pending : unprinted_among(store, found->orphans)) {
+      if (!pending.flushing)
+        outcome.also(make_up_prints(store, pending.source, pending.shard, between));
     }
     for (const ShardId& shard : found->flushed_slots) outcome.also(confirm_flush(store, shard));
     if (found->complete) drop_superseded_slots(store, one, *found->complete);

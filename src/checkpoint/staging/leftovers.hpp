@@ -30,14 +30,18 @@ Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const
 Status flush_pending(const Store& store, const PendingFlush& pending,
                      const BetweenChunks& between = {});
 
+/// The shards whose job was to take their fingerprints, and never did. Otherwise as
+/// find_pending_flushes.
+Result<std::vector<PendingFlush>> find_pending_prints(const Store& store, const Series& series);
+
 /// Frees what dead processes left in a staging folder, and returns how many bytes that was: empty
 /// slots, routed files, and, unless the folder is a kept scratch, slots that are safe on a lower
 /// tier. A private folder that ends up empty is removed.
 std::uint64_t reclaim_staging(const Store& store);
 
-/// Flushes what is pending in those series, and frees slots that a version on a lower tier has
-/// superseded. Shards that another process is flushing are left to it. `persisted` is what is
-/// already known of the persistent tier, and spares it a listing.
+/// Flushes and fingerprints what is pending in those series, and frees slots that a version on a
+/// lower tier has superseded. Shards that another process is flushing are left to it. `persisted`
+/// is what is already known of the persistent tier, and spares it a listing.
 Status adopt_leftovers(const Store& store, const std::vector<Series>& series,
                        const NewestCommitted& persisted = {}, const BetweenChunks& between = {});
 

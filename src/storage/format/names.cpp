@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t max_series_name = 127;
 constexpr std::string_view series_suffix = ".series";
 constexpr std::string_view note_suffix = ".note";
+constexpr std::string_view prints_suffix = ".prints";
 constexpr std::array<std::string_view, 3> shard_suffixes{".pack", ".part", ".slot"};
 constexpr std::array<std::string_view, 3> record_suffixes{".commit", ".mark", ".pin"};
 
@@ -255,6 +256,25 @@ std::optional<std::string> parse_damage_note(std::string_view name) {
   std::string reference(name.substr(0, name.size() - note_suffix.size()));
   if (const std::size_t dot = reference.find('.'); dot != std::string::npos) reference[dot] = '/';
   return is_pack_reference(reference) ? std::optional(reference) : std::nullopt;
+}
+
+std::string prints_folder(const Series& series) {
+  return fmt::format("{}/{}", series_folder(series), prints_folder_name);
+}
+
+std::string prints_folder(const Series& series, const WriteId& write) {
+  return prints_folder(series) + '/' + to_string(write);
+}
+
+std::string prints_key(const Series& series, const WriteId& write, const ShardFileName& pack) {
+  return fmt::format("{}/{}{}", prints_folder(series, write), describe_ranks(pack.ranks()),
+                     prints_suffix);
+}
+
+std::optional<ShardFileName> parse_prints_file(std::string_view name) {
+  if (!name.ends_with(prints_suffix)) return std::nullopt;
+  name.remove_suffix(prints_suffix.size());
+  return parse_shard_file(std::string(name).append(shard_suffixes.front()));
 }
 
 std::string record_key(const Series& series, const WriteId& write, Record kind) {

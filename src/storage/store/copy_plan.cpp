@@ -49,6 +49,7 @@ CopyPlan plan_copy(std::span<const CatalogueEntry> chosen, const SeriesFacts& so
                    const SeriesFacts& destination) {
   const auto places = place_attempts(source.attempts, destination.attempts);
   CopyPlan plan;
+  for (const auto& [id, place] : places) plan.generations[id] = place.attempt.generation;
   std::set<WriteId> whole;
   std::map<std::uint64_t, WriteId> by_number;
   for (const CatalogueEntry& entry : destination.entries) {

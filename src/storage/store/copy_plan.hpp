@@ -2,6 +2,7 @@
 
 // Where the writes of one store's series go among those of another's. No I/O.
 
+#include <map>
 #include <set>
 #include <span>
 #include <vector>
@@ -13,7 +14,7 @@ namespace perdure {
 /// What a store has of one series.
 struct SeriesFacts {
   std::vector<CatalogueEntry> entries;
-  std::set<Attempt> attempts;  ///< Also those of which only leftovers or holds remain.
+  std::set<Attempt> attempts;  ///< Also those of which only leftovers, holds or prints remain.
   std::set<Attempt> running;
 };
 
@@ -31,6 +32,8 @@ struct CopyPlan {
   /// Those of them whose number a step takes, or that don't precede a step by their generation.
   std::vector<WriteId> in_the_way;
   bool overtakes_a_job = false;  ///< A running job's later versions would count as older.
+  /// What each of the source's attempts has at the destination, by its id.
+  std::map<std::uint64_t, std::uint64_t> generations;
 };
 
 /// An attempt that the destination has keeps its place there, and others keep their order around

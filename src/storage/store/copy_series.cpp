@@ -4,6 +4,7 @@
 
 #include "storage/store/copy_plan.hpp"
 #include "storage/store/listing.hpp"
+#include "storage/store/print_delivery.hpp"
 
 namespace perdure {
 namespace {
@@ -14,6 +15,8 @@ Result<SeriesFacts> gather_facts(const Store& store, const Series& series) {
   SeriesFacts facts;
   PERDURE_ASSIGN(facts.entries, read_catalogue(store, series));
   for (const CatalogueEntry& entry : facts.entries) facts.attempts.insert(entry.write.attempt);
+  PERDURE_ASSIGN(const auto printed, list_printed_writes(store, series));
+  for (const WriteId& write : printed) facts.attempts.insert(write.attempt);
   for (const Role role : store.roles()) {
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
     for (const auto& [write, listed] : listing.writes) facts.attempts.insert(write.attempt);
@@ -122,6 +125,35 @@ Status carry_out(const CopyPlan& plan, const Store& source, const Store& destina
   return {};
 }
 
+/// Those of the versions that are copied, and of those whose data is gone. Without data, they would
+/// hide another job's version of that number, and nothing has asked whether they may.
+bool wants_prints(const WriteId& write, const CopyPlan& plan, const CopyRequest& request) {
+  const auto is_its = [&](const CopyStep& step) { return step.from.write == write; };
+  if (std::ranges::any_of(plan.steps, is_its)) return true;
+  return !request.only_newest && request.version.value_or(write.version) == write.version &&
+         (request.options.supersede ||
+          std::ranges::count(plan.foreign, write.version, &WriteId::version) == 0);
+}
+
+Status carry_prints(const CopyPlan& plan, const Store& source, const Store* destination,
+                    const CopyRequest& request, const IntakeObserver& observer) {
+  PERDURE_ASSIGN(const auto writes, list_printed_writes(source, request.series));
+  for (const WriteId& write : writes) {
+    const auto generation = plan.generations.find(write.attempt.id);
+    if (generation == plan.generations.end() || !wants_prints(write, plan, request)) continue;
+    PERDURE_ASSIGN(const PrintedWrite printed, find_prints(source, request.series, write));
+    if (!printed.is_whole()) continue;
+    const Result<Arrival> arrival = deliver_prints(source, request.series, printed, destination,
+                                                   generation->second, request.options);
+    if (!arrival.ok()) {
+      return arrival.error().within("cannot copy the fingerprints of " +
+                                    describe(request.series, write));
+    }
+    observer.on_prints(*arrival);
+  }
+  return {};
+}
+
 void note_order(const CopyPlan& plan, const Series& series, const IntakeObserver& observer) {
   if (plan.foreign.empty() || plan.steps.empty()) return;
   const WriteId& other = plan.foreign.back();
@@ -156,6 +188,7 @@ Status copy_series(const Store& source, const Store* destination, const CopyRequ
   } else {
     PERDURE_TRY(carry_out(plan, source, *destination, request, observer));
   }
+  PERDURE_TRY(carry_prints(plan, source, destination, request, observer));
   note_order(plan, request.series, observer);
   return {};
 }

@@ -43,6 +43,8 @@ struct IntakeObserver {
   std::function<void(std::string)> on_note = [](const std::string&) {};
   /// What part of a series is done, from 0 to 1.
   std::function<void(double)> on_progress = [](double) {};
+  /// As `on_arrival`, for a version's fingerprints.
+  std::function<void(const Arrival&)> on_prints = [](const Arrival&) {};
 };
 
 struct IntakeOptions {

@@ -58,7 +58,9 @@ Result<SeriesListing> list_writes(Tier& tier, const Series& series) {
       feature.remove_suffix(needs_suffix.size());
       return too_new(tier.locate(folder), fmt::format("the feature \"{}\"", feature));
     }
-    if (const auto write = parse_write(entry.name)) {
+    if (entry.name == prints_folder_name) {
+      listing.has_prints = entry.is_folder;
+    } else if (const auto write = parse_write(entry.name)) {
       listing.writes[*write].has_folder = true;
     } else if (const auto record = parse_record(entry.name)) {
       WriteListing& listed = listing.writes[record->write];

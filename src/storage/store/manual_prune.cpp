@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "storage/store/prints.hpp"
 #include "storage/store/prune.hpp"
 
 namespace perdure {
@@ -38,6 +39,18 @@ Result<RemovalPlan> plan_around(const Store& store, const Catalogue& catalogue,
     if (write < request.anchor && !wanted.contains(write)) plan.spared.emplace(write, why);
   }
   return plan;
+}
+
+/// Those of the versions before the anchor whose data is gone from every tier, or about to go.
+Status doom_prints(const Store& store, const WriteId& anchor, RemovalPlan& plan) {
+  PERDURE_ASSIGN(plan.doomed_prints,
+                 find_outlived_prints(store, plan.lowest, plan.series, anchor, plan.doomed));
+  PERDURE_ASSIGN(const Catalogue catalogue, read_catalogue(store, plan.series));
+  for (const CatalogueEntry& entry : catalogue) {
+    if (!std::ranges::binary_search(plan.doomed, entry.write))
+      std::erase(plan.doomed_prints, entry.write);
+  }
+  return {};
 }
 
 }  // namespace
@@ -86,9 +99,11 @@ Result<Deleted> carry_out(const Store& store, const ManualPrune& plan, DryRun dr
 
 Result<PrunedByHand> prune_by_hand(const Store& store, Role role, const Series& series,
                                    std::uint32_t keep, DryRun dry_run,
-                                   const OnProgress& on_progress) {
+                                   const OnProgress& on_progress, OldPrints prints) {
   for (int plans = 1;; ++plans) {
     PERDURE_ASSIGN(ManualPrune plan, plan_manual_prune(store, role, series, keep, on_progress));
+    if (prints == OldPrints::remove && plan.anchor)
+      PERDURE_TRY(doom_prints(store, *plan.anchor, plan.removal));
     Result<Deleted> deleted = carry_out(store, plan, dry_run);
     if (deleted.is(ErrorKind::not_found) && plans < most_plans) continue;
     PERDURE_TRY(deleted);

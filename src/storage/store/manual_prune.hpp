@@ -33,9 +33,12 @@ struct PrunedByHand {
   Deleted deleted;
 };
 
+enum class OldPrints : std::uint8_t { keep, remove };
+
 /// Does both, and plans again if a running job's own retention takes the anchor in between.
 Result<PrunedByHand> prune_by_hand(const Store& store, Role role, const Series& series,
                                    std::uint32_t keep, DryRun dry_run,
-                                   const OnProgress& on_progress = {});
+                                   const OnProgress& on_progress = {},
+                                   OldPrints prints = OldPrints::keep);
 
 }  // namespace perdure

@@ -6,7 +6,7 @@
 #include "storage/store/damage_notes.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
-
+#include "storage/store/prints.hpp"
 #include "storage/store/slot_file.hpp"
 
 namespace perdure {
@@ -61,6 +61,26 @@ Status remove_series_if_empty(const Store& store, Role role, const Series& serie
   return series.owner ? tier.remove_folder(owner_folder(series.owner)) : Status{};
 }
 
+/// After the data, so that a version which turns out to stay keeps them.
+Status carry_out_on_prints(const Store& store, const RemovalPlan& plan, DryRun dry_run,
+                           Deleted& deleted) {
+  for (const WriteId& write : plan.doomed_prints) {
+    if (std::ranges::binary_search(plan.doomed, write) &&
+        !std::ranges::binary_search(deleted.writes, write)) {
+      continue;
+    }
+    PERDURE_ASSIGN(const PrintedWrite printed, find_prints(store, plan.series, write));
+    deleted.freed_bytes += size_of(store, printed);
+    deleted.prints.push_back(write);
+    for (const Role role : store.roles()) {
+      if (role > plan.lowest || dry_run == DryRun::yes) break;
+      const Status removed = remove_prints(store.tier(role), plan.series, write);
+      if (!removed.ok()) return store.on_tier(role, removed.error());
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Protections> find_protections(const Store& store, const Series& series) {
@@ -90,6 +110,10 @@ Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
       if (!listed.is_retired() && (!version || write.version == *version)) writes.insert(write);
     }
   }
+  PERDURE_ASSIGN(const auto printed, list_printed_writes(store, series));
+  for (const WriteId& write : printed) {
+    if (!version || write.version == *version) writes.insert(write);
+  }
   PERDURE_ASSIGN(const Protections protections, find_protections(store, series));
   RemovalPlan plan{series};
   for (const WriteId& write : writes) {
@@ -99,6 +123,7 @@ Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
       plan.doomed.push_back(write);
     }
   }
+  std::ranges::set_intersection(plan.doomed, printed, std::back_inserter(plan.doomed_prints));
   return plan;
 }
 
@@ -124,7 +149,11 @@ Result<Deleted> carry_out(const Store& store, const RemovalPlan& plan, DryRun dr
     std::erase_if(total.writes, [&](const WriteId& write) {
       return is_here(write) && !std::ranges::binary_search(deleted->writes, write);
     });
-    if (!options.dry_run) PERDURE_TRY(remove_series_if_empty(store, role, plan.series));
+  }
+  PERDURE_TRY(carry_out_on_prints(store, plan, dry_run, total));
+  for (const Role role : store.roles()) {
+    if (role > plan.lowest || options.dry_run) break;
+    PERDURE_TRY(remove_series_if_empty(store, role, plan.series));
   }
   return total;
 }

@@ -30,9 +30,12 @@ struct RemovalPlan {
   std::vector<WriteId> doomed;     ///< Oldest first.
   Protections spared;              ///< Those that would go too, if they weren't protected.
   Role lowest = Role::persistent;  ///< Tiers below this one are left alone.
+  /// Writes whose fingerprints go, unless they are doomed and yet stay. Oldest first.
+  std::vector<WriteId> doomed_prints;
 };
 
-/// Every write of that version, complete or not, or of the whole series. Changes nothing.
+/// Every write of that version, complete or not, or of the whole series, with its fingerprints,
+/// which may be all that is left of it. Changes nothing.
 Result<RemovalPlan> plan_removal(const Store& store, const Series& series,
                                  std::optional<std::uint64_t> version);
 
