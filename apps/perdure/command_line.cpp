@@ -12,7 +12,7 @@ std::string overview(std::span<const Verb> verbs) {
   std::string text =
       "Looks after the checkpoints of jobs that use Perdure.\n"
       "Usage: perdure COMMAND [ARGUMENTS]\n\nCommands:\n";
-  for (const Verb& verb : verbs) text += fmt::format("  {:<8}{}\n", verb.name, verb.summary);
+  for (const Verb& verb : verbs) text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
   return text +
          "\nRun `perdure COMMAND --help` for its arguments, or `perdure demo` to see it work.\n"
          "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it.\n";

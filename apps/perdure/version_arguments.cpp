@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "output/phrases.hpp"
+#include "output/print_list.hpp"
 #include "storage/store/summary.hpp"
 
 namespace perdure::cli {
@@ -87,6 +88,11 @@ Result<CatalogueEntry> find_complete(const OpenedStore& opened, const VersionNam
 Error no_such_version(const OpenedStore& opened, const VersionName& name) {
   const std::vector<Series> all = list_series(opened.store).value_or({});
   const std::string wanted = to_string(name.series);
+  if (name.version && !printed_writes_of(opened.store, name.series, name.version).empty()) {
+    return make_error(ErrorKind::not_found,
+                      "{} has only the fingerprints of version {} of {}, and not its data",
+                      opened.root(), *name.version, wanted);
+  }
   if (std::ranges::binary_search(all, name.series)) {
     return make_error(ErrorKind::not_found, "{} has no version {}of {}; {} lists what it has",
                       opened.root(), name.version ? fmt::format("{} ", *name.version) : "", wanted,

@@ -6,6 +6,6 @@ perdure_c_library(perdure
   layout.cpp region_table.cpp selection.cpp serialized_region.cpp series_handle.cpp)
 target_sources(perdure PRIVATE api_files.cpp file_area.cpp file_restore.cpp)
 add_library(perdure::perdure ALIAS perdure)
-target_link_libraries(perdure PRIVATE perdure_elastic perdure_files perdure_group_adapter)
+target_link_libraries(perdure PRIVATE perdure_elastic perdure_files perdure_group_adapter perdure_live)
 target_include_directories(perdure INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

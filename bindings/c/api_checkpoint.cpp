@@ -8,6 +8,12 @@ using namespace perdure;
 namespace {
 
 static_assert(static_cast<int>(Level::durable) == PERDURE_LEVEL_DURABLE);
+static_assert(static_cast<int>(analysis::Verdict::undecided) == PERDURE_VERDICT_UNDECIDED &&
+              static_cast<int>(analysis::Verdict::different) == PERDURE_VERDICT_LEFT);
+
+std::int64_t version_or_none(std::optional<std::uint64_t> version) {
+  return version ? static_cast<std::int64_t>(*version) : -1;
+}
 
 Result<perdure_status> status_of_taken(const Result<Taken>& taken) {
   PERDURE_TRY(taken);
@@ -79,6 +85,25 @@ perdure_status perdure_wait(perdure_checkpointer* checkpointer, perdure_level* l
   return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
     PERDURE_ASSIGN(const Level reached, series.session().wait());
     if (level != nullptr) *level = static_cast<perdure_level>(reached);
+    return {};
+  });
+}
+
+perdure_status perdure_check_reference(perdure_checkpointer* checkpointer,
+                                       perdure_comparison* comparison) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    // The other ranks count on this call, whatever its arguments.
+    PERDURE_ASSIGN(const analysis::Course* const course, series.check_reference());
+    PERDURE_TRY(require(comparison, "the perdure_comparison"));
+    PERDURE_TRY(
+        check_struct_size(comparison->struct_size, sizeof *comparison, "the perdure_comparison"));
+    *comparison = {comparison->struct_size,
+                   static_cast<perdure_verdict>(course->verdict),
+                   version_or_none(course->agreed_through),
+                   version_or_none(course->version),
+                   course->region.c_str(),
+                   course->compared,
+                   course->skipped};
     return {};
   });
 }

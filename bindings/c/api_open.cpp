@@ -24,12 +24,13 @@ Status open_series(const char* name, std::unique_ptr<Group> group, const perdure
                    perdure_checkpointer** checkpointer) {
   const perdure_options options = given != nullptr ? *given : perdure_options{};
   // Bad arguments travel with the settings, so that they fail the open on all ranks.
-  PERDURE_ASSIGN(auto session,
-                 Session::open({.settings = check_and_load(name, options, checkpointer),
-                                .group = std::move(group),
-                                .owner = options.owner,
-                                .only_series = name != nullptr ? name : ""}));
-  *checkpointer = new perdure_checkpointer{{std::move(session), name}};
+  SessionOptions wanted{.settings = check_and_load(name, options, checkpointer),
+                        .group = std::move(group),
+                        .owner = options.owner,
+                        .only_series = name != nullptr ? name : ""};
+  analysis::LiveCheck live(wanted);
+  PERDURE_ASSIGN(auto session, Session::open(std::move(wanted)));
+  *checkpointer = new perdure_checkpointer{{std::move(session), std::move(live), name}};
   return {};
 }
 

@@ -5,11 +5,15 @@
 
 namespace perdure {
 
-SeriesHandle::SeriesHandle(std::unique_ptr<Session> session, std::string name)
+SeriesHandle::SeriesHandle(std::unique_ptr<Session> session, analysis::LiveCheck live,
+                           std::string name)
     : name_(std::move(name)),
       regions_(session->group().rank()),
       session_(std::move(session)),
-      selection_(*session_, session_->series(name_)) {}
+      live_(std::move(live)),
+      selection_(*session_, session_->series(name_)) {
+  live_.follow(*session_);
+}
 
 Status SeriesHandle::protect(NewRegion region) {
   PERDURE_TRY(region);
@@ -104,6 +108,9 @@ Status SeriesHandle::close() {
   }
   selection_.forget();
   files_.clear();
+  // A checkpoint that is dropped counts, so it comes before the ranks compare notes.
+  if (session_->is_writing()) (void)session_->abort();
+  live_.finish(*session_);
   return session_->close();
 }
 

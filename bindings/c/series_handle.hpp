@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/live/live_check.hpp"
 #include "c/file_area.hpp"
 #include "c/region_table.hpp"
 #include "c/selection.hpp"
@@ -15,7 +16,7 @@ namespace perdure {
 /// A session with one series, and the regions that go into it. perdure.h has the contracts.
 class SeriesHandle {
  public:
-  SeriesHandle(std::unique_ptr<Session> session, std::string name);
+  SeriesHandle(std::unique_ptr<Session> session, analysis::LiveCheck live, std::string name);
 
   Status protect(NewRegion region);
   Status unprotect(const char* name);
@@ -32,6 +33,7 @@ class SeriesHandle {
 
   Found restore(std::int64_t request);
   Found restore_only(std::int64_t request, const char* const* names, std::size_t count);
+  Result<const analysis::Course*> check_reference() { return live_.check(*session_); }
   Status close();
 
   FileArea& files() { return files_; }
@@ -52,6 +54,7 @@ class SeriesHandle {
   std::string name_;
   RegionTable regions_;  ///< Released after the session, which may still be copying them.
   std::unique_ptr<Session> session_;
+  analysis::LiveCheck live_;
   Selection selection_;
   FileArea files_{*session_};
   Status adds_;  ///< The first add of the open checkpoint that failed before the session saw it.

@@ -9,7 +9,8 @@
 #include "parts/checkpointer.inc"
 
 module perdure
-  use perdure_checkpointers, only: perdure_checkpointer, perdure_open, perdure_version
+  use perdure_checkpointers, only: perdure_checkpointer, perdure_comparison, perdure_open, &
+                                   perdure_version
   use perdure_constants
   use perdure_layouts, only: perdure_box, perdure_layout, perdure_list, perdure_replicated, &
                              perdure_stored

@@ -8,7 +8,8 @@ target_include_directories(veloc_client PUBLIC
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(veloc_client
                       PUBLIC MPI::MPI_CXX
-                      PRIVATE perdure_client perdure_group_adapter perdure_interchange perdure_mpi_group)
+                      PRIVATE perdure_client perdure_group_adapter perdure_interchange perdure_live
+                              perdure_mpi_group)
 # nodelete: MPI keeps a callback into the library, which must therefore outlast dlclose.
 target_link_options(veloc_client PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

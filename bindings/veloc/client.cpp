@@ -11,11 +11,14 @@ Error not_begun(std::string_view what) {
 
 }  // namespace
 
-Client::Client(std::unique_ptr<Session> session)
+Client::Client(std::unique_ptr<Session> session, analysis::LiveCheck live)
     : originals_(std::make_shared<Originals>(session->group().rank() == 0)),
       session_(std::move(session)),
+      live_(std::move(live)),
       finder_(*session_),
-      outcome_(*session_) {}
+      outcome_(*session_) {
+  live_.follow(*session_);
+}
 
 Status Client::protect(const std::string& set, int id, void* memory, std::size_t count,
                        std::size_t element_size) {
@@ -193,6 +196,7 @@ Status Client::close(bool drain) {
   Status status = check_not_writing();
   if (checkpoint_) std::ignore = checkpoint_end(false);
   stop_reading();
+  if (drain) live_.finish(*session_);
   status.also(session_->close(drain));
   return status;
 }

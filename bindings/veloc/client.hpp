@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "analysis/live/live_check.hpp"
 #include "veloc/open_checkpoint.hpp"
 #include "veloc/open_restart.hpp"
 #include "veloc/restart_outcome.hpp"
@@ -14,7 +15,7 @@ namespace perdure::drop_in {
 /// VeloC's calls, in terms of one session; veloc.h has their contracts. It prints nothing.
 class Client {
  public:
-  explicit Client(std::unique_ptr<Session> session);
+  Client(std::unique_ptr<Session> session, analysis::LiveCheck live);
 
   Status protect(const std::string& set, int id, void* memory, std::size_t count,
                  std::size_t element_size);
@@ -58,6 +59,7 @@ class Client {
   // In this order, each is destroyed before what it uses.
   std::shared_ptr<Originals> originals_;
   std::unique_ptr<Session> session_;
+  analysis::LiveCheck live_;
   VersionFinder finder_;
   RestartOutcome outcome_;
   std::optional<OpenCheckpoint> checkpoint_;

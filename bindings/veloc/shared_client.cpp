@@ -88,8 +88,9 @@ void close_at_exit() {
 Status open_client(Shared& state, SessionOptions options, std::string_view settings_file) {
   options.settings = load_settings({.file = std::string(settings_file), .veloc_defaults = true});
   state.uses_mpi = !options.owner;
+  analysis::LiveCheck live(options);
   PERDURE_ASSIGN(auto session, Session::open(std::move(options)));
-  state.client = std::make_unique<Client>(std::move(session));
+  state.client = std::make_unique<Client>(std::move(session), std::move(live));
   state.process = getpid();
   state.closed_for_application.reset();
   [[maybe_unused]] static const int registered = std::atexit(close_at_exit);

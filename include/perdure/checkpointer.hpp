@@ -50,6 +50,22 @@ struct Taken {
 /// A version's number, or nothing if there is no such checkpoint.
 using Found = std::optional<std::int64_t>;
 
+enum class Verdict : perdure_verdict {
+  agrees = PERDURE_VERDICT_AGREES,
+  undecided = PERDURE_VERDICT_UNDECIDED,
+  left = PERDURE_VERDICT_LEFT,
+};
+
+/// How the run compares with its reference; see perdure_comparison.
+struct Comparison {
+  Verdict verdict = Verdict::undecided;
+  Found agreed_through;
+  Found version;
+  std::string region;
+  std::uint64_t compared = 0;
+  std::uint64_t skipped = 0;
+};
+
 /// Writes and reads one series, from one thread at a time. Each method has the contract of the
 /// function of that name in perdure.h. A failure throws Error, or else what a callback threw.
 ///
@@ -166,6 +182,19 @@ class Checkpointer {
     perdure_level level = PERDURE_LEVEL_NONE;
     check(perdure_wait(handle(), &level));
     return static_cast<Level>(level);
+  }
+
+  /// Collective.
+  Comparison check_reference() {
+    perdure_comparison answer = PERDURE_COMPARISON_INIT;
+    check(perdure_check_reference(handle(), &answer));
+    const auto number = [](std::int64_t version) { return version < 0 ? Found() : Found(version); };
+    return {static_cast<Verdict>(answer.verdict),
+            number(answer.agreed_through),
+            number(answer.version),
+            answer.region,
+            answer.compared,
+            answer.skipped};
   }
 
   /// Collective. By default it restores the selected version if there is one, and else the newest.

@@ -151,6 +151,37 @@ enum {
  * in the optional `level`. Fails with any rank's failure since the previous wait. */
 PERDURE_API perdure_status perdure_wait(perdure_checkpointer* checkpointer, perdure_level* level);
 
+/* ---- Comparing with a reference run ---- */
+
+typedef int32_t perdure_verdict;
+enum {
+  PERDURE_VERDICT_AGREES = 0,
+  /* Nothing has been compared yet, or what is left of some version proves neither of the others. */
+  PERDURE_VERDICT_UNDECIDED = 1,
+  PERDURE_VERDICT_LEFT = 2
+};
+
+typedef struct perdure_comparison {
+  size_t struct_size;
+  perdure_verdict verdict;
+  int64_t agreed_through; /* The last version up to which all agree, or -1. */
+  int64_t version;        /* The first that differs, else the first that is undecided, else -1. */
+  const char* region;     /* One that makes it so, or "". Valid until the next check or close. */
+  uint64_t compared;      /* Versions that both runs have. */
+  uint64_t skipped;       /* Versions that the reference lacks. */
+} perdure_comparison;
+
+#define PERDURE_COMPARISON_INIT \
+  { sizeof(perdure_comparison), PERDURE_VERDICT_UNDECIDED, -1, -1, "", 0, 0 }
+
+/* Collective. Says how all checkpoints since the open compare with those of the run that the
+ * `reference` setting names. They are compared in the background, and this waits for that, but not
+ * for their flushes. Once the run has left the reference, the answer stays as it is. A version that
+ * can't be read fails one call, and is then undecided. `comparison` starts from
+ * PERDURE_COMPARISON_INIT. */
+PERDURE_API perdure_status perdure_check_reference(perdure_checkpointer* checkpointer,
+                                                   perdure_comparison* comparison);
+
 /* ---- Restoring ----
  *
  * All ranks ask for the same version. A damaged newest version gives way, with a warning, to the

@@ -20,7 +20,7 @@ STORE_VERBS = {
 }
 
 
-@pytest.mark.parametrize("verb", [*STORE_VERBS, "doctor", "demo"])
+@pytest.mark.parametrize("verb", [*STORE_VERBS, "doctor", "demo", "fingerprint"])
 def test_each_verb_is_in_the_overview_and_has_its_own_help(site, verb):
     assert f"\n  {verb} " in site.perdure("--help").stdout
     assert f"Usage: perdure {verb}" in site.perdure(verb, "--help").stdout

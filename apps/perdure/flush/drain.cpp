@@ -8,6 +8,7 @@
 #include "storage/store/catalogue.hpp"
 #include "storage/store/event_log.hpp"
 #include "storage/store/listing.hpp"
+#include "storage/store/print_taking.hpp"
 #include "storage/store/prune.hpp"
 #include "storage/store/removal.hpp"
 
@@ -111,6 +112,36 @@ Status commit_whole_writes(const Store& store, const Series& series) {
   return {};
 }
 
+/// A dead job's daemon may still be taking them.
+Status await_prints(const Store& store, const Series& series, Duration patience) {
+  for (const Instant deadline = store.clock().now() + patience;;) {
+    PERDURE_ASSIGN(const auto pending, find_pending_prints(store, series));
+    const auto busy = std::ranges::find(pending, true, &PendingFlush::flushing);
+    if (busy == pending.end()) return {};
+    if (store.clock().now() >= deadline) return still_flushing(busy->shard, patience);
+    store.clock().sleep(between_drain_looks);
+  }
+}
+
+/// For the newest shards that left nothing on this node: they were rebuilt, or never staged.
+Status complete_prints(const Store& store, const Series& series) {
+  const Role role = store.lowest();
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(store.tier(role), series));
+  PERDURE_ASSIGN(const Protections protections, find_protections(store, series));
+  for (auto at = listing.writes.rbegin(); at != listing.writes.rend(); ++at) {
+    const auto& [write, listed] = *at;
+    const auto why = protections.find(write);
+    if (why != protections.end() && why->second == Protection::running_job) break;
+    if (!listed.committed || listed.marked) continue;
+    PERDURE_ASSIGN(const auto here, list_shards(store.tier(role), series, write));
+    const auto ranks = ranks_without_prints(store, series, write, {here.begin(), here.end()});
+    if (ranks.empty() || !is_to_have_prints(store, role, {series, write, ranks.front()})) break;
+    for (const std::uint32_t rank : ranks)
+      PERDURE_TRY(make_up_prints(store, role, {series, write, rank}));
+  }
+  return {};
+}
+
 Status salvage_series(const Store& store, const Series& series, bool dry_run,
                       DrainOutcome& outcome) {
   PERDURE_ASSIGN(const std::vector<Salvaged> all, salvage(store, series, dry_run));
@@ -155,10 +186,14 @@ Result<DrainOutcome> drain(const Store& store, Duration patience,
   for (const Series& series : all_series) {
     note(salvage_series(store, series, /*dry_run=*/false, outcome));
     note(commit_whole_writes(store, series));
+    if (outcome.failures.empty()) note(await_prints(store, series, patience));
   }
 
   // After a failure this would only try the same shards again.
   if (outcome.failures.empty()) note(adopt_leftovers(store, all_series));
+  for (const Series& series : all_series) {
+    if (outcome.failures.empty()) note(complete_prints(store, series));
+  }
   reclaim_staging(store);
   outcome.staging_bytes = staging_bytes(store);
   outcome.freed_bytes = bytes_before - std::min(bytes_before, outcome.staging_bytes);

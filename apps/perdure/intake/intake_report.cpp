@@ -19,6 +19,18 @@ std::string_view outcome_name(Outcome outcome, std::string_view for_written) {
   return names.at(static_cast<std::size_t>(outcome));
 }
 
+/// "2 copied, 1 present"
+std::string count_outcomes(const std::vector<Arrival>& arrivals, std::string_view for_written) {
+  std::vector<std::string> counts;
+  for (const Outcome outcome : {Outcome::written, Outcome::present, Outcome::repaired,
+                                Outcome::skipped, Outcome::damaged, Outcome::failed}) {
+    const auto count = std::ranges::count(arrivals, outcome, &Arrival::outcome);
+    if (count > 0)
+      counts.push_back(fmt::format("{} {}", count, outcome_name(outcome, for_written)));
+  }
+  return joined(counts);
+}
+
 bool concerns_one_series(const Error& error) {
   return error.kind == ErrorKind::exists || error.kind == ErrorKind::invalid_argument ||
          error.kind == ErrorKind::unsupported || error.kind == ErrorKind::denied;
@@ -37,7 +49,8 @@ void IntakeReport::for_each_series(std::size_t count, const Work& work) {
     const Status done =
         work(index, {[&](const Arrival& arrival) { add(arrival); },
                      [&](std::string note) { add_note(std::move(note)); },
-                     [&](double part) { progress_.show(share_of(index, count, part)); }});
+                     [&](double part) { progress_.show(share_of(index, count, part)); },
+                     [&](const Arrival& arrival) { add_prints(arrival); }});
     progress_.erase();
     if (done.ok()) continue;
     const bool goes_on = concerns_one_series(done.error());
@@ -64,6 +77,21 @@ void IntakeReport::add(const Arrival& arrival) {
   arrivals_.push_back(arrival);
 }
 
+void IntakeReport::add_prints(const Arrival& arrival) {
+  prints_.push_back(arrival);
+  if (arrival.outcome != Outcome::damaged && arrival.outcome != Outcome::failed) return;
+  progress_.erase();
+  log_error(fmt::format("cannot {} the fingerprints of {}: {}", words_.verb,
+                        label(arrival.series, arrival.write), arrival.message));
+}
+
+void IntakeReport::print_prints_summary() const {
+  if (prints_.empty()) return;
+  fmt::print("fingerprints of {}: {}\n", counted(prints_.size(), "version"),
+             count_outcomes(
+                 prints_, dry_run_ ? fmt::format("to {}", words_.verb) : std::string(words_.done)));
+}
+
 std::string IntakeReport::describe(const Arrival& arrival) const {
   if (arrival.outcome == Outcome::skipped) return "skipped, since " + arrival.message;
   if (arrival.outcome == Outcome::present) return "already there";
@@ -77,7 +105,8 @@ std::string IntakeReport::describe(const Arrival& arrival) const {
 }
 
 std::uint64_t IntakeReport::count_of(Outcome outcome) const {
-  return static_cast<std::uint64_t>(std::ranges::count(arrivals_, outcome, &Arrival::outcome));
+  return static_cast<std::uint64_t>(std::ranges::count(arrivals_, outcome, &Arrival::outcome) +
+                                    std::ranges::count(prints_, outcome, &Arrival::outcome));
 }
 
 Exit IntakeReport::finish() const {
@@ -94,21 +123,17 @@ Exit IntakeReport::finish() const {
     };
     print_json({{"dry_run", dry_run_},
                 {"versions", json_array(arrivals_, to_json)},
+                {"fingerprints", json_array(prints_, to_json)},
                 {"bytes_written", bytes},
                 {"notes", json_array(notes_)},
                 {"errors", json_array(errors_)}});
   } else if (arrivals_.size() > 1 && !dry_run_) {
-    std::vector<std::string> counts;
-    for (const Outcome outcome : {Outcome::written, Outcome::present, Outcome::repaired,
-                                  Outcome::skipped, Outcome::damaged, Outcome::failed}) {
-      if (count_of(outcome) == 0) continue;
-      counts.push_back(fmt::format("{} {}", count_of(outcome), outcome_name(outcome, words_.done)));
-    }
-    fmt::print("{}: {}; {} written\n", counted(arrivals_.size(), "version"), joined(counts),
-               format_size(bytes));
-  } else if (arrivals_.empty() && errors_.empty()) {
+    fmt::print("{}: {}; {} written\n", counted(arrivals_.size(), "version"),
+               count_outcomes(arrivals_, words_.done), format_size(bytes));
+  } else if (arrivals_.empty() && prints_.empty() && errors_.empty()) {
     fmt::print("nothing to {}\n", words_.verb);
   }
+  if (!as_json_) print_prints_summary();
   if (!errors_.empty() || count_of(Outcome::failed) > 0) return Exit::failure;
   return count_of(Outcome::damaged) > 0 ? Exit::negative : Exit::success;
 }

@@ -28,6 +28,8 @@ class IntakeReport {
 
  private:
   void add(const Arrival& arrival);
+  void add_prints(const Arrival& arrival);
+  void print_prints_summary() const;
   std::string describe(const Arrival& arrival) const;
   std::uint64_t count_of(Arrival::Outcome outcome) const;
 
@@ -36,6 +38,7 @@ class IntakeReport {
   bool dry_run_;
   ProgressBar progress_;
   std::vector<Arrival> arrivals_;
+  std::vector<Arrival> prints_;
   std::vector<std::string> notes_;
   std::vector<std::string> errors_;
 };

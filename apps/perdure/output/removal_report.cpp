@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/units.hpp"
+#include "output/phrases.hpp"
 #include "storage/store/holds.hpp"
 #include "version_arguments.hpp"
 
@@ -41,6 +42,12 @@ void RemovalReport::add(const RemovalPlan& plan, const Deleted& removed) {
     if (as_json_) continue;
     fmt::print("{} {}\n", dry_run_ ? "would remove" : "removed", label(plan.series, write));
   }
+  for (const WriteId& write : removed.prints)
+    removed_prints_.emplace_back(write_fields(plan.series, write));
+  if (!as_json_ && !removed.prints.empty()) {
+    fmt::print("{} the fingerprints of {} of {}\n", dry_run_ ? "would remove" : "removed",
+               counted(removed.prints.size(), "version"), to_string(plan.series));
+  }
   for (const auto& [write, why] : plan.spared) {
     add_kept(plan.series, write, reason_name(why), explain(opened_, plan.series, write, why));
   }
@@ -57,6 +64,7 @@ void RemovalReport::finish() const {
   if (as_json_) {
     print_json({{"dry_run", dry_run_},
                 {"removed", removed_},
+                {"removed_fingerprints", removed_prints_},
                 {"kept", kept_},
                 {"freed_bytes", freed_bytes_}});
   } else if (removed_.empty() && freed_bytes_ == 0) {

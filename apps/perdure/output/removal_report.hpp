@@ -33,6 +33,7 @@ class RemovalReport {
   bool as_json_;
   bool dry_run_;
   Json::Array removed_;
+  Json::Array removed_prints_;
   Json::Array kept_;
   std::uint64_t freed_bytes_ = 0;
 };

@@ -108,6 +108,21 @@ void VerifyReport::add_parity(const CatalogueEntry& entry, const ParityVerdict& 
   }
 }
 
+void VerifyReport::add_prints(const Series& series, const WriteId& write, const Status& checked) {
+  if (checked.is(ErrorKind::not_found)) return;  // It has been removed since the listing.
+  if (!checked.ok() && fault_of(checked.error()) == Fault::unreadable) {
+    return add_failure(checked.error());
+  }
+  ++print_files_;
+  if (checked.ok()) return;
+  const Error& error = checked.error();
+  print_problems_.emplace_back(
+      write_fields(series, write, {{"path", error.path}, {"message", error.message}}));
+  if (as_json_) return;
+  fmt::print("{}: its fingerprints are damaged\n  {}\n", label(series, write),
+             printable(error.message));
+}
+
 void VerifyReport::add_failure(const Error& error) {
   log_error(error.message);
   failures_.push_back(error.message);
@@ -115,7 +130,8 @@ void VerifyReport::add_failure(const Error& error) {
 
 Exit VerifyReport::finish() const {
   Exit exit = unreadable_ > 0 || !failures_.empty() ? Exit::failure : Exit::success;
-  if (damaged_ + damaged_parity_ > 0 || (identity_ != "sound" && identity_ != "repaired"))
+  if (damaged_ + damaged_parity_ + print_problems_.size() > 0 ||
+      (identity_ != "sound" && identity_ != "repaired"))
     exit = Exit::negative;
   if (as_json_) {
     print_json(
@@ -130,6 +146,7 @@ Exit VerifyReport::finish() const {
                 return Json::Object{{"path", file.first}, {"versions", json_array(file.second)}};
               })},
          {"parity", Json::Object{{"files", parity_files_}, {"problems", parity_problems_}}},
+         {"fingerprints", Json::Object{{"files", print_files_}, {"problems", print_problems_}}},
          {"incomplete", json_array(incomplete_)},
          {"errors", json_array(failures_)}});
   } else {
@@ -173,6 +190,14 @@ void VerifyReport::print_conclusion() const {
   if (parity_files_ > 0) {
     fmt::print("checked {}{}\n", counted(parity_files_, "parity file"),
                damaged_parity_ == 0 ? "" : fmt::format(": {} damaged", damaged_parity_));
+  }
+  if (print_files_ > 0) {
+    fmt::print("checked {} of fingerprints{}\n", counted(print_files_, "file"),
+               print_problems_.empty() ? "" : fmt::format(": {} damaged", print_problems_.size()));
+  }
+  if (!print_problems_.empty()) {
+    fmt::print("{} takes them anew where the data is left, and `perdure rm` deletes the others\n",
+               opened_.suggest("fingerprint", "--atol X"));
   }
   if (repair_would_help_) {
     fmt::print("run {} to mend what can be mended\n", opened_.suggest("verify", "--repair"));

@@ -36,6 +36,8 @@ class VerifyReport {
   void add(const CheckedWrite& checked);
   void add_incomplete(const CatalogueEntry& entry);
   void add_parity(const CatalogueEntry& entry, const ParityVerdict& verdict);
+  /// One file of fingerprints.
+  void add_prints(const Series& series, const WriteId& write, const Status& checked);
   /// Something that could not be checked at all.
   void add_failure(const Error& error);
 
@@ -56,6 +58,8 @@ class VerifyReport {
   Json::Array parity_problems_;
   std::uint64_t parity_files_ = 0;
   std::uint64_t damaged_parity_ = 0;
+  Json::Array print_problems_;
+  std::uint64_t print_files_ = 0;
   std::map<std::string, std::vector<std::string>> affected_;  ///< The versions, by faulty file.
   std::vector<std::string> incomplete_;
   std::vector<std::string> failures_;

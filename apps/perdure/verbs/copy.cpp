@@ -3,6 +3,7 @@
 
 #include "intake/intake_report.hpp"
 #include "intake/receiving_store.hpp"
+#include "output/print_list.hpp"
 #include "storage/store/copy_series.hpp"
 #include "verbs/verbs.hpp"
 #include "version_arguments.hpp"
@@ -63,7 +64,10 @@ Result<std::vector<VersionName>> choose(const OpenedStore& source, const Argumen
     PERDURE_ASSIGN(const VersionName name, parse_version_name(word));
     // A broken version is reported with the others, as damage.
     const Result<CatalogueEntry> found = find_complete(source, name);
-    if (!found.is(ErrorKind::damaged)) PERDURE_TRY(found);
+    if (!found.is(ErrorKind::damaged) &&
+        printed_writes_of(source.store, name.series, name.version).empty()) {
+      PERDURE_TRY(found);
+    }
     return std::vector<VersionName>{name};
   }
   PERDURE_TRY(check_not_a_series(source, word));

@@ -1,5 +1,6 @@
 #include "base/log.hpp"
 #include "output/phrases.hpp"
+#include "output/print_list.hpp"
 #include "output/progress_bar.hpp"
 #include "output/version_list.hpp"
 #include "verbs/verbs.hpp"
@@ -13,6 +14,7 @@ constexpr Parameter all_flag{"--all", Arity::flag,
 
 struct Listing {
   std::vector<ListedVersion> versions;
+  std::vector<ListedPrints> prints;
   std::vector<std::string> notes;
   std::uint64_t hidden = 0;
   bool is_partial = false;
@@ -58,6 +60,12 @@ Listing read_listing(const OpenedStore& opened, const std::vector<Series>& chose
       progress.show(share_of(index, chosen.size(), share_of(done, entries->size())));
       add_entry(listing, opened, (*entries)[done], all);
     }
+    const auto prints = list_prints(opened.store, chosen[index], *entries);
+    if (prints.ok()) {
+      listing.prints.insert(listing.prints.end(), prints->begin(), prints->end());
+    } else {
+      listing.notes.push_back(prints.error().message);
+    }
   }
   return listing;
 }
@@ -68,6 +76,7 @@ Result<Exit> run_ls(const Arguments& arguments) {
   const Listing listing = read_listing(opened, chosen, arguments.has(all_flag));
   if (arguments.has(json_flag)) {
     print_json({{"versions", json_array(listing.versions, to_json)},
+                {"fingerprints", json_array(listing.prints, prints_json)},
                 {"notes", json_array(listing.notes)}});
   } else if (!listing.versions.empty()) {
     print_versions(listing.versions, arguments.has(all_flag));
@@ -76,6 +85,7 @@ Result<Exit> run_ls(const Arguments& arguments) {
   } else if (!listing.is_partial) {
     fmt::print("no versions\n");
   }
+  if (!arguments.has(json_flag)) print_prints(listing.prints);
   for (const std::string& note : listing.notes) warn(note);
   return listing.is_partial ? Exit::failure : Exit::success;
 }

@@ -12,18 +12,23 @@ namespace {
 
 constexpr Parameter keep_option{"--keep", Arity::required,
                                 "How many versions of each series to keep; at least 1", "N"};
+constexpr Parameter prune_prints_flag{"--fingerprints", Arity::flag,
+                                      "Also delete the fingerprints of versions that are gone"};
 
 Result<PrunedByHand> prune_with_progress(const OpenedStore& opened, const Series& series,
-                                         std::uint32_t keep, DryRun dry_run) {
+                                         std::uint32_t keep, const Arguments& arguments) {
   ProgressBar progress("checking the newest version");
-  return prune_by_hand(opened.store, opened.lowest(), series, keep, dry_run,
-                       [&](double fraction) { progress.show(fraction); });
+  const bool keeps_prints = opened.settings.keep_fingerprints && !arguments.has(prune_prints_flag);
+  return prune_by_hand(
+      opened.store, opened.lowest(), series, keep,
+      arguments.has(dry_run_flag) ? DryRun::yes : DryRun::no,
+      [&](double fraction) { progress.show(fraction); },
+      keeps_prints ? OldPrints::keep : OldPrints::remove);
 }
 
 Result<Exit> prune_series(const OpenedStore& opened, const Series& series, std::uint32_t keep,
-                          bool dry_run, RemovalReport& report) {
-  PERDURE_ASSIGN(const PrunedByHand pruned,
-                 prune_with_progress(opened, series, keep, dry_run ? DryRun::yes : DryRun::no));
+                          const Arguments& arguments, RemovalReport& report) {
+  PERDURE_ASSIGN(const PrunedByHand pruned, prune_with_progress(opened, series, keep, arguments));
   const ManualPrune& planned = pruned.plan;
   report.add(planned.removal, pruned.deleted);
   for (const WriteId& write : planned.unsound) {
@@ -44,8 +49,7 @@ Result<Exit> run_prune(const Arguments& arguments) {
   RemovalReport report(opened, arguments);
   Exit worst = Exit::success;
   for (const Series& series : chosen) {
-    const Result<Exit> pruned =
-        prune_series(opened, series, keep.value_or(0), arguments.has(dry_run_flag), report);
+    const Result<Exit> pruned = prune_series(opened, series, keep.value_or(0), arguments, report);
     if (!pruned.ok()) log_error(pruned.error().within("cannot prune " + to_string(series)).message);
     worst = std::max(worst, pruned.value_or(Exit::failure));
   }
@@ -57,7 +61,7 @@ Result<Exit> run_prune(const Arguments& arguments) {
 
 Verb prune_verb() {
   return {"prune", "Delete all but the newest versions",
-          with_store({series_filter, keep_option, dry_run_flag}), run_prune};
+          with_store({series_filter, keep_option, prune_prints_flag, dry_run_flag}), run_prune};
 }
 
 }  // namespace perdure::cli

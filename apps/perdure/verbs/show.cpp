@@ -1,6 +1,7 @@
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "output/phrases.hpp"
+#include "output/print_list.hpp"
 #include "output/region_list.hpp"
 #include "output/table.hpp"
 #include "output/version_list.hpp"
@@ -71,7 +72,7 @@ void add_storage(Table& facts, const WriteSummary& summary) {
 }
 
 void show_as_text(const OpenedStore& opened, const ListedVersion& version,
-                  const RegionList& regions) {
+                  const RegionList& regions, const std::optional<PrintFacts>& prints) {
   const auto& [entry, summary] = version;
   Table facts({{}, {}});
   facts.add({"version", label(entry.series, entry.write) + (entry.pinned ? " (pinned)" : "")});
@@ -92,6 +93,10 @@ void show_as_text(const OpenedStore& opened, const ListedVersion& version,
                            counted(summary.regions, "region"), counted(summary.shards, "rank"),
                            format_size(summary.stored_bytes))});
   add_storage(facts, summary);
+  if (prints) {
+    facts.add({"fingerprints", fmt::format("{}, at atol {} and rtol {}", format_size(prints->bytes),
+                                           prints->atol, prints->rtol)});
+  }
   facts.add({"levels", joined(level_names(entry))});
   for (const auto& [role, ranks] : entry.shards) {
     facts.add(
@@ -113,7 +118,7 @@ void show_as_text(const OpenedStore& opened, const ListedVersion& version,
 }
 
 void show_as_json(const OpenedStore& opened, const ListedVersion& version,
-                  const RegionList& regions) {
+                  const RegionList& regions, const std::optional<PrintFacts>& prints) {
   Json::Object fields = to_json(version);
   fields.emplace_back("command", version.summary.command);
   fields.emplace_back("files", json_array(version.summary.files));
@@ -127,6 +132,10 @@ void show_as_json(const OpenedStore& opened, const ListedVersion& version,
                             {"path", folder_on(opened.store, tier.first, version.entry)},
                             {"ranks", json_array(tier.second)}};
                       }));
+  fields.emplace_back("fingerprints", !prints ? Json()
+                                              : Json::Object{{"atol", prints->atol},
+                                                             {"rtol", prints->rtol},
+                                                             {"bytes", prints->bytes}});
   fields.emplace_back("regions", json_array(regions.shown, region_json));
   print_json(fields);
 }
@@ -146,9 +155,12 @@ Result<Exit> run_show(const Arguments& arguments) {
   const bool whole = arguments.has(all_regions_flag) || arguments.has(json_flag);
   const RegionList regions =
       list_regions(opened.store, version, rank, whole ? SIZE_MAX : regions_shown_unasked);
-  (arguments.has(json_flag) ? show_as_json : show_as_text)(opened, version, regions);
-  if (version.summary.failures.empty()) return Exit::success;
-  const Error& failure = version.summary.failures.front();
+  const auto prints = describe_prints(opened.store, entry.series, entry.write);
+  (arguments.has(json_flag) ? show_as_json : show_as_text)(opened, version, regions,
+                                                           prints.value_or({}));
+  if (version.summary.failures.empty() && prints.ok()) return Exit::success;
+  const Error& failure =
+      version.summary.failures.empty() ? prints.error() : version.summary.failures.front();
   warn(fmt::format("{}; see {}", failure.message, opened.suggest("verify", version_label)));
   return failure.kind == ErrorKind::damaged ? Exit::negative : Exit::failure;
 }

@@ -9,6 +9,7 @@ Verb bench_verb();
 Verb copy_verb();
 Verb demo_verb();
 Verb doctor_verb();
+Verb fingerprint_verb();
 Verb flush_verb();
 Verb import_verb();
 Verb ls_verb();

@@ -1,6 +1,8 @@
+#include "output/print_list.hpp"
 #include "output/progress_bar.hpp"
 #include "output/verify_report.hpp"
 #include "storage/store/copy_check.hpp"
+#include "storage/store/prints.hpp"
 #include "verbs/verbs.hpp"
 #include "version_arguments.hpp"
 
@@ -37,6 +39,8 @@ Result<Catalogue> one_version(const OpenedStore& opened, std::string_view text) 
            (name.version && entry.write.version != *name.version);
   });
   if (entries.empty()) {
+    if (name.version && !printed_writes_of(opened.store, name.series, name.version).empty())
+      return entries;
     PERDURE_ASSIGN(const CatalogueEntry completed_since, find_complete(opened, name));
     return Catalogue{completed_since};
   }
@@ -86,6 +90,34 @@ Result<CheckedWrite> check(const Store& store, const CatalogueEntry& entry,
   return checked;
 }
 
+Status verify_prints(const Store& store, const VersionName& name, VerifyReport& report) {
+  PERDURE_ASSIGN(const auto writes, list_printed_writes(store, name.series));
+  for (const WriteId& write : writes) {
+    if (name.version && write.version != *name.version) continue;
+    PERDURE_ASSIGN(const PrintedWrite printed, find_prints(store, name.series, write));
+    for (const PrintedWrite::File& file : printed.files) {
+      report.add_prints(name.series, write, check_prints(store, name.series, write, file));
+    }
+  }
+  return {};
+}
+
+/// Also those of versions whose data is gone.
+Status verify_chosen_prints(const Store& store, const Arguments& arguments, const Catalogue& chosen,
+                            VerifyReport& report) {
+  if (arguments.has(only_version)) {
+    PERDURE_ASSIGN(VersionName name, parse_version_name(arguments.text(only_version)));
+    if (!chosen.empty()) name.version = chosen.back().write.version;
+    return verify_prints(store, name, report);
+  }
+  PERDURE_ASSIGN(const std::vector<Series> all, list_series(store));
+  for (const Series& series : all) {
+    const Status searched = verify_prints(store, {series}, report);
+    if (!searched.ok()) report.add_failure(searched.error());
+  }
+  return {};
+}
+
 Result<Exit> run_verify(const Arguments& arguments) {
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   VerifyReport report(opened, arguments.has(json_flag), arguments.has(dry_run_flag));
@@ -111,6 +143,8 @@ Result<Exit> run_verify(const Arguments& arguments) {
       report.add(*checked);
     }
   }
+  const Status searched = verify_chosen_prints(opened.store, arguments, chosen, report);
+  if (!searched.ok()) report.add_failure(searched.error());
   return report.finish();
 }
 

@@ -18,6 +18,9 @@ module perdure_constants
                         perdure_level_local = 2, perdure_level_redundant = 3, &
                         perdure_level_durable = 4
 
+  integer, parameter :: perdure_verdict_agrees = 0, perdure_verdict_undecided = 1, &
+                        perdure_verdict_left = 2
+
   ! In place of a version's number.
   integer, parameter :: perdure_newest = -1, perdure_selected = -2
 
@@ -59,6 +62,14 @@ module perdure_c_api
     type(c_ptr) :: ghosts_before = c_null_ptr, ghosts_after = c_null_ptr
     integer(c_int32_t) :: distribution = c_per_rank
   end type c_stored
+
+  type, bind(c) :: c_comparison
+    integer(c_size_t) :: struct_size = 0
+    integer(c_int32_t) :: verdict = 0
+    integer(c_int64_t) :: agreed_through = -1, version = -1
+    type(c_ptr) :: region = c_null_ptr
+    integer(c_int64_t) :: compared = 0, skipped = 0
+  end type c_comparison
 
   type, bind(c) :: c_serializer
     integer(c_size_t) :: struct_size = 0

@@ -135,6 +135,12 @@
       type(c_ptr), value :: handle
       integer(c_int32_t), intent(inout) :: level
     end function
+    integer(c_status) function c_check_reference(handle, comparison) &
+      bind(c, name="perdure_check_reference")
+      import
+      type(c_ptr), value :: handle
+      type(c_comparison), intent(inout) :: comparison
+    end function
     integer(c_status) function c_restore(handle, version, number) bind(c, name="perdure_restore")
       import
       type(c_ptr), value :: handle

@@ -11,9 +11,16 @@ module perdure_checkpointers
   implicit none
   private
   public :: perdure_checkpointer, perdure_open, perdure_version, adopt_handle, is_refused_as_open
+  public :: perdure_comparison
 
   integer, parameter :: logical_type = merge(perdure_int64, perdure_int32, &
                                              storage_size(.true.) == 64)
+
+  type :: perdure_comparison
+    integer :: verdict = perdure_verdict_undecided
+    integer(int64) :: agreed_through = -1, version = -1, compared = 0, skipped = 0
+    character(:), allocatable :: region
+  end type perdure_comparison
 
   type :: perdure_checkpointer
     private
@@ -22,7 +29,7 @@ module perdure_checkpointers
     procedure :: close, release, handle
     procedure :: protect_serialized, unprotect, expect_marks
     procedure :: checkpoint, begin, add, add_all, commit, abort => abort_checkpoint
-    procedure :: start, fence, due, wait
+    procedure :: start, fence, due, wait, check_reference
     procedure :: restore, restore_only, choose_range, reject
     procedure :: select, stored_ranks, stored_all, stored_find
     procedure :: files_folder, files_add, files_discard

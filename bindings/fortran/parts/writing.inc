@@ -95,3 +95,23 @@
     call report(c_wait(self%c, reached), stat, errmsg)
     if (present(level)) level = reached
   end subroutine wait
+
+  subroutine check_reference(self, comparison, stat, errmsg)
+#include "call.inc"
+    type(perdure_comparison), intent(out) :: comparison
+    type(c_comparison) :: answer
+    integer(c_status) :: status
+
+    answer%struct_size = c_sizeof(answer)
+    status = c_check_reference(self%c, answer)
+    comparison%region = ""
+    if (status == 0) then
+      comparison%verdict = answer%verdict
+      comparison%agreed_through = answer%agreed_through
+      comparison%version = answer%version
+      comparison%compared = answer%compared
+      comparison%skipped = answer%skipped
+      call copy_c_string(answer%region, comparison%region)
+    end if
+    call report(status, stat, errmsg)
+  end subroutine check_reference

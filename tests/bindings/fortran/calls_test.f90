@@ -29,7 +29,38 @@ contains
     call only_marked_elements_are_copied()
     call serializers_run()
     call files_come_back()
+    call a_run_is_checked_against_a_reference()
   end subroutine test_calls
+
+  subroutine a_run_is_checked_against_a_reference()
+    type(perdure_options) :: given
+    type(perdure_comparison) :: so_far
+
+    call open_series(run, "checked")
+    call run%protect("step", step)
+    step = 7
+    call run%checkpoint(1)
+    call run%checkpoint(3)
+    call run%check_reference(so_far, stat, errmsg)
+    call check_failed(perdure_error_wrong_state, "reference")
+    call run%close()
+
+    given = options()
+    call given%set("persistent", folder//"/second")
+    call given%set("reference", folder//"/store")
+    call perdure_open(run, "checked", given)
+    call run%protect("step", step)
+    call run%checkpoint(1)
+    call run%checkpoint(2)
+    step = 8
+    call run%checkpoint(3)
+    call run%check_reference(so_far)
+    call check(so_far%verdict == perdure_verdict_left .and. so_far%version == 3 .and. &
+               so_far%region == "step", "it leaves where it differs")
+    call check(so_far%agreed_through == 1 .and. so_far%compared == 2 .and. so_far%skipped == 1, &
+               "the versions before are counted")
+    call run%close()
+  end subroutine a_run_is_checked_against_a_reference
 
   subroutine opening_reports_through_stat()
     type(perdure_options) :: given

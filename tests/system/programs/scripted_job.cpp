@@ -2,10 +2,11 @@
 // With --mpi it is one of several ranks. Other arguments only make for another command line.
 //
 //   open SEED BYTES NAME                   ok
-//   resize BYTES                           ok
+//   resize BYTES, seed SEED                ok
 //   checkpoint V, commit, fence            ok, or: earlier MESSAGE
 //   begin V, start V, abort, close         ok
 //   wait                                   the level
+//   check                                  agrees through V, left at V in REGION, or undecided
 //   select [V]                             none, or the version
 //   restore [V]                            none, or the version and the seed of its writer
 //   fork                                   ok, once a child has called exit
@@ -39,6 +40,14 @@ std::string describe(perdure::Level level) {
   return names.at(static_cast<std::size_t>(level));
 }
 
+std::string describe(const perdure::Comparison& comparison) {
+  if (comparison.verdict == perdure::Verdict::undecided) return "undecided";
+  if (comparison.verdict == perdure::Verdict::agrees) {
+    return "agrees through " + std::to_string(comparison.agreed_through.value_or(-1));
+  }
+  return "left at " + std::to_string(comparison.version.value_or(-1)) + " in " + comparison.region;
+}
+
 std::string fork_and_exit() {
   const pid_t child = ::fork();
   if (child == 0) std::exit(0);
@@ -59,6 +68,7 @@ class Rank {
     words >> verb;
     if (verb == "open") return open(words);
     if (verb == "resize") return resize(words);
+    if (verb == "seed" && words >> seed_) return "ok";
     if (verb == "fork") return fork_and_exit();
     if (verb == "die") std::raise(SIGKILL);
     std::int64_t version = PERDURE_SELECTED;
@@ -96,6 +106,7 @@ class Rank {
     if (verb == "commit") return describe(series.commit());
     if (verb == "fence") return describe(series.fence());
     if (verb == "wait") return describe(series.wait());
+    if (verb == "check") return describe(series.check_reference());
     if (verb == "restore") return restore(version);
     if (verb == "select") {
       const perdure::Found found = series.select(version);
