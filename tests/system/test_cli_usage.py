@@ -17,6 +17,7 @@ STORE_VERBS = {
     "reject": ["heat"],
     "accept": ["heat"],
     "flush": [],
+    "export": ["heat", "out.npz"],
 }
 
 

@@ -10,6 +10,7 @@ Verb copy_verb();
 Verb demo_verb();
 Verb doctor_verb();
 Verb fingerprint_verb();
+Verb export_verb();
 Verb flush_verb();
 Verb import_verb();
 Verb ls_verb();
