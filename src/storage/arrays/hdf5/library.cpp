@@ -32,8 +32,14 @@ Error last_error() {
   if (text.starts_with("truncated file")) {
     return make_error(ErrorKind::damaged, "it is cut off; HDF5 says {}", in_quotes(text));
   }
-  if (text.starts_with("unable to lock") || text.find("already open") != std::string::npos) {
-    return {ErrorKind::busy, "a program has it open for writing, or died while it had"};
+  if (text.starts_with("unable to lock")) {
+    return {ErrorKind::busy,
+            "it can't be locked; unless a program has it open for writing, set "
+            "HDF5_USE_FILE_LOCKING=FALSE"};
+  }
+  if (text.find("already open") != std::string::npos) {
+    return {ErrorKind::busy,
+            "it is marked as open for writing; if its writer has died, run `h5clear -s` on it"};
   }
   constexpr std::string_view errno_label = "errno = ";
   if (const std::size_t at = text.find(errno_label); at != std::string::npos) {
