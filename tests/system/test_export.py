@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 from array_support import TYPES, load_safetensors, needs_hdf5, noise, reader_fixture  # noqa: F401
-from cli_support import Site, flip_byte, needs_mpi, site_fixture  # noqa: F401
+from cli_support import PERDURE, Site, flip_byte, needs_mpi, site_fixture  # noqa: F401
 from launcher import BUILD, MPI_VARIABLES, MPIEXEC
 
 pytestmark = needs_mpi
@@ -153,7 +153,9 @@ def test_perdure_reads_the_regions_back(site, store, reader, suffix):
 
 @each_format
 def test_an_export_is_the_same_as_its_store(site, store, suffix):
-    site.perdure("export", store, "job", f"out.{suffix}")
+    for name in ("out", "again"):
+        site.perdure("export", store, "job", f"{name}.{suffix}")
+    assert len({path.read_bytes() for path in site.disk.iterdir()}) == 1
     assert site.json("diff", store, f"out.{suffix}")["verdict"] == "same"
 
 
@@ -242,3 +244,16 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(site, store, suffi
     assert 'cannot export region "grid"' in site.perdure(*words, expect=2).stderr
     assert path.read_text() == "mine"
     assert sorted(site.disk.iterdir()) == [site.store, path]
+
+
+@each_format
+def test_a_full_disk_is_reported_and_left_as_it_was(node, mounts, store, suffix):
+    small = node.disk / "small"
+    mounts.tmpfs(small, "256k")
+    for _ in ("nearly full", "full"):
+        before = list(mounts.inside(small).iterdir())
+        done = node.run(PERDURE, "export", store, "job", small / f"out.{suffix}", expect=2)
+        assert f"cannot write {small}/out.{suffix}: no space left" in done.stderr
+        assert list(mounts.inside(small).iterdir()) == before
+        if not before:
+            mounts.fill(small)

@@ -1,7 +1,6 @@
-#include <fnmatch.h>
-
 #include <algorithm>
 
+#include "analysis/compare/version_pair.hpp"
 #include "analysis/history/history.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -36,26 +35,19 @@ Result<Typing> export_typing(const Settings& settings, const Arguments& argument
   return typing;
 }
 
-bool matches_pattern(const std::string& name, const std::string& pattern) {
-  std::string plain;
-  for (const char c : pattern)
-    plain += c == '[' || c == '\\' ? std::string{'\\', c} : std::string{c};
-  return ::fnmatch(plain.c_str(), name.c_str(), 0) == 0;
-}
-
 /// Each pattern must match something, so that a slip doesn't leave a region out.
 Status keep_matching(std::vector<analysis::Field>& fields,
                      const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
     if (std::ranges::none_of(fields, [&](const analysis::Field& field) {
-          return matches_pattern(field.info.name, pattern);
+          return analysis::fits_pattern(pattern, field.info.name);
         })) {
       return make_error(ErrorKind::not_found, "no region that matches {}", in_quotes(pattern));
     }
   }
   std::erase_if(fields, [&](const analysis::Field& field) {
     return !patterns.empty() && std::ranges::none_of(patterns, [&](const std::string& pattern) {
-      return matches_pattern(field.info.name, pattern);
+      return analysis::fits_pattern(pattern, field.info.name);
     });
   });
   return fields.empty() ? Status{Error{ErrorKind::not_found, "no regions"}} : Status{};

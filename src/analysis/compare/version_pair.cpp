@@ -16,11 +16,6 @@ using ByName = std::map<std::string, RegionSides>;
 
 constexpr std::size_t most_names_told = 8;
 
-bool fits_pattern(const std::string& pattern, const std::string& name) {
-  return pattern == name || pattern == '/' + name ||
-         ::fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
-}
-
 bool is_chosen(const std::string& name, const CompareOptions& options, Seen& seen) {
   bool fits = options.regions.empty();
   for (const std::string& pattern : options.regions) {
@@ -96,6 +91,11 @@ Result<std::vector<RegionFindings>> compare_species(std::span<const RegionSides>
 }
 
 }  // namespace
+
+bool fits_pattern(const std::string& pattern, const std::string& name) {
+  return pattern == name || pattern == '/' + name ||
+         ::fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
 
 Result<VersionFindings> compare_version(Snapshot a, Snapshot b, std::pair<bool, bool> is_file,
                                         const CompareOptions& options,

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "analysis/history/history.hpp"
+#include "storage/arrays/array_file.hpp"
 #include "storage/format/global_array.hpp"
 
 namespace perdure::analysis {
@@ -123,17 +125,35 @@ std::map<std::string, std::string> find_keys(PartsByName& regions,
   return keys;
 }
 
-Result<std::optional<Field>> join_region(std::vector<Part>& parts, std::uint32_t ranks,
-                                         bool is_keyed, const JoinOptions& options) {
+Result<std::optional<Field>> join_region(std::vector<Part>& parts, bool is_alone, bool is_keyed,
+                                         const JoinOptions& options) {
   const RegionInfo& first = parts.front().info;
   if (first.is_box() || is_keyed || first.distribution == Distribution::list) {
     if (auto joined = join_array(parts, /*as_list=*/!first.is_box())) return joined;
   }
-  bool is_one = ranks == 1 || first.distribution == Distribution::replicated;
+  bool is_one = is_alone || first.distribution == Distribution::replicated;
   if (!is_one && options.merge_copies) {
     PERDURE_ASSIGN(is_one, are_copies(parts));
   }
   return is_one ? std::optional(field_of_one(std::move(parts.front()), {})) : std::nullopt;
+}
+
+/// Gives the arrays that ranks' own regions were exported as back to those regions, and names them.
+std::set<std::string> regroup_exported(PartsByName& regions) {
+  std::map<RanksRegion, Part> exported;
+  std::erase_if(regions, [&](const auto& named) {
+    const auto region = exported_from(named.second.front().info);
+    return region && exported.emplace(*region, named.second.front()).second;
+  });
+  std::set<std::string> names;
+  for (auto& [region, part] : exported) {
+    part.rank = region.rank;
+    part.info.name = region.name;
+    part.info.attributes.clear();
+    names.insert(region.name);
+    regions[region.name].push_back(std::move(part));
+  }
+  return names;
 }
 
 }  // namespace
@@ -156,14 +176,17 @@ Result<std::vector<Field>> join(Snapshot snapshot, const JoinOptions& options) {
       regions[part.info.name].push_back(std::move(part));
     }
   }
+  const std::set<std::string> exported = regroup_exported(regions);
   std::map<std::string, std::string> keys = find_keys(regions, options.ids);
   for (auto& [name, parts] : regions) {
-    PERDURE_ASSIGN(auto joined, join_region(parts, snapshot.ranks, keys.contains(name), options));
+    const bool is_alone = snapshot.ranks == 1 && !exported.contains(name);
+    PERDURE_ASSIGN(auto joined, join_region(parts, is_alone, keys.contains(name), options));
     if (!joined) {
       for (const Part& part : parts) fields.push_back(field_of_one(part, part.rank));
       continue;
     }
-    if (arrays[name] && arrays[name]->info().shape == joined->info.shape)
+    if (!exported.contains(name) && arrays[name] &&
+        arrays[name]->info().shape == joined->info.shape)
       joined->array = arrays[name];
     if (keys.contains(name)) joined->keyed_by = keys[name];
     fields.push_back(*std::move(joined));

@@ -106,10 +106,11 @@ std::optional<ArrayFormat> format_by_extension(std::string_view path) {
   return std::nullopt;
 }
 
-std::optional<std::uint32_t> exported_rank(const RegionInfo& info) {
-  const auto found = info.attributes.find(rank_attribute);
-  if (found == info.attributes.end()) return std::nullopt;
-  return whole_number<std::uint32_t>(found->second);
+std::optional<RanksRegion> exported_from(const RegionInfo& info) {
+  const auto name = info.attributes.find(arrays::origin_region_key);
+  const auto rank = info.attributes.find(arrays::origin_rank_key);
+  if (name == info.attributes.end() || rank == info.attributes.end()) return std::nullopt;
+  return RanksRegion{name->second, whole_number<std::uint32_t>(rank->second).value_or(0)};
 }
 
 Result<ArrayFile> open_array_file(const std::string& path, const ArrayFileOptions& options) {

@@ -35,10 +35,15 @@ struct ArrayFile {
 
 inline constexpr std::string_view only_array = "array";
 
-/// An array that Perdure exported is read with its region's name, kind and type. If it was one
-/// rank's own, it has this attribute, and the other ranks' arrays have the same name.
-inline constexpr std::string_view rank_attribute = "perdure.rank";
-std::optional<std::uint32_t> exported_rank(const RegionInfo& info);
+/// An array that Perdure exported is read with its region's name, kind and type. One that was a
+/// rank's own keeps its name in the file, which is unique, and its attributes tell whose it was.
+struct RanksRegion {
+  std::string name;
+  std::uint32_t rank = 0;
+
+  auto operator<=>(const RanksRegion&) const = default;
+};
+std::optional<RanksRegion> exported_from(const RegionInfo& info);
 
 struct ArrayFileOptions {
   /// The elements of a file that is in none of the other formats, which is otherwise refused.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "storage/format/typing.hpp"
@@ -78,16 +79,17 @@ std::optional<RegionInfo> original_info(RegionInfo info) {
     const std::size_t sign = fact.find('=');
     if (sign != std::string_view::npos) facts[fact.substr(0, sign)] = fact.substr(sign + 1);
   }
-  info.name = percent_decoded(facts["region"]);
-  if (whole_number<std::uint32_t>(facts["rank"])) {
-    info.attributes.emplace(rank_attribute, facts["rank"]);
-  }
+  std::string name_in_file = std::exchange(info.name, percent_decoded(facts["region"]));
   for (std::size_t kind = 0; kind < origin_kinds.size(); ++kind) {
     if (facts["kind"] == origin_kinds[kind]) info.kind = static_cast<RegionKind>(kind);
   }
   const auto size = whole_number<std::uint64_t>(facts["element_size"]);
   if (!size || !restore_cells(info, facts["type"], *size) || !check_region(info).ok()) {
     return std::nullopt;
+  }
+  if (whole_number<std::uint32_t>(facts["rank"])) {
+    info.attributes.emplace(origin_rank_key, facts["rank"]);
+    info.attributes.emplace(origin_region_key, std::exchange(info.name, std::move(name_in_file)));
   }
   return info;
 }
@@ -113,15 +115,21 @@ Attributes with_origin(std::string note) {
 }
 
 void restore_origins(ArrayFile& file) {
-  using Identity = std::pair<std::string, std::optional<std::uint32_t>>;
-  std::map<Identity, int> claims;
+  std::set<std::string> names;
+  std::set<std::string> unranked;
+  std::set<RanksRegion> ranked;
   std::vector<std::optional<RegionInfo>> originals;
-  for (const ForeignArray& foreign : file.foreign) ++claims[{foreign.name, std::nullopt}];
+  for (const ForeignArray& foreign : file.foreign) names.insert(foreign.name);
+  // After a clash, as when an array was copied with its note, the notes don't tell what is what.
   for (const auto& array : file.arrays) {
     const auto& original = originals.emplace_back(original_info(array->info()));
     const RegionInfo& info = original ? *original : array->info();
-    // Someone has copied an array along with its note, so the notes no longer tell what is what.
-    if (++claims[{info.name, exported_rank(info)}] > 1) return;
+    const std::optional<RanksRegion> region = exported_from(info);
+    if (!names.insert(info.name).second || (region && !ranked.insert(*region).second)) return;
+    if (!region) unranked.insert(info.name);
+  }
+  for (const RanksRegion& region : ranked) {
+    if (unranked.contains(region.name)) return;
   }
   for (std::size_t index = 0; index < originals.size(); ++index) {
     if (!originals[index]) continue;

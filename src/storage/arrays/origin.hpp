@@ -12,6 +12,9 @@ namespace perdure::arrays {
 
 /// What the note is called in a file, and among the attributes of an array that was just read.
 inline constexpr std::string_view origin_key = "perdure.origin";
+/// The attributes behind exported_from.
+inline constexpr std::string_view origin_region_key = "perdure.origin.region";
+inline constexpr std::string_view origin_rank_key = "perdure.origin.rank";
 
 /// Printable ASCII.
 std::string origin_note(const RegionInfo& region, std::optional<std::uint32_t> rank);

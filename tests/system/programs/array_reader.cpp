@@ -57,11 +57,11 @@ class Reader {
                                      file_.arrays.size() + file_.foreign.size());
     for (const auto& array : file_.arrays) {
       const RegionInfo& info = array->info();
-      const auto rank = exported_rank(info);
-      answer +=
-          fmt::format("{} {} {} {} {} / {}\n", in_hex(info.name),
-                      rank ? std::to_string(*rank) : "-", name_of(info.type), info.element_size,
-                      fmt::join(info.shape, " "), fmt::join(array->grain(), " "));
+      const auto region = exported_from(info);
+      answer += fmt::format("{} {} {} {} {} / {}\n", in_hex(region ? region->name : info.name),
+                            region ? std::to_string(region->rank) : "-", name_of(info.type),
+                            info.element_size, fmt::join(info.shape, " "),
+                            fmt::join(array->grain(), " "));
     }
     for (const ForeignArray& foreign : file_.foreign) {
       answer += fmt::format("{} - foreign {}\n", in_hex(foreign.name), foreign.type);
