@@ -12,9 +12,10 @@ set_target_properties(perdure_bench_veloc PROPERTIES OUTPUT_NAME perdure-bench-v
 # The driver starts and ends programs as `perdure demo` does.
 set(cli ${PROJECT_SOURCE_DIR}/apps/perdure)
 add_executable(perdure_bench
-               application_data.cpp cases.cpp competitor.cpp launcher.cpp libraries.cpp main.cpp
-               memory_use.cpp native_cases.cpp native_job.cpp native_trial.cpp placement_cases.cpp
-               raw_rates.cpp redundancy_case.cpp report.cpp saving_cases.cpp trial.cpp
+               application_data.cpp cases.cpp competitor.cpp diff_case.cpp launcher.cpp libraries.cpp
+               main.cpp memory_use.cpp native_cases.cpp native_job.cpp native_trial.cpp
+               placement_cases.cpp raw_rates.cpp redundancy_case.cpp report.cpp saving_cases.cpp
+               timed_command.cpp trial.cpp
                ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
                ${cli}/system/programs.cpp)
 target_include_directories(perdure_bench PRIVATE ${cli})
@@ -24,7 +25,7 @@ target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_store CLI11::CL
 set_target_properties(perdure_bench PROPERTIES OUTPUT_NAME perdure-bench)
 
 add_dependencies(perdure_bench perdure_bench_veloc)
-foreach(program perdured perdure_heat)
+foreach(program perdured perdure_cli perdure_heat)
   if(TARGET ${program})
     add_dependencies(perdure_bench ${program})
   endif()

@@ -30,4 +30,6 @@ Status run_compression(const Plan& plan, Section& section);
 Status run_history(const Plan& plan, Section& section);
 Status run_redundancy(const Plan& plan, Section& section);
 
+Status run_diff(const Plan& plan, Section& section);
+
 }  // namespace perdure::bench

@@ -6,6 +6,10 @@ if(TARGET perdure::mpi)
   add_executable(perdure_heat heat/main.cpp heat/arguments.cpp heat/plate.cpp)
   target_link_libraries(perdure_heat PRIVATE perdure::mpi)
   set_target_properties(perdure_heat PROPERTIES OUTPUT_NAME perdure-heat)
+
+  add_executable(perdure_nbody nbody.cpp)
+  target_link_libraries(perdure_nbody PRIVATE perdure::mpi)
+  set_target_properties(perdure_nbody PROPERTIES OUTPUT_NAME perdure-nbody)
 endif()
 
 if(TARGET perdure::fortran_mpi AND MPI_Fortran_HAVE_F08_MODULE)

@@ -13,7 +13,7 @@
   test_packages=(
     ccache gfortran make openssl rsync util-linux
     liblammps-dev libmpich-dev mpich
-    python3-h5py python3-numpy
+    chromium python3-h5py python3-numpy
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
   )
   lint_packages=(ca-certificates clang-format clang-tidy python3-venv)

@@ -15,7 +15,7 @@ std::string overview(std::span<const Verb> verbs) {
   for (const Verb& verb : verbs) text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
   return text +
          "\nRun `perdure COMMAND --help` for its arguments, or `perdure demo` to see it work.\n"
-         "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it.\n";
+         "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it, 3 undecided.\n";
 }
 
 Result<const Verb*> find_verb(std::span<const Verb> verbs, std::string_view word) {

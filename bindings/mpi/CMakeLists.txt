@@ -8,3 +8,6 @@ target_link_libraries(perdure_mpi PUBLIC perdure MPI::MPI_C PRIVATE perdure_mpi_
 # MPI::MPI_C lacks the library of MPI's removed C++ bindings, which mpi.h would otherwise pull in.
 target_compile_definitions(perdure_mpi INTERFACE PERDURE_WITH_MPI OMPI_SKIP_MPICXX
                            MPICH_SKIP_MPICXX)
+
+# For `perdure diff --mpi`.
+perdure_plugin(ranks SOURCES ranks_plugin.cpp EXPORTS ../c/exports.map LINK perdure_mpi_group)

@@ -15,3 +15,7 @@ endif()
 add_executable(perdure_lammps melt.cpp)
 target_link_libraries(perdure_lammps PRIVATE perdure::mpi PkgConfig::LAMMPS)
 set_target_properties(perdure_lammps PROPERTIES OUTPUT_NAME perdure-lammps)
+
+add_executable(perdure_lammps_drift drift.cpp)
+target_link_libraries(perdure_lammps_drift PRIVATE perdure::mpi PkgConfig::LAMMPS)
+set_target_properties(perdure_lammps_drift PROPERTIES OUTPUT_NAME perdure-lammps-drift)

@@ -68,6 +68,12 @@ Status open_as_store(Side& side, const SideRequest& request) {
   PERDURE_ASSIGN(OpenedStore opened,
                  open_store(side.argument, request.arguments, {.bytes_read = request.meter}));
   side.opened = std::make_shared<const OpenedStore>(std::move(opened));
+  Typing typing;
+  if (const Status added = typing.add(side.opened->settings.dtype); !added.ok()) {
+    return added.error().within("the setting dtype");
+  }
+  side.types.typing.by_region.merge(typing.by_region);
+  if (!side.types.typing.usual) side.types.typing.usual = typing.usual;
   // The store counts what comes from its tiers; the history adds what it takes from slots.
   side.history =
       analysis::history_of(std::shared_ptr<const Store>(side.opened, &side.opened->store),

@@ -8,6 +8,7 @@ Verb accept_verb();
 Verb bench_verb();
 Verb copy_verb();
 Verb demo_verb();
+Verb diff_verb();
 Verb doctor_verb();
 Verb fingerprint_verb();
 Verb export_verb();
