@@ -73,13 +73,41 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
-std::string in_quotes(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : text.substr(0, longest_quoted_bytes)) {
-    const auto code = static_cast<unsigned char>(c);
-    result += code < 0x20 || code == 0x7F ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+std::size_t utf8_length(std::string_view text) {
+  const auto byte = [&](std::size_t at) {
+    return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
+  };
+  const int lead = byte(0);
+  if (lead < 0x80) return 1;
+  // The second byte's range rules out long forms, surrogates, and what is past Unicode.
+  const int least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const int most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (lead < 0xC2 || lead > 0xF4 || byte(1) < least || byte(1) > most) return 0;
+  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  for (std::size_t at = 2; at < length; ++at) {
+    if ((byte(at) & 0xC0) != 0x80) return 0;
   }
-  return result + (text.size() > longest_quoted_bytes ? "...\"" : "\"");
+  return length;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto lead = static_cast<unsigned char>(text[0]);
+    const std::size_t length = utf8_length(text);
+    const bool is_control =
+        lead < 0x20 || lead == 0x7F ||
+        (lead == 0xC2 && length == 2 && static_cast<unsigned char>(text[1]) < 0xA0);
+    const bool is_safe = length > 0 && !is_control;
+    safe += is_safe ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", lead);
+    text.remove_prefix(is_safe ? length : 1);
+  }
+  return safe;
+}
+
+std::string in_quotes(std::string_view text) {
+  return fmt::format("\"{}{}\"", printable(text.substr(0, longest_quoted_bytes)),
+                     text.size() > longest_quoted_bytes ? "..." : "");
 }
 
 std::string_view nearest_word(std::string_view word, std::span<const std::string_view> candidates) {

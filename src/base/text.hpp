@@ -20,7 +20,13 @@ std::string upper_case(std::string_view text);
 /// The pieces between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-/// In double quotes for a message: control characters are escaped, and a long text is cut.
+/// The length of the character that `text` starts with, or 0 if that isn't UTF-8.
+std::size_t utf8_length(std::string_view text);
+
+/// With control characters, and bytes that aren't UTF-8, escaped: stored names may hold any.
+std::string printable(std::string_view text);
+
+/// The same in double quotes, for a message. A long text is cut.
 std::string in_quotes(std::string_view text);
 
 /// The candidate that `word` is most likely a misspelling of. There must be at least one.

@@ -1,17 +1,15 @@
-"""A one-process job that checkpoints files: files_job.py LIBRARY VERSION [--die | --choke]
+"""A one-process job that checkpoints files: files_job.py LIBRARY VERSION [--die]
 
 It prints the names in the newest version first. With --die, it is killed before its commit.
-With --choke, it is killed while that version's files are written out.
 """
 
 import ctypes
 import os
-import resource
 import signal
 import sys
 
 NEWEST = -1
-LARGEST_FILE = 1 << 16
+FILE_SIZE = 1 << 16
 
 
 def main():
@@ -19,10 +17,6 @@ def main():
     version = int(sys.argv[2])
     handle, folder = ctypes.c_void_p(), ctypes.c_char_p()
     assert library.perdure_open(b"files", None, ctypes.byref(handle)) == 0
-    if "--choke" in sys.argv:
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (LARGEST_FILE // 2, LARGEST_FILE // 2))
     newest = ctypes.c_int64(NEWEST)
     assert library.perdure_files_restore(handle, newest, ctypes.byref(folder), None) >= 0
     if folder.value:
@@ -34,7 +28,7 @@ def main():
     os.mkdir("locked")
     for name in (b"locked/%d" % version, b"two\nlines \xff"):
         with open(name, "wb") as file:
-            file.write(name.ljust(LARGEST_FILE))
+            file.write(name.ljust(FILE_SIZE))
     os.chmod("locked", 0o500)
     os.chdir("/")
     if "--die" in sys.argv:

@@ -30,7 +30,7 @@ many_launches = pytest.mark.skipif(
 
 BRIDGE = """
 ip link set lo up
-ip link add switch type bridge
+ip link add switch address 02:00:00:00:00:01 type bridge
 ip address add $1/24 dev switch
 ip link set switch up
 """

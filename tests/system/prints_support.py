@@ -24,4 +24,4 @@ def printed(node, **settings):
 
 
 def print_files(store, version="*"):
-    return sorted(store.glob(f"*.series/fingerprints/*-v{version}-n*/*"))
+    return sorted(store.rglob(f"*.series/fingerprints/*-v{version}-n*/*"))

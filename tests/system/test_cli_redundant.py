@@ -33,4 +33,4 @@ def test_verify_names_damaged_parity(node):
     assert "state@1: its parity is damaged" in text
     report = json.loads(node.perdure("verify", "--json", persistent=scratch, expect=1).stdout)
     assert [problem["path"] for problem in report["parity"]["problems"]] == [str(parity)]
-    assert report["versions"][0]["condition"] == "sound"
+    assert not report["sound"]

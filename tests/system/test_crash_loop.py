@@ -90,7 +90,7 @@ def test_it_works_with_only_a_scratch(node, scratch_in):
     job.crash(3)
     assert job.restart()[0] == 1
     job.write(3)
-    assert node.versions(persistent=scratch) == [1, 2, 3]
+    assert node.versions(persistent=scratch, scratch="") == [1, 2, 3]
 
 
 def test_it_does_not_push_the_last_good_version_off_any_tier(node):

@@ -39,7 +39,7 @@ def open_with_one_version(cluster, hosts, **options):
 
 def errors_logged_on(cluster, host):
     events = cluster.node.events(host.memory)
-    return [event["message"] for event in events if event["kind"] == "error"]
+    return [event["message"] for event in events if event["event"] == "error"]
 
 
 def test_the_daemons_of_a_killed_job_finish_its_parity(cluster, node):

@@ -45,11 +45,11 @@ def test_the_folders_of_a_killed_job_are_cleared_by_the_next(node, has_scratch):
 
 
 def test_a_version_is_passed_over_if_writing_out_its_files_kills_three_restarts(node):
-    node.settings |= {"mode": "thread"}
+    node.settings |= {"mode": "thread", "module_m_path": BUILD / "tests" / "scripted-module.so"}
     for version in (1, 2):
         node.run(*files_job(version))
     for _ in range(3):
-        node.run(*files_job(3, "--choke"), expect=-signal.SIGXFSZ)
+        node.run(*files_job(3), module_m_fault="fatal", expect=9)
     assert node.run(*files_job(3)).stdout == "1\n"
 
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "compare/diff_phrases.hpp"
 #include "compare/diff_reports.hpp"
 #include "output/phrases.hpp"

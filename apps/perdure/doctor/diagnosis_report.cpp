@@ -1,5 +1,6 @@
 #include "doctor/diagnosis_report.hpp"
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "output/json.hpp"
 #include "output/phrases.hpp"

@@ -1,6 +1,6 @@
 #include "output/markup.hpp"
 
-#include "output/phrases.hpp"
+#include "base/text.hpp"
 
 namespace perdure::cli {
 

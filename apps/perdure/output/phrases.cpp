@@ -48,15 +48,6 @@ std::string describe_ranks(const std::set<std::uint32_t>& ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + first_few(runs);
 }
 
-std::string printable(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    safe += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-  }
-  return safe;
-}
-
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||

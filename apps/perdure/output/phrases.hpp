@@ -23,9 +23,6 @@ std::string first_few(const std::vector<std::string>& items);
 /// "rank 3", "ranks 0-5, 9"
 std::string describe_ranks(const std::set<std::uint32_t>& ranks);
 
-/// With control characters escaped, since stored names may hold any.
-std::string printable(std::string_view text);
-
 /// As one word of a shell command that the user can paste.
 std::string shell_word(std::string_view text);
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "output/phrases.hpp"
+#include "base/text.hpp"
 
 namespace perdure::cli {
 namespace {

@@ -1,4 +1,5 @@
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "output/phrases.hpp"
 #include "output/print_list.hpp"
 #include "output/progress_bar.hpp"

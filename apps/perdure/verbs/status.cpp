@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "output/phrases.hpp"
 #include "output/table.hpp"

@@ -92,7 +92,8 @@ void choose_next_pass(Inquiry& inquiry, bool quick) {
     found.is_measured = !judge.has_residues();
     found.at_most = judge.at_most(gap, 0);
   } else if (quick && found.verdict == Verdict::different) {
-    return;
+    // Residues bound nothing until the totals have confirmed their steps.
+    return found.add_unmeasured(Verdict::different, "");
   }
   close_pool(judge, inquiry.other_total, found);
   if (found.verdict == Verdict::undecided && pair.has_any_data()) inquiry.next = Pass::plain;

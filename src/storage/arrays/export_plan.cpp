@@ -15,24 +15,6 @@ namespace {
 /// Leaves room for the suffixes.
 constexpr std::size_t longest_exported_name = max_region_name - 32;
 
-/// The length of the character that `text` starts with, or 0 if that isn't UTF-8.
-std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t at) {
-    return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
-  };
-  const int lead = byte(0);
-  if (lead < 0x80) return 1;
-  // The second byte's range rules out long forms, surrogates, and what is past Unicode.
-  const int least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const int most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (lead < 0xC2 || lead > 0xF4 || byte(1) < least || byte(1) > most) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  for (std::size_t at = 2; at < length; ++at) {
-    if ((byte(at) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
-
 std::string fit_name(std::string_view name, ArrayFormat format) {
   // In HDF5 and in an archive a name is a path, which must not lead anywhere else.
   const bool is_odd_path =

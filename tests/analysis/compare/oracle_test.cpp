@@ -140,11 +140,15 @@ class Trial {
       EXPECT_LE(found.differing, wrong_.size());
       for (const Sample& sample : found.samples)
         EXPECT_TRUE(std::ranges::binary_search(wrong_, sample.cell));
-      if (found.is_measured) EXPECT_EQ(found.differing, wrong_.size());
+      if (found.is_measured) {
+        EXPECT_EQ(found.differing, wrong_.size());
+      }
     }
     if (a_.has_data && b_.has_data) {
       EXPECT_TRUE(full.is_measured);
-      if (!wrong_.empty()) EXPECT_EQ(full.samples.at(0).cell, wrong_[0]);
+      if (!wrong_.empty()) {
+        EXPECT_EQ(full.samples.at(0).cell, wrong_[0]);
+      }
       EXPECT_LE(quick.max_abs, full.max_abs);
       EXPECT_GE(quick.max_abs_at_most.value_or(infinite), full.max_abs);
     }
@@ -161,7 +165,9 @@ class Trial {
   void expect_sound(Verdict verdict) const {
     EXPECT_NE(verdict, wrong_.empty() ? Verdict::different : Verdict::same)
         << "at atol " << tolerance_.atol << " and rtol " << tolerance_.rtol;
-    if (a_.has_data && b_.has_data) EXPECT_NE(verdict, Verdict::undecided);
+    if (a_.has_data && b_.has_data) {
+      EXPECT_NE(verdict, Verdict::undecided);
+    }
   }
 
   Verdict check_shard_by_shard() const {

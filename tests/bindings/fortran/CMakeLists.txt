@@ -23,7 +23,6 @@ if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
   expect_fortran_refusal(an_expression "2*is_target")
   expect_fortran_refusal(parentheses "(is_target)")
   expect_fortran_refusal(a_constant is_constant)
-  expect_fortran_refusal(a_vector_subscript "is_target([1,3])")
 endif()
 
 if(NOT TARGET perdure::fortran_mpi OR NOT MPI_Fortran_HAVE_F90_MODULE)

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "checkpoint/staging/leftover_parity.hpp"
 #include "stamped_state.hpp"
 #include "storage/store/catalogue.hpp"
 
@@ -108,6 +109,10 @@ void add_kept_paths(const Store& store, Role role, const Layout& layout,
     for (const Record kind : {Record::commit, Record::pin, Record::mark}) {
       if (kind == Record::mark && !entry->pinned) continue;
       paths.insert(tier.locate(record_key(Site::series, entry->write, kind)));
+    }
+    if (role == Role::scratch) {
+      const auto parity = redundancy_files(tier, Site::series, entry->write);
+      for (const std::string& key : parity.value_or({})) paths.insert(tier.locate(key));
     }
     for (const std::uint32_t rank : entry->shards.at(role)) {
       add_borrowed(store, role, {Site::series, entry->write, rank}, borrowed);

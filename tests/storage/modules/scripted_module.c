@@ -1,8 +1,9 @@
 /* A module that does as its options say, for tests.
  *
- *   key     Each byte is multiplied by 3 and this number added, so order matters. It is the
- * variant. log     A file that gets a line for each chunk observed. fault   What goes wrong; see
- * below. It spares the first `after` calls of encode. secret  Ends up in its messages.
+ *   key     The variant. Each byte is multiplied by 3 and this number added, so order matters.
+ *   log     A file that gets a line for each chunk observed.
+ *   fault   What goes wrong; see below. It spares the first `after` calls of encode.
+ *   secret  Ends up in its messages.
  *
  * The variable SCRIPTED_MODULE_TABLE changes what the entry returns. */
 #include <perdure/module.h>
@@ -83,6 +84,7 @@ static int decode(void* state, const void* from, size_t from_size, void* to, siz
                   perdure_module_error* error) {
   const struct script* script = state;
   const int key = atoi(script->key) + has_fault(script, "misread");
+  if (has_fault(script, "fatal")) _Exit(9);
   if (has_fault(script, "decode") || from_size > *to_size) return fail(script, error);
   for (size_t i = 0; i < from_size; ++i) {
     ((unsigned char*)to)[i] = (unsigned char)(171 * (((const unsigned char*)from)[i] - key));

@@ -18,9 +18,10 @@ def serve(listener, fault):
         connection, _ = listener.accept()
         connections.append(connection)
         is_mute = fault == "mute" or (fault == "stalling" and len(connections) > 1)
-        if not connection.recv(1 << 16) or is_mute:
+        hello = connection.recv(1 << 16)
+        if not hello or is_mute:
             continue
-        connection.send({"newer": greeting(99), "foreign": b"hello"}.get(fault, greeting(3)))
+        connection.send({"newer": greeting(99), "foreign": b"hello"}.get(fault, hello))
         if fault == "nonsense":
             connection.send(b"\xff" * 9)
 
