@@ -11,10 +11,11 @@
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
-    ccache gfortran make openssl rsync util-linux
+    ccache gfortran iproute2 make openssl rsync util-linux
     liblammps-dev libmpich-dev mpich
     chromium python3-h5py python3-numpy
-    libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev python3-pytest
+    libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev
+    python3-pytest python3-pytest-xdist
   )
   lint_packages=(ca-certificates clang-format clang-tidy python3-venv)
 }

@@ -29,13 +29,19 @@ class NoteMpiUsage:
     def pytest_runtest_logstart(self):
         self._used = False
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self):
+        # A report takes its attributes along from a worker process to the one that writes the file.
+        (yield).get_result().used_mpi = self._used
+
     def pytest_runtest_logreport(self, report):
         if report.when == "call":
             # A test that stopped early may not have come to its use of MPI.
-            self._usage[report.nodeid] = self._used or not report.passed
+            self._usage[report.nodeid] = not report.passed or report.used_mpi
 
-    def pytest_sessionfinish(self):
-        self._path.write_text(json.dumps(self._usage, indent=1))
+    def pytest_sessionfinish(self, session):
+        if not hasattr(session.config, "workerinput"):
+            self._path.write_text(json.dumps(self._usage, indent=1))
 
 
 class OnlyMpiUsers:

@@ -41,7 +41,9 @@ ImagePrint print_of(const ParityPiece& piece) {
 }
 
 ParityWriter::ParityWriter(const Store& store, Role role, PackWriter pack, Manifest manifest)
-    : pack_(std::move(pack)),
+    : store_(store),
+      role_(role),
+      pack_(std::move(pack)),
       manifest_(std::move(manifest)),
       encoder_(store, role,
                role == Role::staging ? std::vector<std::string>() : manifest_.transforms, {},
@@ -51,13 +53,13 @@ Result<std::unique_ptr<ParityWriter>> ParityWriter::begin(const Store& store, Ro
                                                           const ParityId& id,
                                                           std::vector<std::string> transforms,
                                                           std::uint64_t expected_size) {
-  PERDURE_ASSIGN(
-      PackWriter pack,
-      PackWriter::begin(store.tier(role), parity_key(id.series, id.write, id.name), expected_size));
+  Result<PackWriter> pack =
+      PackWriter::begin(store.tier(role), parity_key(id.series, id.write, id.name), expected_size);
+  if (!pack.ok()) return store.on_tier(role, pack.error());
   Manifest manifest({id.series, id.write}, store.clock().wall());
   manifest.transforms = std::move(transforms);
   return std::unique_ptr<ParityWriter>(
-      new ParityWriter(store, role, std::move(pack), std::move(manifest)));
+      new ParityWriter(store, role, *std::move(pack), std::move(manifest)));
 }
 
 Status ParityWriter::add(const ParityPiece& piece,
@@ -71,11 +73,22 @@ Status ParityWriter::add(const ParityPiece& piece,
   for (std::uint64_t left = piece.size(); left > 0; left -= raw.size(), ++region.chunk_count) {
     raw.resize(std::min<std::uint64_t>(left, region.chunk_size));
     PERDURE_TRY(fill(raw));
-    PERDURE_TRY(encoder_.encode(*region.info, raw, hash_bytes(raw), encoded));
-    PERDURE_ASSIGN(manifest_.chunks.emplace_back(), encoder_.write(pack_, encoded));
+    const Status added = add_chunk(*region.info, raw, encoded);
+    if (!added.ok()) return store_.on_tier(role_, added.error());
   }
   manifest_.regions.push_back(std::move(region));
   return {};
+}
+
+Status ParityWriter::add_chunk(const RegionInfo& info, ByteView raw, EncodedChunk& encoded) {
+  PERDURE_TRY(encoder_.encode(info, raw, hash_bytes(raw), encoded));
+  PERDURE_ASSIGN(manifest_.chunks.emplace_back(), encoder_.write(pack_, encoded));
+  return {};
+}
+
+Status ParityWriter::finish() {
+  const Status finished = pack_.finish({&manifest_, 1});
+  return finished.ok() ? finished : store_.on_tier(role_, finished.error());
 }
 
 Result<std::shared_ptr<ParityFile>> ParityFile::open(const Store& store, Role role,

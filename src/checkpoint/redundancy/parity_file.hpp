@@ -36,11 +36,14 @@ class ParityWriter {
 
   /// `fill` gives the piece's bytes in order.
   Status add(const ParityPiece& piece, const std::function<Status(MutableBytes)>& fill);
-  Status finish() { return pack_.finish({&manifest_, 1}); }
+  Status finish();
 
  private:
   ParityWriter(const Store& store, Role role, PackWriter pack, Manifest manifest);
+  Status add_chunk(const RegionInfo& info, ByteView raw, EncodedChunk& encoded);
 
+  const Store& store_;
+  Role role_;
   PackWriter pack_;
   Manifest manifest_;
   ChunkEncoder encoder_;

@@ -42,6 +42,13 @@ const std::vector<Layout> layouts{
      .scratch = true,
      .keep = 1,
      .one_fault_in = 8},
+    {.name = "TwoNodesWithParity",
+     .ranks = 2,
+     .node_per_rank = true,
+     .scratch = true,
+     .parity = true,
+     .keep = 1,
+     .one_fault_in = 40},
 };
 
 INSTANTIATE_TEST_SUITE_P(, Checkpoint, ::testing::ValuesIn(layouts),

@@ -41,6 +41,7 @@ Settings Site::settings(std::uint32_t rank) const {
   const std::string node = fmt::format("node{}", layout_.node_per_rank ? rank : 0);
   Settings settings{.staging_dir = memory() + '/' + node, .mode = Mode::sync};
   settings.failure_domain = node;
+  if (!layout_.parity) settings.redundancy = Scheme{};
   if (layout_.scratch) settings.scratch = fmt::format("{}/{}", scratch_path, node);
   if (layout_.persistent) {
     settings.persistent = persistent_path;
