@@ -115,7 +115,6 @@ def test_too_many_losses_give_the_persistent_copy_with_a_warning(cluster, node):
     job = cluster.open(cluster.lose(hosts, *hosts[:3]))
     assert job.restore().version == 1
     (warning,) = job.close()
-    print(warning)
     assert "cannot restore version 2 of state" in warning
     assert "falling back to version 1" in warning
 
@@ -138,7 +137,7 @@ def test_a_veloc_job_loses_a_host_and_gets_what_its_ec_interval_covered(cluster,
     veloc = {"program": BUILD / "tests" / "scripted_veloc_job", "arguments": [settings]}
     hosts = cluster.add(3)
     job = cluster.open(hosts, **veloc)
-    for version in (1, 2, 3):
+    for version in range(1, 6):
         job.do(f"checkpoint {version}", "wait")
     job.kill()
     node.wait_for_daemons()
@@ -148,7 +147,5 @@ def test_a_veloc_job_loses_a_host_and_gets_what_its_ec_interval_covered(cluster,
     job = cluster.open(hosts, **veloc)
     assert job.restore().version == 1
     job.checkpoint(2, 3, 4)
-    warnings = job.close()
-    print(warnings)
-    assert "falling back to version 1" in warnings[0]
+    assert "falling back to version 1" in job.close()[0]
     assert cluster.restore(cluster.lose(hosts, hosts[0]), **veloc) == 4

@@ -51,7 +51,8 @@ std::vector<std::uint32_t> Transfer::needed_shards() const {
   shards.reserve(reads_.size());
   for (const auto& [shard, reads] : reads_) shards.push_back(shard);
   // Ranks that need the same shards start at different ones.
-  std::ranges::rotate(shards, std::ranges::lower_bound(shards, shards_.group().rank()));
+  std::rotate(shards.begin(), std::ranges::lower_bound(shards, shards_.group().rank()),
+              shards.end());
   return shards;
 }
 

@@ -66,8 +66,8 @@ std::vector<std::size_t> Schedule::next(std::span<const QueuedStep> steps) const
     }
   }
 
-  std::ranges::stable_partition(heads,
-                                [&](std::size_t head) { return !steps[head].task->takes_prints; });
+  std::stable_partition(heads.begin(), heads.end(),
+                        [&](std::size_t head) { return !steps[head].task->takes_prints; });
   for (const std::size_t head : heads) {
     const QueuedStep& step = steps[head];
     if (step.company.empty() || step.task->target() != Role::persistent) return {head};

@@ -1,5 +1,6 @@
 #include "checkpoint/redundancy/duty.hpp"
 
+#include <deque>
 #include <numeric>
 
 #include "checkpoint/redundancy/parity_file.hpp"
@@ -10,6 +11,10 @@ namespace {
 
 /// A shard that went past staging, or whose slot has been reused, may be on a shared tier alone.
 constexpr int looks_between_shared_ones = 8;
+
+/// After a crash, a node stops serving once no peer has a stream open there. So the later pieces'
+/// streams are opened early, up to about this many.
+constexpr std::size_t most_open_streams = 32;
 
 using Streams = std::vector<std::unique_ptr<Stream>>;
 
@@ -93,14 +98,21 @@ Status do_duty(const DutyContext& context, const Series& series, const WriteId& 
   if (!role) return Error{ErrorKind::no_space, "this node has neither staging nor scratch"};
   PERDURE_ASSIGN(const Modules* modules, store.modules());
   std::unique_ptr<ParityWriter> writer;
-  for (ParityPiece piece : duty.pieces) {
-    PERDURE_ASSIGN(const Streams streams, open_stripe(context, {series, write}, duty, piece));
+  std::vector<ParityPiece> pieces = duty.pieces;
+  std::deque<Streams> opened;
+  std::size_t next = 0;
+  for (const ParityPiece& piece : pieces) {
+    while (next < pieces.size() && opened.size() * piece.stripe.size() < most_open_streams) {
+      PERDURE_ASSIGN(opened.emplace_back(),
+                     open_stripe(context, {series, write}, duty, pieces[next++]));
+    }
     if (!writer) {
       PERDURE_ASSIGN(writer,
                      ParityWriter::begin(store, *role, {series, write, duty.name},
                                          modules->transforms(), piece.size() * duty.pieces.size()));
     }
-    PERDURE_TRY(write_piece(context, piece, streams, *writer));
+    PERDURE_TRY(write_piece(context, piece, opened.front(), *writer));
+    opened.pop_front();
   }
   return writer->finish();
 }

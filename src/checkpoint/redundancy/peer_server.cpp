@@ -23,14 +23,18 @@ Result<std::unique_ptr<PeerServer>> PeerServer::start(std::shared_ptr<const Stor
   std::unique_ptr<PeerServer> server(new PeerServer(std::move(store), options.patience));
   // The peer learns of a failure from the end of the connection.
   const auto handler = [self = server.get()](net::Channel& channel) {
+    ++self->connections_;
     (void)without_exceptions([&] { return self->serve(channel); });
+    --self->connections_;
   };
   PERDURE_ASSIGN(server->listener_, network.listen(where, options, handler));
   return server;
 }
 
 bool PeerServer::is_in_demand() const {
-  return std::chrono::steady_clock::now() - last_demand_.load() < demand_lasts;
+  // A peer with an open stream may be held up by a slower one.
+  const Duration lasts = connections_ > 0 ? std::max(patience_, demand_lasts) : demand_lasts;
+  return std::chrono::steady_clock::now() - last_demand_.load() < lasts;
 }
 
 Status PeerServer::serve(net::Channel& channel) {

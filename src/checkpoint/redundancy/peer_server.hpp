@@ -31,6 +31,7 @@ class PeerServer {
   std::shared_ptr<const Store> store_;
   Duration patience_;
   std::atomic<Instant> last_demand_{};
+  std::atomic<int> connections_ = 0;
   std::unique_ptr<net::Listener> listener_;
 };
 

@@ -19,7 +19,8 @@ std::vector<Role> reading_order(const Store& store, const ShardId& shard) {
     return role != Role::staging && role != store.roles().back() &&
            is_retired(store.tier(role), shard.series, shard.write);
   });
-  std::ranges::stable_partition(roles, [](Role role) { return role != Role::staging; });
+  std::stable_partition(roles.begin(), roles.end(),
+                        [](Role role) { return role != Role::staging; });
   return roles;
 }
 

@@ -22,7 +22,7 @@ struct Layout {
   Staging staging = Staging::fits;
   bool scratch = false;
   bool persistent = true;
-  bool parity = false;  ///< Nodes protect each other, over sockets.
+  bool parity = false;     ///< Nodes protect each other, over sockets.
   std::uint32_t keep = 0;  ///< On the lowest tier.
   std::size_t shard_bytes = 10 * kib;
   bool shares_chunks = false;  ///< Parts of the state stay the same from one write to the next.
