@@ -82,7 +82,7 @@ Result<std::unique_ptr<RestartSource>> VersionFinder::find(const RestartRequest&
   auto stored = find_in_store(request, pick);
   const bool is_exact = pick == VersionQuery::Pick::exactly;
   if (!stored.ok() && (is_exact || !stored.is(ErrorKind::damaged))) return stored.error();
-  auto own = stored.ok() ? restart_source_of(*std::move(stored)) : nullptr;
+  auto own = stored.ok() ? restart_source_of(std::move(*stored)) : nullptr;
   if (own && is_exact) return own;
 
   const auto limit = static_cast<std::uint64_t>(request.version);

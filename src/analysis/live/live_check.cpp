@@ -112,8 +112,9 @@ class LiveCheck::Examiner {
   /// On rank 0, from each rank's results. Returns the first failure.
   Status conclude(std::span<const Bytes> results, Course& course) const {
     Status outcome;
-    for (const auto& [key, write] : by_write(results)) {
-      const ShardId shard{key.second, key.first};
+    for (const auto& entry : by_write(results)) {
+      const auto& write = entry.second;
+      const ShardId shard{entry.first.second, entry.first.first};
       // A checkpoint that some rank didn't take is no version.
       if (write.shards.size() < shard.write.ranks || course.verdict == Verdict::different) continue;
       if (write.outcome == Examined::reference_lacks_it) {

@@ -87,7 +87,7 @@ Status Tracker::pace_parity() {
   const bool flushes_all =
       !targets.empty() && (targets.front() != Role::persistent ||
                            member_.settings.persistent_interval == Duration::zero());
-  const Status waited = await_duties(flushes_all ? most_duties_behind : 0);
+  Status waited = await_duties(flushes_all ? most_duties_behind : 0);
   if (!waited.is(ErrorKind::timeout)) return waited;
   add_failure(waited.error().within("cannot make earlier versions redundant"));
   return {};

@@ -98,7 +98,7 @@ Status SequentialWriter::end_borrowing() {
 Status SequentialWriter::allocate_for(std::uint64_t end) {
   if (end <= allocated_ || allocated_ >= expected_size_) return {};
   allocated_ = std::min(expected_size_, std::max(4 * end, first_allocation));
-  const Status allocated = file_.allocate(allocated_);
+  Status allocated = file_.allocate(allocated_);
   // What is really written may still fit, and the index must.
   if (!allocated.is(ErrorKind::no_space)) return allocated;
   expected_size_ = 0;

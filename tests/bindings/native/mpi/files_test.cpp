@@ -9,7 +9,7 @@ namespace perdure::test {
 namespace {
 
 class FilesOfRanks : public StoreTest {
- protected:
+ public:
   FilesOfRanks() {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_split(MPI_COMM_WORLD, rank < 2 ? 0 : MPI_UNDEFINED, rank, &pair);
@@ -20,6 +20,7 @@ class FilesOfRanks : public StoreTest {
     MPI_Barrier(MPI_COMM_WORLD);
   }
 
+ protected:
   /// The ranks' paths are all of one length.
   static std::string from_rank_0(std::string path) {
     MPI_Bcast(path.data(), static_cast<int>(path.size()), MPI_CHAR, 0, MPI_COMM_WORLD);
