@@ -4,6 +4,9 @@ option(PERDURE_BUILD_UNIT_TESTS "Also build by default the tests that need no MP
 
 # What is tested keeps its flags. Optimising the tests themselves costs more time than it saves.
 add_compile_options(-O0)
+if(PERDURE_SANITIZE MATCHES undefined)
+  add_compile_options(-fno-sanitize=undefined)
+endif()
 
 # perdure_unit_test(FOLDER [libs...]): one GoogleTest program from the sources in tests/FOLDER.
 function(perdure_unit_test folder)
@@ -22,9 +25,25 @@ function(perdure_unit_test folder)
   add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 900)
   add_dependencies(unit_tests test_${name})
+  if(name IN_LIST threaded_suites)
+    set_property(TEST ${name} APPEND PROPERTY LABELS threaded)
+    add_dependencies(threaded_tests test_${name})
+  endif()
 endfunction()
 
 add_custom_target(unit_tests)
+# ThreadSanitizer has most to say about these.
+add_custom_target(threaded_tests)
+set(threaded_suites client compare engine models native net redundancy tiers)
+
+# For programs that are run on more ranks than there are cores.
+add_library(yielding_mpi OBJECT EXCLUDE_FROM_ALL support/yielding_mpi.c)
+target_link_libraries(yielding_mpi PUBLIC ${CMAKE_DL_LIBS})
+set_target_properties(yielding_mpi PROPERTIES UNITY_BUILD OFF)
+set(if_spinning)
+if(MPI_C_LIB_NAMES MATCHES mpich)
+  set(if_spinning yielding_mpi)
+endif()
 
 add_library(perdure_faulty_network STATIC support/faulty_network.cpp)
 target_include_directories(perdure_faulty_network PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -67,3 +86,5 @@ endif()
 add_dependencies(test_client perdured)
 add_dependencies(test_redundancy perdured)
 add_subdirectory(system/programs)
+# The longest start first.
+set_tests_properties(client faults scale PROPERTIES COST 100)

@@ -22,7 +22,7 @@ from node import BIN
 SUBNET = "192.0.2"
 HOST_VARIABLE = "PERDURE_TEST_HOST"
 
-# MPICH's ranks spin while they wait, so it gets only the tests without this mark.
+# These launch hundreds of ranks, and use no more of MPI than the others, so MPICH is spared them.
 many_launches = pytest.mark.skipif(
     "hydra" in Path(shutil.which(MPIEXEC) or MPIEXEC).resolve().name,
     reason="too slow with MPICH",

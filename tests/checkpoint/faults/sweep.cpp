@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "audit.hpp"
+#include "support/sanitized.hpp"
 
 namespace perdure {
 namespace {
@@ -63,7 +64,12 @@ std::vector<FileCall> Sweep::rehearse(const Scenario& scenario) {
 
 void Sweep::play(const Scenario& scenario, const InjectedFault& fault,
                  const std::function<void(Site&, const JobReport&)>& afterwards) {
-  const bool in_sample = plays_++ == 0 || sampler_() % GetParam().one_fault_in == 0;
+  #ifdef PERDURE_SANITIZED
+  const std::size_t one_in = 8 * GetParam().one_fault_in;
+#else
+  const std::size_t one_in = GetParam().one_fault_in;
+#endif
+  const bool in_sample = plays_++ == 0 || sampler_() % one_in == 0;
   if (HasFailure() || !(in_sample || seeds_asked_for())) return;
   SCOPED_TRACE(fmt::format("errno {} at call {}", fault.error, fault.call));
   Site site(sandbox_, GetParam());

@@ -3,13 +3,7 @@
 #include <functional>
 #include <memory>
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define PERDURE_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define PERDURE_SANITIZED
-#endif
-#endif
+#include "support/sanitized.hpp"
 
 namespace perdure {
 

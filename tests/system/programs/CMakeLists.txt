@@ -22,8 +22,10 @@ target_link_libraries(veloc_job PRIVATE veloc::client)
 add_executable(scripted_veloc_job scripted_veloc_job.cpp)
 target_link_libraries(scripted_veloc_job PRIVATE veloc::client)
 
-set_target_properties(fragile_job regions_job scripted_job veloc_job scripted_veloc_job PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+foreach(job fragile_job regions_job scripted_job veloc_job scripted_veloc_job)
+  target_link_libraries(${job} PRIVATE ${if_spinning})
+  set_target_properties(${job} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
 
 add_library(note_broadcasts MODULE note_broadcasts.c)
 target_link_libraries(note_broadcasts PRIVATE MPI::MPI_C)
