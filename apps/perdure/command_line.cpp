@@ -21,7 +21,8 @@ std::string overview(std::span<const Verb> verbs) {
 std::string overview(const Verb& parent) {
   std::string text = fmt::format("{}.\nUsage: perdure {} COMMAND STORE [ARGUMENTS]\n\nCommands:\n",
                                  parent.summary, parent.name);
-  for (const Verb& verb : parent.actions) text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
+  for (const Verb& verb : parent.actions)
+    text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
   return text + fmt::format("\nRun `perdure {} COMMAND --help` for its arguments.\n", parent.name);
 }
 
@@ -31,8 +32,8 @@ Result<const Verb*> find_verb(std::span<const Verb> verbs, std::string_view word
   const auto found = std::ranges::find(verbs, word, &Verb::name);
   if (found != verbs.end()) return &*found;
   if (word.starts_with('-')) {
-    return make_error(ErrorKind::invalid_argument,
-                      "a command must come before {}; see `{} --help`", in_quotes(word), command);
+    return make_error(ErrorKind::invalid_argument, "a command must come before {}; see `{} --help`",
+                      in_quotes(word), command);
   }
   std::vector<std::string_view> names;
   for (const Verb& verb : verbs) names.push_back(verb.name);

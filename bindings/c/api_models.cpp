@@ -38,7 +38,8 @@ Result<const RegionData*> find_tensor(const perdure_model* model, const char* na
   for (const RegionData& tensor : model->tensors) {
     if (tensor.info->name == name) return &tensor;
   }
-  return make_error(ErrorKind::not_found, R"(model "{}" has no tensor "{}")", model->facts.name, name);
+  return make_error(ErrorKind::not_found, R"(model "{}" has no tensor "{}")", model->facts.name,
+                    name);
 }
 
 perdure_model_state state_number(const models::Model& model) {
@@ -171,7 +172,8 @@ perdure_status perdure_models_get(perdure_models* models, const char* name, perd
     PERDURE_ASSIGN(auto fetched, cache.get(name));
     auto got = std::make_unique<perdure_model>();
     got->facts = std::move(fetched.model);
-    for (const auto& [info, bytes] : fetched.regions) got->tensors.push_back({info, bytes.get(), bytes});
+    for (const auto& [info, bytes] : fetched.regions)
+      got->tensors.push_back({info, bytes.get(), bytes});
     *model = got.release();
     return {};
   });

@@ -1,7 +1,7 @@
 #include "c/layout.hpp"
 
-#include <cstring>
 #include <algorithm>
+#include <cstring>
 
 #include "c/boundary.hpp"
 

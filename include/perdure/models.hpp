@@ -43,7 +43,8 @@ class Model {
     handle_.reset(made);
   }
 
-  /// Adds anything that Checkpointer::protect takes. It is read by the put, and must live till then.
+  /// Adds anything that Checkpointer::protect takes. It is read by the put, and must live till
+  /// then.
   template <class Object>
   Model& add(const std::string& name, Object&& object) {
     return add_object<false>(name, std::forward<Object>(object), nullptr);
@@ -218,9 +219,14 @@ class ModelCache {
 
   static perdure_status append(void* models, const perdure_model_info* info) noexcept {
     try {
-      ModelInfo model{info->name,      info->parent,    info->version,
-                      info->size,      static_cast<ModelState>(info->state),
-                      info->kept != 0, info->best != 0, info->copies,
+      ModelInfo model{info->name,
+                      info->parent,
+                      info->version,
+                      info->size,
+                      static_cast<ModelState>(info->state),
+                      info->kept != 0,
+                      info->best != 0,
+                      info->copies,
                       {}};
       for (std::size_t index = 0; index < info->metric_count; ++index) {
         model.metrics[info->metric_names[index]] = info->metric_values[index];

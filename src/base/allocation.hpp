@@ -15,7 +15,8 @@ namespace perdure {
 inline std::shared_ptr<std::byte> allocate_array(std::uint64_t size) {
   constexpr std::uint64_t huge_page = 2 * mib;
   void* memory = nullptr;
-  if (::posix_memalign(&memory, size >= huge_page ? huge_page : 64, size + (size == 0 ? 1 : 0)) != 0) {
+  if (::posix_memalign(&memory, size >= huge_page ? huge_page : 64, size + (size == 0 ? 1 : 0)) !=
+      0) {
     throw std::bad_alloc();
   }
   if (size >= huge_page) ::madvise(memory, round_down(size, huge_page), MADV_HUGEPAGE);

@@ -42,9 +42,10 @@ Driver* load_driver() {
   Driver* const driver =
       symbol != nullptr ? reinterpret_cast<FindDriver>(symbol)(PERDURE_VERSION_TEXT) : nullptr;
   if (driver == nullptr) {
-    warn(fmt::format("this process uses CUDA, but {} is missing or doesn't suit its driver, so no "
-                     "buffer may be on a GPU; install all of Perdure {}",
-                     path.value_or(std::string(cuda_plugin)), PERDURE_VERSION_TEXT));
+    warn(
+        fmt::format("this process uses CUDA, but {} is missing or doesn't suit its driver, so no "
+                    "buffer may be on a GPU; install all of Perdure {}",
+                    path.value_or(std::string(cuda_plugin)), PERDURE_VERSION_TEXT));
   }
   return driver;
 }

@@ -65,13 +65,16 @@ Result<std::size_t> write_model_file(const models::Fetched& model, const std::st
                                      ArrayFormat format, bool replace) {
   std::vector<ExportedRegion> regions;
   for (const models::FetchedRegion& region : model.regions) {
-    if (region.info->name != python_outline) regions.push_back({std::make_shared<FetchedArray>(region)});
+    if (region.info->name != python_outline)
+      regions.push_back({std::make_shared<FetchedArray>(region)});
   }
   PERDURE_ASSIGN(const auto arrays, plan_export(std::move(regions), format));
   defer_interruptions();
-  const Status written = export_arrays(path, format, arrays, {replace, [](std::uint64_t) {
-    return was_interrupted() ? Status{Error{ErrorKind::io, "interrupted"}} : Status{};
-  }});
+  const Status written = export_arrays(
+      path, format, arrays,
+      {replace, [](std::uint64_t) {
+         return was_interrupted() ? Status{Error{ErrorKind::io, "interrupted"}} : Status{};
+       }});
   die_if_interrupted();
   PERDURE_TRY(written);
   return arrays.size();

@@ -61,8 +61,11 @@ void print_models(const std::vector<models::Listed>& listed, const std::string& 
   const std::vector<std::string> metrics = metric_columns(listed, first_metric);
   std::vector<Column> columns{{"MODEL"}};
   for (const std::string& name : metrics) columns.push_back({name, Align::right});
-  columns.insert(columns.end(), {{"PARENT"}, {"SIZE", Align::right}, {"STATE"},
-                                 {"COPIES", Align::right}, {"VERSION", Align::right}});
+  columns.insert(columns.end(), {{"PARENT"},
+                                 {"SIZE", Align::right},
+                                 {"STATE"},
+                                 {"COPIES", Align::right},
+                                 {"VERSION", Align::right}});
   Table table(std::move(columns));
   for (const auto& [model, is_best] : listed) {
     std::vector<std::string> cells{model.name};
@@ -70,10 +73,10 @@ void print_models(const std::vector<models::Listed>& listed, const std::string& 
       const auto found = model.metrics.find(name);
       cells.push_back(found == model.metrics.end() ? "-" : fmt::format("{:.6g}", found->second));
     }
-    cells.insert(cells.end(),
-                 {model.parent.empty() ? "-" : model.parent, format_size(model.bytes),
-                  fmt::format("{}{}{}", state_of(model), model.kept ? ", kept" : "", is_best ? ", best" : ""),
-                  std::to_string(model.holders.size()), std::to_string(model.number)});
+    cells.insert(cells.end(), {model.parent.empty() ? "-" : model.parent, format_size(model.bytes),
+                               fmt::format("{}{}{}", state_of(model), model.kept ? ", kept" : "",
+                                           is_best ? ", best" : ""),
+                               std::to_string(model.holders.size()), std::to_string(model.number)});
     table.add(std::move(cells));
   }
   table.print();
@@ -95,8 +98,12 @@ void print_nodes(const std::vector<models::Node>& nodes, bool as_json) {
     return;
   }
   if (nodes.empty()) return fmt::print("no node serves this cache\n");
-  Table table({{"NODE"}, {"ADDRESS"}, {"MODELS", Align::right}, {"USED", Align::right},
-               {"CAPACITY", Align::right}, {"STATE"}});
+  Table table({{"NODE"},
+               {"ADDRESS"},
+               {"MODELS", Align::right},
+               {"USED", Align::right},
+               {"CAPACITY", Align::right},
+               {"STATE"}});
   for (const auto& [peer, status] : nodes) {
     if (!status.ok()) {
       table.add({peer.domain, peer.address, "-", "-", "-", status.error().message});

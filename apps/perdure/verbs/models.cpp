@@ -16,16 +16,23 @@ namespace {
 using models::Cache;
 
 constexpr Parameter model_name{"MODEL", Arity::required, "The model's name"};
-constexpr Parameter model_source{"FILE", Arity::required, "A .safetensors, .npz or .h5 file to read"};
+constexpr Parameter model_source{"FILE", Arity::required,
+                                 "A .safetensors, .npz or .h5 file to read"};
 constexpr Parameter model_target{"FILE", Arity::required, "The .safetensors, .npz or .h5 to write"};
-constexpr Parameter model_cache{"--cache", Arity::optional, "The cache's name, if not `models`", "NAME"};
-constexpr Parameter model_lowest{"--lowest", Arity::optional, "Sort by this metric, lowest first", "METRIC"};
-constexpr Parameter model_highest{"--highest", Arity::optional, "Sort by this metric, highest first", "METRIC"};
-constexpr Parameter model_children{"--parent", Arity::optional, "Only the children of this model", "MODEL"};
-constexpr Parameter model_parent{"--parent", Arity::optional, "The model that it was made from", "MODEL"};
+constexpr Parameter model_cache{"--cache", Arity::optional, "The cache's name, if not `models`",
+                                "NAME"};
+constexpr Parameter model_lowest{"--lowest", Arity::optional, "Sort by this metric, lowest first",
+                                 "METRIC"};
+constexpr Parameter model_highest{"--highest", Arity::optional,
+                                  "Sort by this metric, highest first", "METRIC"};
+constexpr Parameter model_children{"--parent", Arity::optional, "Only the children of this model",
+                                   "MODEL"};
+constexpr Parameter model_parent{"--parent", Arity::optional, "The model that it was made from",
+                                 "MODEL"};
 constexpr Parameter model_limit{"--limit", Arity::optional, "Only the first so many", "N"};
 constexpr Parameter model_all{"--all", Arity::flag, "Also those that are evicted or discarded"};
-constexpr Parameter model_metric{"--metric", Arity::repeated, "As in loss=0.31; may be repeated", "NAME=VALUE"};
+constexpr Parameter model_metric{"--metric", Arity::repeated, "As in loss=0.31; may be repeated",
+                                 "NAME=VALUE"};
 constexpr Parameter model_keep{"--keep", Arity::flag, "Also keep it"};
 constexpr Parameter model_force{"--force", Arity::flag, "Replace FILE if it exists"};
 
@@ -43,11 +50,13 @@ Result<models::Metrics> parse_metrics(const Arguments& arguments) {
     const std::size_t equals = text.rfind('=');
     const std::string_view number = trimmed(std::string_view(text).substr(equals + 1));
     const char* const end = number.data() + number.size();
-    const auto [stop, error] = std::from_chars(
-        number.data(), end, metrics[std::string(trimmed(std::string_view(text).substr(0, equals)))]);
+    const auto [stop, error] =
+        std::from_chars(number.data(), end,
+                        metrics[std::string(trimmed(std::string_view(text).substr(0, equals)))]);
     if (equals == std::string::npos || error != std::errc{} || stop != end) {
       return make_error(ErrorKind::invalid_argument,
-                        "--metric takes NAME=NUMBER, as in --metric loss=0.31, not {}", in_quotes(text));
+                        "--metric takes NAME=NUMBER, as in --metric loss=0.31, not {}",
+                        in_quotes(text));
     }
   }
   return metrics;
@@ -96,8 +105,9 @@ Result<Exit> get_model(const Arguments& arguments) {
   PERDURE_ASSIGN(const models::Fetched got, cache->get(arguments.text(model_name)));
   PERDURE_ASSIGN(const std::size_t tensors,
                  write_model_file(got, path, format, arguments.has(model_force)));
-  return report_model(arguments, got.model,
-                      fmt::format("wrote {} to {} ({})", got.model.name, path, counted(tensors, "tensor")));
+  return report_model(
+      arguments, got.model,
+      fmt::format("wrote {} to {} ({})", got.model.name, path, counted(tensors, "tensor")));
 }
 
 Result<Exit> keep_model(const Arguments& arguments) {
@@ -105,8 +115,9 @@ Result<Exit> keep_model(const Arguments& arguments) {
   PERDURE_TRY(cache->keep(arguments.text(model_name)));
   PERDURE_TRY(cache->wait_for_own());
   PERDURE_ASSIGN(const models::Model model, cache->find(arguments.text(model_name)));
-  return report_model(arguments, model,
-                      fmt::format("kept {} as {}@{}", model.name, cache->site().series().name, model.number));
+  return report_model(
+      arguments, model,
+      fmt::format("kept {} as {}@{}", model.name, cache->site().series().name, model.number));
 }
 
 Result<Exit> discard_model(const Arguments& arguments) {
@@ -166,19 +177,22 @@ Verb models_verb() {
   Verb verb{"models", "List, put, get, keep and discard the models of a search"};
   verb.actions = {
       {"list", "List the models, best first",
-       with_store({model_lowest, model_highest, model_children, model_limit, model_all, model_cache}),
+       with_store(
+           {model_lowest, model_highest, model_children, model_limit, model_all, model_cache}),
        list_models},
       {"put", "Put a file of tensors into the cache",
        with_store({model_name, model_source, model_metric, model_parent, model_keep, model_cache}),
        put_model},
       {"get", "Write a model to a file, from whichever node has it",
        with_store({model_name, model_target, model_force, model_cache}), get_model},
-      {"keep", "Flush a model to the store, to stay", with_store({model_name, model_cache}), keep_model},
+      {"keep", "Flush a model to the store, to stay", with_store({model_name, model_cache}),
+       keep_model},
       {"discard", "Delete a model from all nodes and the store",
        with_store({model_name, dry_run_flag, model_cache}), discard_model},
       {"wait", "Wait until the kept and the best models are durable", with_store({model_cache}),
        wait_for_models},
-      {"nodes", "List the nodes that serve the cache", with_store({model_cache}), show_nodes<false>},
+      {"nodes", "List the nodes that serve the cache", with_store({model_cache}),
+       show_nodes<false>},
       {"start", "Have this node serve the cache", with_store({model_cache}), show_nodes<true>},
       {"stop", "Flush what is due, and free all nodes of the rest",
        with_store({dry_run_flag, model_cache}), stop_nodes}};

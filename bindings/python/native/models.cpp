@@ -48,7 +48,8 @@ nb::dict get_model(Cache& cache, nb::handle name) {
   const std::string text = from_text(name);
   nb::dict regions;
   for (const auto& [info, bytes] : unlocked([&] { return cache.get(text); }).regions) {
-    regions[to_text(info->name)] = nb::make_tuple(describe(*info), numpy_of(bytes, info->size_bytes()));
+    regions[to_text(info->name)] =
+        nb::make_tuple(describe(*info), numpy_of(bytes, info->size_bytes()));
   }
   return regions;
 }

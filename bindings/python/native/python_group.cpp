@@ -40,7 +40,8 @@ class Held {
 nb::object memoryview_of(ByteView bytes) {
   static char nothing = 0;
   char* const start = bytes.empty() ? &nothing : const_cast<char*>(text_of(bytes).data());
-  return nb::steal(PyMemoryView_FromMemory(start, static_cast<Py_ssize_t>(bytes.size()), PyBUF_WRITE));
+  return nb::steal(
+      PyMemoryView_FromMemory(start, static_cast<Py_ssize_t>(bytes.size()), PyBUF_WRITE));
 }
 
 class PythonReduction final : public Reduction {

@@ -103,7 +103,8 @@ nb::dict inspect_regions(Reader& reader) {
   StoredVersion* const version = unlocked([&] { return reader.current(); });
   unlocked([&] { return version->inspect(); });
   nb::dict leaves;
-  for (const SharedInfo& region : version->regions()) leaves[to_text(region->name)] = describe(*region);
+  for (const SharedInfo& region : version->regions())
+    leaves[to_text(region->name)] = describe(*region);
   return leaves;
 }
 

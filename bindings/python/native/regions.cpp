@@ -113,7 +113,8 @@ nb::bytes digest_of(const Region& region, bool with_bytes) {
 void copy_from(const Region& region, const Memory& source) {
   unlocked([&]() -> Status {
     const ByteView bytes(static_cast<const std::byte*>(source.array.data()), source.array.nbytes());
-    if (bytes.size() != region.data.view().size()) return Error{ErrorKind::internal, "sizes differ"};
+    if (bytes.size() != region.data.view().size())
+      return Error{ErrorKind::internal, "sizes differ"};
     return device::write(region.buffer(), bytes);
   });
 }
@@ -156,10 +157,9 @@ void bind_regions(nb::module_& module) {
           "__init__",
           [](Memory* self, nb::ndarray<nb::ro> array) { new (self) Memory{std::move(array)}; },
           "array"_a.noconvert())
-      .def_prop_ro("address",
-                   [](const Memory& self) {
-                     return reinterpret_cast<std::uintptr_t>(self.array.data());
-                   })
+      .def_prop_ro(
+          "address",
+          [](const Memory& self) { return reinterpret_cast<std::uintptr_t>(self.array.data()); })
       .def_prop_ro("shape",
                    [=](const Memory& self) { return along_axes(self, self.array.shape_ptr()); })
       .def_prop_ro("strides",
@@ -173,7 +173,8 @@ void bind_regions(nb::module_& module) {
       .def("copy_from", copy_from, "source"_a);
   module.def("region", make_region, "name"_a, "leaf"_a, "memory"_a.none(), "stream"_a.none());
   module.def(
-      "allocate", [](std::uint64_t size) { return numpy_of(allocate_array(size), size); }, "size"_a);
+      "allocate", [](std::uint64_t size) { return numpy_of(allocate_array(size), size); },
+      "size"_a);
 }
 
 }  // namespace perdure::python

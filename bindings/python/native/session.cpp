@@ -179,7 +179,9 @@ void bind_session(nb::module_& module) {
       .def("start", &Self::start)
       .def("fence", &Self::fence)
       .def("is_idle",
-           [](Self& self) { return unlocked([&] { return Result<bool>(self.session().is_idle()); }); })
+           [](Self& self) {
+             return unlocked([&] { return Result<bool>(self.session().is_idle()); });
+           })
       .def("due", [](Self& self) { return unlocked([&] { return self.session().due(); }); })
       .def("wait",
            [](Self& self) {

@@ -223,7 +223,7 @@ class Plan:
             self._match_items(items_of(node), target, path)
         else:
             stored = kind.removesuffix(".region") or type(node).__name__
-            raise Mismatch(f"{place} is a {type(target).__name__} in `into`, but a {stored} was saved")
+            raise Mismatch(f"{place} is of type {type(target).__name__} in `into`, but was saved as {stored}")
 
     def _match_items(self, stored: dict[Any, Node], target: Any, path: Path) -> None:
         place = describe_path(path)

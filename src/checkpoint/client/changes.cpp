@@ -82,7 +82,8 @@ Status Changes::copy(const RegionData& region, std::span<Chunk> chunks) {
   return start_copy(region, &after_.slot.lock()->memory()[offset], region.view());
 }
 
-Status Changes::copy_changed(const RegionData& region, const Stamps& held, std::span<Chunk> chunks) {
+Status Changes::copy_changed(const RegionData& region, const Stamps& held,
+                             std::span<Chunk> chunks) {
   const MutableBytes slot = after_.slot.lock()->memory();
   bool warned = false;
   for (std::size_t index = 0; index < chunks.size(); ++index) {

@@ -22,7 +22,8 @@ class Changes {
   /// From here until `keep`, nothing is known about the slot's contents.
   void begin(const ShardId& shard, const std::shared_ptr<SlotFile>& slot);
   /// Makes the slot have a whole region, at the offsets of its `chunks`, which are adjacent. A
-  /// chunk that isn't copied is given the hash that it has had. Copies from a device are only started.
+  /// chunk that isn't copied is given the hash that it has had. Copies from a device are only
+  /// started.
   Status copy(const RegionData& region, std::span<Chunk> chunks);
   /// The slot has been published, and all its data came through `copy`.
   void keep();

@@ -61,7 +61,8 @@ std::vector<fs::path> folders_to_search() {
     const fs::path folder = fs::canonical(library.dli_fname, ignored).parent_path();
     if (!ignored) {
       // The first is for the Python module, which has the programs below it.
-      folders.insert(folders.end(), {folder / "bin", folder / PERDURE_LIB_TO_BIN, folder / "../bin"});
+      folders.insert(folders.end(),
+                     {folder / "bin", folder / PERDURE_LIB_TO_BIN, folder / "../bin"});
     }
   }
   folders.push_back(fs::read_symlink("/proc/self/exe", ignored).parent_path());

@@ -29,26 +29,26 @@ inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned portable_memory = 1;
 
 /// Each function's exported name, and its parameters. All return a Code.
-#define PERDURE_CUDA_FUNCTIONS(X)                                  \
-  X(cuGetErrorString, Code, const char**)                          \
-  X(cuPointerGetAttributes, unsigned, int*, void**, Address)       \
-  X(cuDeviceGet, int*, int)                                        \
-  X(cuDevicePrimaryCtxRetain, Handle*, int)                        \
-  X(cuCtxGetDevice, int*)                                          \
-  X(cuCtxPushCurrent_v2, Handle)                                   \
-  X(cuCtxPopCurrent_v2, Handle*)                                   \
-  X(cuCtxSynchronize, void)                                        \
-  X(cuStreamCreate, Handle*, unsigned)                             \
-  X(cuStreamDestroy_v2, Handle)                                    \
-  X(cuStreamGetCtx, Handle, Handle*)                               \
-  X(cuStreamSynchronize, Handle)                                   \
-  X(cuStreamWaitEvent, Handle, Handle, unsigned)                   \
-  X(cuEventCreate, Handle*, unsigned)                              \
-  X(cuEventDestroy_v2, Handle)                                     \
-  X(cuEventRecord, Handle, Handle)                                 \
-  X(cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Handle)     \
+#define PERDURE_CUDA_FUNCTIONS(X)                                    \
+  X(cuGetErrorString, Code, const char**)                            \
+  X(cuPointerGetAttributes, unsigned, int*, void**, Address)         \
+  X(cuDeviceGet, int*, int)                                          \
+  X(cuDevicePrimaryCtxRetain, Handle*, int)                          \
+  X(cuCtxGetDevice, int*)                                            \
+  X(cuCtxPushCurrent_v2, Handle)                                     \
+  X(cuCtxPopCurrent_v2, Handle*)                                     \
+  X(cuCtxSynchronize, void)                                          \
+  X(cuStreamCreate, Handle*, unsigned)                               \
+  X(cuStreamDestroy_v2, Handle)                                      \
+  X(cuStreamGetCtx, Handle, Handle*)                                 \
+  X(cuStreamSynchronize, Handle)                                     \
+  X(cuStreamWaitEvent, Handle, Handle, unsigned)                     \
+  X(cuEventCreate, Handle*, unsigned)                                \
+  X(cuEventDestroy_v2, Handle)                                       \
+  X(cuEventRecord, Handle, Handle)                                   \
+  X(cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Handle)       \
   X(cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Handle) \
-  X(cuMemHostRegister_v2, void*, std::size_t, unsigned)            \
+  X(cuMemHostRegister_v2, void*, std::size_t, unsigned)              \
   X(cuMemHostUnregister, void*)
 
 struct Api {

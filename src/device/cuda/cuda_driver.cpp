@@ -69,8 +69,9 @@ class CudaQueue final : public Queue {
 
   Status start_download(std::byte* host, ByteView device) override {
     return within(context_, [&] {
-      return check(api.cuMemcpyDtoHAsync_v2(host, address_of(device.data()), device.size(), stream_),
-                   "copy from the GPU");
+      return check(
+          api.cuMemcpyDtoHAsync_v2(host, address_of(device.data()), device.size(), stream_),
+          "copy from the GPU");
     });
   }
 
@@ -88,7 +89,8 @@ class CudaQueue final : public Queue {
 
   Result<std::shared_ptr<void>> pin(MutableBytes host) override {
     int device = 0;
-    PERDURE_TRY(within(context_, [&] { return check(api.cuCtxGetDevice(&device), "use the GPU"); }));
+    PERDURE_TRY(
+        within(context_, [&] { return check(api.cuCtxGetDevice(&device), "use the GPU"); }));
     PERDURE_ASSIGN(Handle lasting, primary_context(device));
     PERDURE_TRY(within(lasting, [&] {
       return check(api.cuMemHostRegister_v2(host.data(), host.size(), portable_memory),

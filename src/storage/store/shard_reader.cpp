@@ -108,7 +108,8 @@ Status ShardReader::read(std::span<const Target> targets) {
     total += region.info->size_bytes();
     PERDURE_ASSIGN(const auto queue, scan.queue_for({target.memory, region.info->size_bytes()}));
     for (std::size_t index = 0; index < region.chunk_count; ++index) {
-      pieces.push_back({region.first_chunk + index, target.memory + index * region.chunk_size, queue.get()});
+      pieces.push_back(
+          {region.first_chunk + index, target.memory + index * region.chunk_size, queue.get()});
     }
   }
   std::vector<Bytes> buffers(threads_for(total));

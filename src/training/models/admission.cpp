@@ -62,7 +62,8 @@ Status Admission::tidy() {
   return lock.owns_lock() ? status_of(reconcile()) : Status{};
 }
 
-std::vector<std::uint64_t> Admission::expendable(const Roster& roster, const Model* newcomer) const {
+std::vector<std::uint64_t> Admission::expendable(const Roster& roster,
+                                                 const Model* newcomer) const {
   std::vector<Resident> residents;
   if (newcomer != nullptr) residents.push_back({newcomer, newcomer->put});
   for (const auto& [number, held] : shelf_.models()) {
@@ -83,7 +84,8 @@ Status Admission::evict(std::span<const std::uint64_t> numbers) {
     Change change;
     for (const std::uint64_t number : numbers) {
       const Model* const model = roster.find(number);
-      if (std::ranges::count(due, model) == 0) change.models.push_back(without_holder(*model, self_));
+      if (std::ranges::count(due, model) == 0)
+        change.models.push_back(without_holder(*model, self_));
     }
     return change;
   }));
@@ -112,7 +114,8 @@ Status Admission::make_room(Link& link, const Model& model, const Shelf::Held& h
     const std::vector<std::uint64_t> order = expendable(*roster, roster->find(model.number));
     if (!order.empty() && shelf_.would_fit(held, order)) {
       std::size_t count = 1;
-      while (count < order.size() && !shelf_.would_fit(held, std::span(order).first(count))) ++count;
+      while (count < order.size() && !shelf_.would_fit(held, std::span(order).first(count)))
+        ++count;
       PERDURE_TRY(evict(std::span(order).first(count)));
       continue;
     }
@@ -155,13 +158,14 @@ Status Admission::receive(Link& link, Shelf::Held& held) {
 
 Result<std::uint64_t> Admission::enter(Model model) {
   std::uint64_t number = 0;
-  PERDURE_TRY(journal_.change([&](const Roster& roster) -> Result<Change> {
+  const auto decide = [&](const Roster& roster) -> Result<Change> {
     PERDURE_TRY(check_welcome(roster, model));
     Model entered = model.number == 0 ? model : *roster.find(model.number);
     number = entered.number = model.number == 0 ? roster.next_number() : model.number;
     if (!entered.is_on(self_)) entered.holders.push_back(self_);
     return Change{.models = {std::move(entered)}};
-  }));
+  };
+  PERDURE_TRY(journal_.change(decide));
   return number;
 }
 

@@ -17,9 +17,11 @@ constexpr Duration between_launches = std::chrono::milliseconds(10);
 
 Result<const Model*> find_available(const Roster& roster, std::string_view name) {
   const Model* const model = roster.find(name);
-  if (model == nullptr) return make_error(ErrorKind::not_found, "there is no model {}", in_quotes(name));
+  if (model == nullptr)
+    return make_error(ErrorKind::not_found, "there is no model {}", in_quotes(name));
   if (model->is_available()) return model;
-  return make_error(ErrorKind::not_found, "model {} has been {}", in_quotes(name), state_of(*model));
+  return make_error(ErrorKind::not_found, "model {} has been {}", in_quotes(name),
+                    state_of(*model));
 }
 
 template <class T>
@@ -117,7 +119,8 @@ Result<SharedRoster> Cache::roster() {
 
 Result<Keeper> Cache::own_keeper() {
   const Instant deadline = real_clock().now() + site_.settings().timeout;
-  for (bool has_launched = false;; real_clock().sleep(has_launched ? Duration() : between_launches)) {
+  for (bool has_launched = false;;
+       real_clock().sleep(has_launched ? Duration() : between_launches)) {
     Result<Descriptor> presence = site_.lock(users_lock, /*exclusively=*/false);
     Status ready = status_of(presence);
     if (ready.ok()) {
@@ -160,9 +163,10 @@ Result<Model> Cache::put(Model model, std::span<const RegionData> regions) {
                   .put = site_.store().clock().wall(),
                   .kept = model.kept};
     PERDURE_ASSIGN(const Keeper keeper, own_keeper());
-    PERDURE_ASSIGN(entered.number, keeper.store(entered, offer.manifest, [&](std::size_t chunk, Bytes&) {
-      return Result<ByteView>(offer.chunks[chunk]);
-    }));
+    PERDURE_ASSIGN(entered.number,
+                   keeper.store(entered, offer.manifest, [&](std::size_t chunk, Bytes&) {
+                     return Result<ByteView>(offer.chunks[chunk]);
+                   }));
     own_.insert(entered.number);
     PERDURE_ASSIGN(const SharedRoster now, journal_.read());
     return now->find(entered.number) != nullptr ? *now->find(entered.number) : entered;
@@ -195,7 +199,8 @@ Result<std::vector<Listed>> Cache::list(const Query& query) {
   PERDURE_ASSIGN(const SharedRoster now, roster());
   Models chosen;
   for (const auto& [number, model] : now->models) {
-    if ((query.all || model->is_available()) && query.parent.value_or(model->parent) == model->parent) {
+    if ((query.all || model->is_available()) &&
+        query.parent.value_or(model->parent) == model->parent) {
       chosen.push_back(model.get());
     }
   }
@@ -234,23 +239,25 @@ Status Cache::keep(std::string_view name) {
   if (!before.durable) PERDURE_TRY(about("keep", name, reach(before)));
   PERDURE_ASSIGN(const Model model, edit(name, [](Model& edited) { edited.kept = true; }));
   own_.insert(model.number);
-  if (model.durable) return about("keep", name, pin_write(site_.store(), site_.series(), *model.durable));
+  if (model.durable)
+    return about("keep", name, pin_write(site_.store(), site_.series(), *model.durable));
   (void)reach(model);
   return {};
 }
 
 Status Cache::discard(std::string_view name) {
   Model before;
-  PERDURE_ASSIGN(const SharedRoster after, journal_.change([&](const Roster& now) -> Result<Change> {
-    if (now.find(name) == nullptr) return find_available(now, name).error();
-    Model model = before = *now.find(name);
-    if (std::exchange(model.discarded, true)) return Change{};
-    model.kept = false;
-    model.holders.clear();
-    model.drop(model.flushing);
-    model.drop(model.durable);
-    return Change{.models = {std::move(model)}};
-  }));
+  PERDURE_ASSIGN(const SharedRoster after,
+                 journal_.change([&](const Roster& now) -> Result<Change> {
+                   if (now.find(name) == nullptr) return find_available(now, name).error();
+                   Model model = before = *now.find(name);
+                   if (std::exchange(model.discarded, true)) return Change{};
+                   model.kept = false;
+                   model.holders.clear();
+                   model.drop(model.flushing);
+                   model.drop(model.durable);
+                   return Change{.models = {std::move(model)}};
+                 }));
   if (after->find(before.number)->dropped.empty()) return {};
   return about("discard", name, delete_dropped(site_, *after));
 }
@@ -267,7 +274,8 @@ Status Cache::settle(bool everything) {
   std::map<NodeId, Peer> peers;
   Status outcome;
   for (const auto& [number, model] : before->models) {
-    if (model->durable || model->holders.empty() || !(everything || own_.contains(number))) continue;
+    if (model->durable || model->holders.empty() || !(everything || own_.contains(number)))
+      continue;
     if (!peers.contains(model->holders.front())) {
       Result<Peer> peer = reach(*model);
       if (!peer.ok() && std::ranges::count(due, model.get()) > 0) {
@@ -280,7 +288,8 @@ Status Cache::settle(bool everything) {
       asked[model->holders.front()].push_back(number);
     }
   }
-  for (const auto& [node, numbers] : asked) outcome.also(Keeper(site_, peers.at(node)).settle(numbers));
+  for (const auto& [node, numbers] : asked)
+    outcome.also(Keeper(site_, peers.at(node)).settle(numbers));
   PERDURE_TRY(outcome);
 
   // A node that finds its copy damaged has nothing left to flush, and nothing to say.
@@ -288,9 +297,10 @@ Status Cache::settle(bool everything) {
   for (const auto& [number, model] : after->models) {
     if (!everything && !own_.contains(number)) continue;
     if (model->kept && !model->is_available() && after->find(model->name) == model.get()) {
-      return make_error(ErrorKind::not_found,
-                        "model {} was kept, but has been lost or removed; put it again, or discard it",
-                        in_quotes(model->name));
+      return make_error(
+          ErrorKind::not_found,
+          "model {} was kept, but has been lost or removed; put it again, or discard it",
+          in_quotes(model->name));
     }
     const bool was_due = std::ranges::count(due, number, &Model::number) > 0;
     if (was_due && model->holders != before->find(number)->holders &&

@@ -43,7 +43,8 @@ class Chore {
     while (!stopping_) {
       ++begun_;
       lock.unlock();
-      const bool has_more = without_exceptions([&] { return Result<bool>(round_()); }).value_or(false);
+      const bool has_more =
+          without_exceptions([&] { return Result<bool>(round_()); }).value_or(false);
       lock.lock();
       ++ended_;
       changed_.notify_all();

@@ -60,10 +60,11 @@ Result<Fetched> fetch_model(const Site& site, const Model& model) {
   };
   for (const NodeId holder : holders) {
     const Result<Peer> peer = site.find_peer(holder);
-    if (succeeds(!peer.ok() ? peer.error()
-                            : Keeper(site, *peer).fetch(model.number, [&](const Manifest& manifest) {
-                                return make_buffers(manifest, fetched);
-                              }))) {
+    if (succeeds(!peer.ok()
+                     ? peer.error()
+                     : Keeper(site, *peer).fetch(model.number, [&](const Manifest& manifest) {
+                         return make_buffers(manifest, fetched);
+                       }))) {
       return fetched;
     }
   }

@@ -154,7 +154,8 @@ Result<SharedRoster> Journal::change(const std::function<Result<Change>(const Ro
     // The entry that is in the way may take a moment to show.
     if (next_ == tried) real_clock().sleep(std::chrono::milliseconds(1));
   }
-  return make_error(ErrorKind::timeout, "cannot add to {}: other processes keep getting there first",
+  return make_error(ErrorKind::timeout,
+                    "cannot add to {}: other processes keep getting there first",
                     tier_.locate(folder_));
 }
 

@@ -31,7 +31,8 @@ Status Link::refuse(const Error& error) {
 }
 
 Status Link::still_working() {
-  if (real_clock().now() - last_said_ < std::min<Duration>(patience_ / 4, std::chrono::seconds(1))) {
+  if (real_clock().now() - last_said_ <
+      std::min<Duration>(patience_ / 4, std::chrono::seconds(1))) {
     return {};
   }
   last_said_ = real_clock().now();
@@ -63,13 +64,15 @@ std::vector<std::uint64_t> decode_numbers(Decoder& in, std::uint64_t below) {
 }
 
 Result<Manifest> decode_plain_manifest(std::string_view encoded) {
-  PERDURE_ASSIGN(Manifest manifest, decode_manifest(bytes_of(encoded), "a model from another node"));
+  PERDURE_ASSIGN(Manifest manifest,
+                 decode_manifest(bytes_of(encoded), "a model from another node"));
   bool is_plain = manifest.packs.empty();
   for (const StoredRegion& region : manifest.regions) {
     is_plain = is_plain && region.chunk_size == default_chunk_size;
   }
   for (std::size_t index = 0; index < manifest.chunks.size(); ++index) {
-    is_plain = is_plain && manifest.chunks[index].is_plain() && manifest.chunks[index].offset == index;
+    is_plain =
+        is_plain && manifest.chunks[index].is_plain() && manifest.chunks[index].offset == index;
   }
   if (!is_plain) return Error{ErrorKind::unsupported, "a model's manifest makes no sense"};
   return manifest;
@@ -105,7 +108,7 @@ Result<std::uint64_t> Keeper::store(const Model& model, const Manifest& manifest
   encode(out, model);
   out.text(text_of(encode(manifest)));
   std::uint64_t number = 0;
-  PERDURE_TRY(ask(Request::store, out.bytes(), [&](Link& link) -> Status {
+  const auto converse = [&](Link& link) -> Status {
     PERDURE_ASSIGN(const ByteView answer, link.hear());
     Decoder in(answer);
     const std::vector<std::uint64_t> wanted = decode_numbers(in, manifest.regions.size());
@@ -122,7 +125,8 @@ Result<std::uint64_t> Keeper::store(const Model& model, const Manifest& manifest
     PERDURE_ASSIGN(const ByteView last, link.hear(site_.settings().timeout));
     number = Decoder(last).number();
     return {};
-  }));
+  };
+  PERDURE_TRY(ask(Request::store, out.bytes(), converse));
   return number;
 }
 

@@ -52,7 +52,8 @@ Result<std::unique_ptr<Server>> Server::start(Site site) {
   };
   PERDURE_ASSIGN(self.listener_, self.site_.store().environment().network->listen(
                                      settings.listen, self.site_.net_options(secret), handler));
-  PERDURE_TRY(self.site_.announce({node, settings.failure_domain, self.listener_->address(), secret}));
+  PERDURE_TRY(
+      self.site_.announce({node, settings.failure_domain, self.listener_->address(), secret}));
   return server;
 }
 
@@ -95,7 +96,7 @@ Status Server::answer_store(Link& link, Decoder& in) {
   if (!in.finished()) return senseless();
   const auto await_flush = [&] {
     std::vector<std::uint64_t> due = due_here();
-    due.resize(std::min<std::size_t>(due.size(), 1));
+    if (!due.empty()) due = {due.front()};
     return flush_now(due, [&] { return link.still_working(); });
   };
   PERDURE_ASSIGN(const std::uint64_t number,

@@ -49,7 +49,8 @@ class Server {
   /// Calls `waiting` every so often, which may end the wait.
   Status await(Chore& chore, const std::function<Status()>& waiting,
                const std::function<bool()>& is_done = {});
-  Status flush_now(const std::vector<std::uint64_t>& numbers, const std::function<Status()>& waiting);
+  Status flush_now(const std::vector<std::uint64_t>& numbers,
+                   const std::function<Status()>& waiting);
   Status settle(Link& link, const std::vector<std::uint64_t>& numbers);
   bool is_search_running();
 

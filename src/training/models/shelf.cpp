@@ -105,7 +105,8 @@ Status Shelf::adopt() {
     PERDURE_ASSIGN(const auto entries, tier->list(""));
     for (const TierEntry& entry : entries) {
       const std::string stem = entry.name.substr(0, entry.name.find('.'));
-      if (entry.name.ends_with(held_suffix)) numbers.insert(whole_number<std::uint64_t>(stem).value_or(0));
+      if (entry.name.ends_with(held_suffix))
+        numbers.insert(whole_number<std::uint64_t>(stem).value_or(0));
       if (!entry.name.ends_with(tensor_suffix)) continue;
       PERDURE_ASSIGN(const auto file, tier->open(entry.name));
       files[{stem, file->size()}] = {rack, entry.name};
@@ -115,14 +116,17 @@ Status Shelf::adopt() {
   std::set<std::string> needed;
   for (const std::uint64_t number : numbers) {
     const Bytes bytes = first->get(fmt::format("{}{}", number, held_suffix), gib).value_or({});
-    Result<Manifest> manifest = decode_manifest(open_envelope(held_magic, bytes, "").value_or({}), "");
+    Result<Manifest> manifest =
+        decode_manifest(open_envelope(held_magic, bytes, "").value_or({}), "");
     const SharedHeld held(new Held{manifest.value_or({})});
     for (std::size_t index = 0; index < held->manifest.regions.size(); ++index) {
       const ChunkKey key = contents_of(held->manifest, index);
-      const auto file = files.find({stem_of(key), held->manifest.regions[index].info->size_bytes()});
+      const auto file =
+          files.find({stem_of(key), held->manifest.regions[index].info->size_bytes()});
       std::shared_ptr<Tensor>& tensor = held->tensors.emplace_back(tensors_[key].lock());
       if (tensor || file == files.end()) continue;
-      tensors_[key] = tensor = make_tensor(file->second.first, file->second.second, file->first.second);
+      tensors_[key] = tensor =
+          make_tensor(file->second.first, file->second.second, file->first.second);
       needed.insert(tensor->path);
     }
     models_[number] = held;
@@ -220,7 +224,8 @@ bool Shelf::would_fit(const Held& held, std::span<const std::uint64_t> gone) con
   std::unordered_set<const Tensor*> seen;
   const auto count = [&](const Held& one) {
     for (const auto& tensor : one.tensors) {
-      if (tensor && seen.insert(tensor.get()).second) used[tensor->space.get()] += tensor->footprint;
+      if (tensor && seen.insert(tensor.get()).second)
+        used[tensor->space.get()] += tensor->footprint;
     }
   };
   count(held);
@@ -288,7 +293,8 @@ void Shelf::remove(std::uint64_t number) {
 
 Status Shelf::read(const Held& held, std::size_t chunk, MutableBytes into) {
   const StoredRegion& region = held.manifest.region_of(chunk);
-  const auto& tensor = held.tensors[static_cast<std::size_t>(&region - held.manifest.regions.data())];
+  const auto& tensor =
+      held.tensors[static_cast<std::size_t>(&region - held.manifest.regions.data())];
   if (!tensor) return Error{ErrorKind::damaged, "a tensor was lost as the model came in"};
   const auto file = real_file_system().open(tensor->path);
   const Result<std::size_t> count =

@@ -62,8 +62,8 @@ Result<Change> survey_versions(const Site& site, const Roster& roster) {
     const auto listed = listing.writes.find(*model->durable);
     bool is_there = listed != listing.writes.end() && listed->second.committed;
     if (!is_there) {
-      PERDURE_ASSIGN(is_there,
-                     site.tier().exists(record_key(site.series(), *model->durable, Record::commit)));
+      PERDURE_ASSIGN(
+          is_there, site.tier().exists(record_key(site.series(), *model->durable, Record::commit)));
     }
     if (!is_there) change.models.emplace_back(*model).durable.reset();
   }
@@ -78,7 +78,8 @@ Status delete_dropped(const Site& site, const Roster& roster) {
     if (model == nullptr || listed.is_retired() || std::ranges::count(model->dropped, write) == 0) {
       continue;
     }
-    if (listed.pinned && model->discarded) PERDURE_TRY(unpin_write(site.store(), site.series(), write));
+    if (listed.pinned && model->discarded)
+      PERDURE_TRY(unpin_write(site.store(), site.series(), write));
     doomed.push_back(write);
   }
   if (doomed.empty()) return {};

@@ -34,7 +34,8 @@ class VersionWriter {
   using Contents = std::unordered_set<ChunkKey, ChunkKey::Hasher>;
 
   Result<std::optional<Model>> claim(std::uint64_t number);
-  Status write(const Model& model, const Shelf::Held& held, const std::function<Status()>& carry_on);
+  Status write(const Model& model, const Shelf::Held& held,
+               const std::function<Status()>& carry_on);
   std::vector<WriteId> choose_bases(const Roster& roster, const Model& model,
                                     const Manifest& manifest);
 

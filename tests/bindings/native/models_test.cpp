@@ -70,7 +70,8 @@ TEST_F(Models, RefuseBadNamesAndTheSeriesOfACheckpoint) {
   EXPECT_THAT([] { Model("a\nb"); }, fails_with(PERDURE_ERROR_INVALID_ARGUMENT));
   EXPECT_EQ(perdure_models_keep(nullptr, "one"), PERDURE_ERROR_INVALID_ARGUMENT);
   save(1, "step", 7);
-  EXPECT_THAT([&] { ModelCache("run", options); }, fails_with(PERDURE_ERROR_MISMATCH, "is a checkpoint"));
+  EXPECT_THAT([&] { ModelCache("run", options); },
+              fails_with(PERDURE_ERROR_MISMATCH, "is a checkpoint"));
 }
 
 }  // namespace

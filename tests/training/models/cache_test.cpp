@@ -22,7 +22,8 @@ constexpr std::size_t tensor_bytes = 600 * kib;
 
 RegionData tensor_of(const std::string& name, std::uint64_t seed, std::size_t size = tensor_bytes) {
   const auto bytes = std::make_shared<const Bytes>(seeded_bytes(size, seed));
-  return {std::make_shared<RegionInfo>(RegionInfo{.name = name, .shape = {size}}), bytes->data(), bytes};
+  return {std::make_shared<RegionInfo>(RegionInfo{.name = name, .shape = {size}}), bytes->data(),
+          bytes};
 }
 
 /// All have the same body, and each a head of its own.
@@ -75,7 +76,8 @@ class Nodes : public testing::Test {
              text_of({found.bytes.get(), found.info->size_bytes()}) == text_of(wanted.view());
     };
     const std::vector<RegionData> wanted = variant(seed);
-    return std::equal(got->regions.begin(), got->regions.end(), wanted.begin(), wanted.end(), is_same)
+    return std::equal(got->regions.begin(), got->regions.end(), wanted.begin(), wanted.end(),
+                      is_same)
                ? "ok"
                : "wrong data";
   }
@@ -93,7 +95,8 @@ class Nodes : public testing::Test {
   }
   std::uint64_t tensors_flushed() const {
     std::uint64_t bytes = 0;
-    for (const std::string& pack : files_below(sandbox.disk(), ".pack")) bytes += fs::file_size(pack);
+    for (const std::string& pack : files_below(sandbox.disk(), ".pack"))
+      bytes += fs::file_size(pack);
     return bytes / tensor_bytes;
   }
 
@@ -169,7 +172,8 @@ TEST_F(Nodes, AGetCountsAsAUseAndAModelThatCannotFitEvictsNothing) {
 
 TEST_F(Nodes, AFullRackGivesWayToTheNext) {
   settings.model_capacity = 2 * tensor_bytes;
-  settings.tiers = {{.name = "flash", .path = sandbox.disk() + "/flash", .capacity = 2 * tensor_bytes}};
+  settings.tiers = {
+      {.name = "flash", .path = sandbox.disk() + "/flash", .capacity = 2 * tensor_bytes}};
   const auto cache = join(0);
   for (const int seed : {1, 2, 3}) ASSERT_OK(put(*cache, seed));
   EXPECT_EQ(files_below(settings.tiers[0].path, ".tensor").size(), 2U);
@@ -196,7 +200,8 @@ TEST_F(Nodes, AFailedFlushFailsTheWaitAndIsTriedAgain) {
   fs::rename(series, series + "~");
   fs::create_symlink("/dev/null/nowhere", series);
   ASSERT_OK(cache->put({.name = "2", .kept = true}, variant(2)));
-  EXPECT_THAT(outcome_of(Keeper(cache->site(), cache->nodes()->front().peer).settle(std::array<std::uint64_t, 1>{2})),
+  EXPECT_THAT(outcome_of(Keeper(cache->site(), cache->nodes()->front().peer)
+                             .settle(std::array<std::uint64_t, 1>{2})),
               HasSubstr("cannot flush model \"2\": persistent tier: "));
   fs::remove(series);
   fs::rename(series + "~", series);
@@ -280,7 +285,8 @@ TEST_F(Nodes, TrialsAtOnceEndWithTheBestDurable) {
 
 TEST_F(Nodes, KeptModelsOutliveTheJournal) {
   ASSERT_OK(put(*join(0), 5));
-  ASSERT_OK(join(0)->put({.name = "1", .parent = "5", .metrics = {{"loss", 0.1}}, .kept = true}, variant(1)));
+  ASSERT_OK(join(0)->put({.name = "1", .parent = "5", .metrics = {{"loss", 0.1}}, .kept = true},
+                         variant(1)));
   ASSERT_OK(join(0)->wait());
   lose(0);
   fs::remove_all(settings.persistent + "/models.models");

@@ -34,7 +34,8 @@ TEST_F(JournalTest, WritersAtOnceEachDecideOnAllBeforeThem) {
     for (int writer = 0; writer < 4; ++writer) {
       writers.emplace_back([&, writer] {
         Journal journal = open();
-        for (int index = 0; index < 40; ++index) EXPECT_OK(add(journal, fmt::format("{}-{}", writer, index)));
+        for (int index = 0; index < 40; ++index)
+          EXPECT_OK(add(journal, fmt::format("{}-{}", writer, index)));
       });
     }
   }

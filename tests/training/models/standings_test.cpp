@@ -16,7 +16,8 @@ Roster roster_with(const std::vector<std::optional<double>>& losses, std::uint32
                    bool highest = false) {
   Change change{Contest{{"loss", highest}, keep}};
   for (const std::optional<double>& loss : losses) {
-    Model& model = change.models.emplace_back(Model{.number = change.models.size() + 1, .holders = {7}});
+    Model& model =
+        change.models.emplace_back(Model{.number = change.models.size() + 1, .holders = {7}});
     if (loss) model.metrics["loss"] = *loss;
   }
   Roster roster;
@@ -52,7 +53,8 @@ TEST(Standings, KeptModelsAreFlushedFirstAndThenTheBestThatAreStillThere) {
 
 TEST(Standings, AModelStaysDurableUntilItsBettersAreAndForGoodIfItIsKept) {
   Roster roster = roster_with({5, 4, 3, 2}, 1);
-  for (const std::uint64_t number : {1, 2}) alter(roster, number, [](Model& model) { model.durable = some_write; });
+  for (const std::uint64_t number : {1, 2})
+    alter(roster, number, [](Model& model) { model.durable = some_write; });
   alter(roster, 1, [](Model& model) { model.kept = true; });
   EXPECT_THAT(beaten(roster), testing::IsEmpty());
   alter(roster, 4, [](Model& model) { model.durable = some_write; });
