@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "device/scan.hpp"
 
 namespace perdure {
 namespace {
@@ -64,11 +63,9 @@ void WriteTracking::begin_checkpoint(const std::string& series) {
 
 void WriteTracking::stamp(std::span<RegionData> regions) {
   if (!is_on()) return;
-  const device::Scan scan;
   for (RegionData& region : regions) {
     const RegionInfo& info = *region.info;
-    if (region.stamps || info.kind != RegionKind::array || info.size_bytes() < least_tracked ||
-        scan.may_be_on_device(region.view())) {
+    if (region.stamps || info.kind != RegionKind::array || info.size_bytes() < least_tracked) {
       continue;
     }
     Watch* const watch = watch_for(region);

@@ -1,4 +1,3 @@
-#include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
 
 struct Particle {

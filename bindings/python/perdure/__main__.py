@@ -1,3 +1,0 @@
-from ._programs import perdure
-
-perdure()
