@@ -192,6 +192,14 @@ def test_very_small_and_very_large_chunks_take_little_memory(reader, path):
     assert reader.peak_mib() < 64
 
 
+def test_a_vast_dataset_that_was_never_written_is_not_gone_through(reader, path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("chunked", (2**25, 2**25), "f8", chunks=(8, 8))
+        file.create_dataset("plain", (2**40,), "f8")
+    reader.open(path)
+    assert not reader.arrays
+
+
 def test_cut_off_files_and_wrong_sizes_are_refused(reader, path):
     with h5py.File(path, "w") as file:
         file["x"] = np.zeros(777)

@@ -127,6 +127,37 @@ def test_untyped_regions_take_their_type_from_the_option_or_the_setting(site):
     assert "are the same store" in site.perdure("diff", "a", "a.settings", "--dtype", "f64").stderr
 
 
+def test_a_type_given_now_wins_over_that_of_the_fingerprints(site):
+    for store, number in (("a", 1), ("b", 2)):
+        versions = {version: {"0": np.full(4, number).tobytes()} for version in (1, 2)}
+        save_run(site, store, versions, fingerprint_atol=1e-6, dtype="float64", max_versions=1)
+    for version in ("@1", "@2"):
+        diff(site, "same", "a", "b", version, *ATOL)
+        diff(site, "different", "a", "b", version, *ATOL, "--dtype", "int64")
+
+
+def test_the_type_of_one_sides_fingerprints_serves_both_but_not_an_export(site):
+    save_run(site, "a", {1: {"0": GRID.tobytes()}}, fingerprint_atol=1e-6, dtype="float64")
+    save_run(site, "b", {1: {"0": GRID.tobytes()}})
+    save_run(site, "c", {1: {"0": (GRID + 1e-9).tobytes()}})
+    diff(site, "same", "a", "b")
+    diff(site, "same", "c", "a", *ATOL)
+    for store in "ac":
+        site.perdure("export", store, "run", f"{store}.npz")
+    assert np.load(site.disk / "a.npz")["0"].dtype == np.uint8
+    diff(site, "same", "a", "a.npz")
+    diff(site, "different", "a.npz", "c.npz", *ATOL)
+    diff(site, "same", "a.npz", "c.npz", *ATOL, "--dtype", "float64")
+
+
+def test_fingerprints_keep_their_type_when_their_source_is_overwritten(site):
+    for name in ("x.npy", "kept.npy"):
+        np.save(site.disk / name, GRID)
+    site.perdure("fingerprint", "x.npy", "-o", "x.prints", *ATOL)
+    np.save(site.disk / "x.npy", np.zeros(GRID.size, "int64"))
+    diff(site, "same", "x.prints", "kept.npy", *ATOL)
+
+
 def test_bytes_read_covers_manifests_and_data_and_no_more(site):
     large = field(1 << 18)
     for store, array in (("a", large), ("b", large), ("c", large + 1)):

@@ -85,7 +85,7 @@ Status open_as_arrays(Side& side, const SideRequest& request) {
   PERDURE_ASSIGN(side.arrays,
                  open_array_file(side.argument, {side.types.typing.usual,
                                                  side.types.raw_is_big_endian, request.meter}));
-  side.history = analysis::history_of(*side.arrays);
+  side.history = analysis::history_of(*side.arrays, side.types.typing);
   return {};
 }
 

@@ -97,8 +97,10 @@ Result<Exit> run_export(const Arguments& arguments) {
   report.series = entry.series;
   report.write = entry.write;
 
-  const auto history = analysis::history_of({opened, &opened->store}, {typing});
-  PERDURE_ASSIGN(analysis::Snapshot snapshot, history->open(entry.series, entry.write.version));
+  const analysis::HistoryOptions options{typing};
+  const std::shared_ptr<const Store> store(opened, &opened->store);
+  PERDURE_ASSIGN(analysis::Snapshot snapshot,
+                 analysis::open_data(store, entry.series, entry.write, options));
   PERDURE_ASSIGN(auto fields, analysis::join(std::move(snapshot), {.merge_copies = true}));
   if (const Status kept = keep_matching(fields, arguments.all(export_region)); !kept.ok()) {
     const std::string version = label(entry.series, entry.write);

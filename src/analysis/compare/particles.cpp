@@ -56,6 +56,8 @@ class Species {
     for (std::uint64_t first = 0; first < count(); first += step) {
       records.resize(std::min(step, count() - first) * record_size());
       PERDURE_TRY(read_records(arrays, first, records));
+      // An id that is everywhere would fill its bucket past any bound before it was noticed.
+      if (bucket_count > 1) PERDURE_TRY(index(records));
       for (std::size_t at = 0; at < records.size(); at += record_size()) {
         const std::uint64_t lot = mix_bits(static_cast<std::uint64_t>(id_of(&records[at])));
         if (lot % team.size() != team.rank()) continue;

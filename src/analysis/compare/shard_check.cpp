@@ -10,6 +10,8 @@ namespace {
 
 using ReferenceFields = std::map<std::string, std::vector<Field>>;
 
+constexpr const char* other_ranks = "each rank has its own, and the reference had other ranks";
+
 /// What one rank, or all, made of one region.
 struct Share {
   Evidence evidence;
@@ -64,10 +66,11 @@ Status examine_field(const Field& own, const Field& reference, const Tolerance& 
   return {};
 }
 
-Result<Share> examine_part(Part part, std::uint32_t ranks, bool has_same_ranks,
+Result<Share> examine_part(Part part, std::uint32_t ranks, std::uint32_t reference_ranks,
                            const std::vector<Field>& candidates, const Tolerance& tolerance) {
   const std::uint32_t rank = part.rank;
   const bool is_list = part.info.distribution == Distribution::list && ranks > 1;
+  const bool is_replicated = part.info.distribution == Distribution::replicated;
   // A list that has only this part would be joined as if it were the whole.
   part.info.distribution = Distribution::per_rank;
   PERDURE_ASSIGN(std::vector<Field> joined, join({.shards = {{rank, {std::move(part)}}}}, {}));
@@ -75,9 +78,8 @@ Result<Share> examine_part(Part part, std::uint32_t ranks, bool has_same_ranks,
   Share share{.ranks = 1, .cells = cells_in(own.parts.front().box().shape)};
   const auto found = std::ranges::find_if(
       candidates, [&](const Field& field) { return field.rank.value_or(rank) == rank; });
-  if (!candidates.empty() && candidates.front().rank && !has_same_ranks) {
-    share.evidence.add_unmeasured(Verdict::undecided,
-                                  "each rank has its own, and the reference had other ranks");
+  if (!candidates.empty() && candidates.front().rank && ranks != reference_ranks) {
+    share.evidence.add_unmeasured(Verdict::undecided, other_ranks);
     return share;
   }
   if (found == candidates.end()) {
@@ -94,6 +96,16 @@ Result<Share> examine_part(Part part, std::uint32_t ranks, bool has_same_ranks,
     share.evidence.add_unmeasured(Verdict::different, mismatch);
   } else {
     PERDURE_TRY(examine_field(own, *found, tolerance, share));
+  }
+  if (is_replicated && found->rank) {
+    share.evidence.add_unmeasured(Verdict::undecided, "each of the reference's ranks has its own");
+  }
+  // What a lone rank had may be the whole of which each rank now has a share.
+  if (reference_ranks == 1 && !share.is_part && !is_replicated && ranks > 1 &&
+      theirs.distribution != Distribution::replicated &&
+      share.evidence.verdict == Verdict::different) {
+    share.evidence = {};
+    share.evidence.add_unmeasured(Verdict::undecided, other_ranks);
   }
   return share;
 }
@@ -139,13 +151,13 @@ Status conclude_region(Share& all, const std::vector<Field>& reference,
 Result<Bytes> examine_shard(const ShardParts& own, std::uint32_t ranks, Snapshot reference,
                             const Tolerance& tolerance) {
   const DefaultFloatModes modes;
-  const bool has_same_ranks = reference.ranks == ranks;
+  const std::uint32_t reference_ranks = reference.ranks;
   PERDURE_ASSIGN(ReferenceFields fields, fields_by_name(std::move(reference), ranks));
   Encoder out;
   out.number(own.parts.size());
   for (const Part& part : own.parts) {
     PERDURE_ASSIGN(Share share,
-                   examine_part(part, ranks, has_same_ranks, fields[part.info.name], tolerance));
+                   examine_part(part, ranks, reference_ranks, fields[part.info.name], tolerance));
     share.evidence.samples.clear();
     if (share.evidence.verdict == Verdict::different) share.evidence.ranks = {own.rank};
     out.text(part.info.name);

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "analysis/compare/particles.hpp"
@@ -40,6 +41,23 @@ Status name_only_array(std::vector<Field>& file, const std::vector<Field>& other
       ErrorKind::invalid_argument,
       "one side is a single array, and the other has {}; choose one, as with --region {}",
       names.size(), *names.begin());
+}
+
+/// A replicated region stands for each rank's, where the other side has one on every rank.
+void repeat_replicated(std::vector<const Field*>& side, const std::vector<const Field*>& other,
+                       std::deque<Field>& repeats) {
+  if (side.size() != 1 || side[0]->rank || side[0]->parts.empty() || other.empty() ||
+      !other[0]->rank || side[0]->parts[0].info.distribution != Distribution::replicated) {
+    return;
+  }
+  const Field& replicated = *side[0];
+  side.clear();
+  for (const Field* own : other) {
+    Field& repeat = repeats.emplace_back(replicated);
+    repeat.rank = own->rank;
+    repeat.parts[0].rank = own->rank.value_or(0);
+    side.push_back(&repeat);
+  }
 }
 
 /// Takes out of `regions` those that go with these ids on both sides, the ids first.
@@ -103,6 +121,8 @@ Result<VersionFindings> compare_version(Snapshot a, Snapshot b, std::pair<bool, 
   const Team team(options.group);
   VersionFindings findings{.ranks_a = a.ranks, .ranks_b = b.ranks};
   const JoinOptions joining{options.ids, a.ranks != b.ranks};
+  lend_types(a, b);
+  lend_types(b, a);
   Result<std::vector<Field>> in_a = join(std::move(a), joining);
   Result<std::vector<Field>> in_b = join(std::move(b), joining);
   Status ready = in_a.ok() ? status_of(in_b) : in_a.error();
@@ -114,7 +134,10 @@ Result<VersionFindings> compare_version(Snapshot a, Snapshot b, std::pair<bool, 
   for (const Field& field : *in_a) all[field.info.name].a.push_back(&field);
   for (const Field& field : *in_b) all[field.info.name].b.push_back(&field);
   ByName chosen;
-  for (const auto& [name, sides] : all) {
+  std::deque<Field> repeats;
+  for (auto& [name, sides] : all) {
+    repeat_replicated(sides.a, sides.b, repeats);
+    repeat_replicated(sides.b, sides.a, repeats);
     if (seen.names.size() < most_names_told) seen.names.insert(name);
     if (!is_chosen(name, options, seen)) continue;
     chosen[name] = sides;

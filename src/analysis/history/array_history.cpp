@@ -57,7 +57,8 @@ class ArrayPieces final : public Pieces {
 
 class ArrayHistory final : public History {
  public:
-  explicit ArrayHistory(ArrayFile file) : file_(std::move(file)) {}
+  ArrayHistory(ArrayFile file, Typing typing)
+      : file_(std::move(file)), typing_(std::move(typing)) {}
 
   Result<std::vector<Series>> series() override { return std::vector<Series>(1); }
   Result<std::vector<std::uint64_t>> versions(const Series& /*series*/) override {
@@ -67,11 +68,14 @@ class ArrayHistory final : public History {
   Result<Snapshot> open(const Series& /*series*/, std::uint64_t /*version*/) override {
     Snapshot snapshot;
     for (const std::shared_ptr<Array>& array : file_.arrays) {
-      const Part part{.info = array->info(),
-                      .start = Extents(array->info().shape.size()),
+      PERDURE_ASSIGN(const RegionInfo info, typed(array->info()));
+      const Part part{.info = info,
+                      .start = Extents(info.shape.size()),
                       .pieces = std::make_shared<ArrayPieces>(array),
                       .has_data = true};
-      snapshot.whole.push_back({.info = array->info(), .parts = {part}, .array = array});
+      snapshot.whole.push_back({.info = info,
+                                .parts = {part},
+                                .array = info.type == array->info().type ? array : nullptr});
     }
     for (const ForeignArray& foreign : file_.foreign) {
       snapshot.whole.push_back({.info = {.name = foreign.name}, .foreign_type = foreign.type});
@@ -80,13 +84,23 @@ class ArrayHistory final : public History {
   }
 
  private:
+  /// An export keeps untyped regions so, and may have them under other names.
+  Result<RegionInfo> typed(const RegionInfo& in_file) const {
+    RegionInfo info = in_file;
+    if (const auto region = exported_from(in_file)) info.name = region->name;
+    PERDURE_ASSIGN(info, typing_.apply(std::move(info)));
+    info.name = in_file.name;
+    return info;
+  }
+
   ArrayFile file_;
+  Typing typing_;
 };
 
 }  // namespace
 
-std::unique_ptr<History> history_of(ArrayFile file) {
-  return std::make_unique<ArrayHistory>(std::move(file));
+std::unique_ptr<History> history_of(ArrayFile file, Typing typing) {
+  return std::make_unique<ArrayHistory>(std::move(file), std::move(typing));
 }
 
 }  // namespace perdure::analysis

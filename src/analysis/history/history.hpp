@@ -50,7 +50,7 @@ class History {
 };
 
 std::unique_ptr<History> history_of(std::shared_ptr<const Store> store, HistoryOptions options);
-std::unique_ptr<History> history_of(ArrayFile file);
+std::unique_ptr<History> history_of(ArrayFile file, Typing typing = {});
 /// `source`, which may be null, is what they were taken of. Its data is used only where it still
 /// has the hashes that they record.
 std::unique_ptr<History> history_of(std::shared_ptr<const PrintFile> prints,
@@ -59,6 +59,14 @@ std::unique_ptr<History> history_of(std::shared_ptr<const PrintFile> prints,
 /// One shard of a store, with whatever data and fingerprints it has.
 Result<ShardParts> open_shard_parts(std::shared_ptr<const Store> store, const ShardId& shard,
                                     const HistoryOptions& options);
+
+/// The data of one write, without regard to its fingerprints.
+Result<Snapshot> open_data(std::shared_ptr<const Store> store, const Series& series,
+                           const WriteId& write, const HistoryOptions& options);
+
+/// Gives the untyped regions of `to` the types that were given to their namesakes in `from`, so
+/// that one side's `dtype` doesn't make equal bytes differ.
+void lend_types(const Snapshot& from, Snapshot& to);
 
 struct JoinOptions {
   /// Regions of particles' ids. Each is joined as a list, and so are those that go with it.

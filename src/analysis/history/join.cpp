@@ -156,7 +156,35 @@ std::set<std::string> regroup_exported(PartsByName& regions) {
   return names;
 }
 
+/// False if it keeps the type that it has.
+bool borrow_type(Part& part, const std::map<std::string, ElementType>& given) {
+  const auto region = exported_from(part.info);
+  const auto found = given.find(region ? region->name : part.info.name);
+  if (found == given.end() || part.info.type != ElementType::opaque) return false;
+  Result<RegionInfo> typed =
+      Typing{.by_region = {{part.info.name, found->second}}}.apply(part.info);
+  if (!typed.ok()) return false;
+  part.info = *std::move(typed);
+  part.grid.reset();
+  return true;
+}
+
 }  // namespace
+
+void lend_types(const Snapshot& from, Snapshot& to) {
+  std::map<std::string, ElementType> given;
+  for (const ShardParts& shard : from.shards) {
+    for (const Part& part : shard.parts) {
+      if (has_given_type(part.info)) given.emplace(part.info.name, part.info.type);
+    }
+  }
+  for (ShardParts& shard : to.shards) {
+    for (Part& part : shard.parts) borrow_type(part, given);
+  }
+  for (Field& field : to.whole) {
+    if (!field.parts.empty() && borrow_type(field.parts.front(), given)) field.array = nullptr;
+  }
+}
 
 Result<std::vector<Field>> join(Snapshot snapshot, const JoinOptions& options) {
   std::vector<Field> fields;

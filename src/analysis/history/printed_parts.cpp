@@ -66,7 +66,10 @@ Result<std::vector<Part>> printed_parts(const std::shared_ptr<Reopened<ShardPrin
   for (const RegionInfo& printed : opened->regions()) {
     Part data;
     if (auto found = by_name.extract(printed.name)) data = std::move(found.mapped());
-    const bool has_data = data.has_data && data.info.size_bytes() == printed.size_bytes();
+    const bool has_other_type = data.info.type != ElementType::opaque &&
+                                data.info.type != printed.type && !has_given_type(data.info);
+    const bool has_data =
+        data.has_data && data.info.size_bytes() == printed.size_bytes() && !has_other_type;
     Part part{.rank = rank, .has_data = has_data, .grid = opened->grid()};
     // The type that it is given now wins over one that it was given for its fingerprints.
     PERDURE_ASSIGN(part.info, typing.apply(printed));

@@ -106,6 +106,14 @@ class WriteOpener {
     return ShardParts{shard.rank, both.ok() ? *std::move(both) : *std::move(data)};
   }
 
+  Result<Snapshot> open_all(const Series& series, const WriteId& write, bool may_have_data) {
+    Snapshot snapshot{.ranks = write.ranks};
+    for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
+      PERDURE_ASSIGN(snapshot.shards.emplace_back(), open({series, write, rank}, may_have_data));
+    }
+    return snapshot;
+  }
+
  private:
   static Error gone(const ShardId& shard) {
     return make_error(ErrorKind::not_found, "{} is gone", describe(shard.series, shard.write));
@@ -180,12 +188,7 @@ class StoreHistory final : public History {
     }
     const auto [write, has_data] = surveyed_.at(series).at(version);
     PERDURE_ASSIGN(PrintedWrite printed, find_prints(*store_, series, write));
-    WriteOpener opener(store_, std::move(printed), options_);
-    Snapshot snapshot{.ranks = write.ranks};
-    for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
-      PERDURE_ASSIGN(snapshot.shards.emplace_back(), opener.open({series, write, rank}, has_data));
-    }
-    return snapshot;
+    return WriteOpener(store_, std::move(printed), options_).open_all(series, write, has_data);
   }
 
  private:
@@ -221,6 +224,11 @@ class StoreHistory final : public History {
 
 std::unique_ptr<History> history_of(std::shared_ptr<const Store> store, HistoryOptions options) {
   return std::make_unique<StoreHistory>(std::move(store), std::move(options));
+}
+
+Result<Snapshot> open_data(std::shared_ptr<const Store> store, const Series& series,
+                           const WriteId& write, const HistoryOptions& options) {
+  return WriteOpener(std::move(store), {}, options).open_all(series, write, /*may_have_data=*/true);
 }
 
 Result<ShardParts> open_shard_parts(std::shared_ptr<const Store> store, const ShardId& shard,

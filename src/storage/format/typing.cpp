@@ -31,6 +31,28 @@ constexpr auto type_aliases = std::to_array<TypeAlias>({
     {"double", ElementType::float64},
 });
 
+/// An attribute of a region that was given its type: the size of its elements before that.
+constexpr const char* untyped_size_key = "untyped_size";
+
+/// Undoes give_type, except that bytes which were laid in one row stay so.
+RegionInfo without_given_type(RegionInfo region) {
+  const auto noted = region.attributes.extract(untyped_size_key);
+  const std::uint64_t size = whole_number<std::uint64_t>(noted.mapped()).value_or(0);
+  if (!region.shape.empty() && size > region.element_size &&
+      size == region.shape.back() * region.element_size) {
+    for (Extents* extents : {&region.shape, &region.global_shape, &region.offset,
+                             &region.ghosts_before, &region.ghosts_after}) {
+      if (!extents->empty()) extents->pop_back();
+    }
+    region.element_size = size;
+  } else if (size != region.element_size && !region.is_box() && !region.has_ghosts()) {
+    region.shape = {region.size_bytes()};
+    region.element_size = 1;
+  }
+  region.type = ElementType::opaque;
+  return region;
+}
+
 /// Whether it could be given the type.
 bool give_type(RegionInfo& region, ElementType type, bool is_named) {
   const std::uint64_t size = size_of(type);
@@ -53,6 +75,7 @@ bool give_type(RegionInfo& region, ElementType type, bool is_named) {
     }
     region.shape = {region.size_bytes() / size};
   }
+  region.attributes[untyped_size_key] = std::to_string(region.element_size);
   region.kind = RegionKind::array;
   region.type = type;
   region.element_size = size;
@@ -101,7 +124,15 @@ Status Typing::add(std::string_view text) {
   return {};
 }
 
+bool has_given_type(const RegionInfo& region) {
+  return region.attributes.contains(untyped_size_key);
+}
+
 Result<RegionInfo> Typing::apply(RegionInfo region) const {
+  if (has_given_type(region)) {
+    PERDURE_ASSIGN(RegionInfo anew, apply(without_given_type(region)));
+    if (anew.type != ElementType::opaque && anew.type != region.type) return anew;
+  }
   if (region.type != ElementType::opaque) return region;
   const auto named = by_region.find(region.name);
   if (named == by_region.end()) {

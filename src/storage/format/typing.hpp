@@ -27,8 +27,11 @@ struct Typing {
   Status add(std::string_view text);
   /// The region with its type, and the same bytes. One that has a type keeps it, and so does one
   /// whose elements are neither bytes nor made of `usual` ones. An error if a region is named and
-  /// doesn't fit.
+  /// doesn't fit. A type that was only given to it gives way to one that fits and is given now.
   Result<RegionInfo> apply(RegionInfo region) const;
 };
+
+/// Whether its type came from a Typing, now or when its fingerprints were taken.
+bool has_given_type(const RegionInfo& region);
 
 }  // namespace perdure

@@ -145,6 +145,20 @@ TEST_F(Compare, ARegionThatAllRanksHaveAlikeComparesAcrossRankCounts) {
   EXPECT_EQ(found.at(1).verdict, Verdict::same);
 }
 
+TEST_F(Compare, AReplicatedRegionIsComparedWithEachRanksOwn) {
+  for (const std::string name : {"alike", "apart"}) {
+    a.add<int>(0, name, int32, {7}, Distribution::replicated);
+    b.add<int>(0, name, int32, {7});
+    b.add<int>(1, name, int32, {name == "alike" ? 7 : 9});
+  }
+  a.snapshot.ranks = 2;
+  for (const auto& found : {findings_of(a, b, {}), findings_of(b, a, {})}) {
+    EXPECT_EQ(found.at(0).verdict, Verdict::same);
+    EXPECT_EQ(found.at(1).max_abs, 2);
+    EXPECT_THAT(found.at(1).ranks, ElementsAre(1));
+  }
+}
+
 TEST_F(Compare, FingerprintsIgnoreTheThreadsRoundingAndTraps) {
   std::vector<double> values = wave(0);
   values[3] = NAN;
@@ -234,6 +248,15 @@ TEST_F(Particles, WithOneIdTwiceAreRefused) {
               HasSubstr("A has the id 2 twice"));
 }
 
+TEST_F(Particles, ThatAllHaveOneIdAreRefusedBeforeAllAreRead) {
+  const std::vector<int> ids(1'000'000, 5);
+  a.add(0, "id", int32, ids);
+  const auto fields = *join(a.snapshot, {.ids = {"id"}});
+  const std::vector<RegionSides> sides{{{fields.data()}, {fields.data()}}};
+  EXPECT_THAT(outcome_of(compare_particles(sides, {}, Team(nullptr), mib)), HasSubstr("5 twice"));
+  EXPECT_LT(*a.data_read, ids.size() * sizeof(int));
+}
+
 TEST_F(Particles, InAnotherOrderAreUndecidedWithoutData) {
   a.has_data = false;
   a.printed_at = Tolerance{};
@@ -243,6 +266,26 @@ TEST_F(Particles, InAnotherOrderAreUndecidedWithoutData) {
   b.snapshot = {};
   deal(b, ids_below(100), 3);
   EXPECT_EQ(findings_of(a, b, by_id).at(1).verdict, Verdict::same);
+}
+
+TEST_F(Compare, ARunningJobIsNotCalledDifferentForHavingAnotherLayout) {
+  const auto verdict = [&] {
+    std::vector<Bytes> examined;
+    for (const ShardParts& shard : a.snapshot.shards)
+      examined.push_back(*examine_shard(shard, 2, b.snapshot, {}));
+    return conclude_shards(examined, b.snapshot, {})->verdict;
+  };
+  a.add<double>(0, "x", float64, {1});
+  a.add<double>(1, "x", float64, {2});
+  b.add<double>(0, "x", float64, {1, 2});
+  EXPECT_EQ(verdict(), Verdict::undecided);
+
+  a = b = MadeHistory();
+  a.add<double>(0, "x", float64, {1}, Distribution::replicated);
+  a.snapshot.shards.push_back({1});
+  b.add<double>(0, "x", float64, {1});
+  b.add<double>(1, "x", float64, {1});
+  EXPECT_EQ(verdict(), Verdict::undecided);
 }
 
 TEST_F(Compare, ARunningJobsListIsNotCalledDifferentForBeingSharedOutAnew) {

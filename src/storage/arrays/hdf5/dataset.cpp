@@ -13,6 +13,13 @@ namespace {
 
 using Dimensions = std::array<hsize_t, H5S_MAX_RANK>;
 
+/// A few bytes can claim any number of fill values, which would take for ever to go through.
+bool is_vast_and_empty(hid_t dataset, const RegionInfo& info) {
+  constexpr std::uint64_t beyond_any_compression = 1'000'000;
+  return info.size_bytes() > 64 * gib &&
+         info.size_bytes() / beyond_any_compression > H5Dget_storage_size(dataset);
+}
+
 /// Why a dataset that was created in this way isn't read, or nothing.
 std::string obstacle_in(hid_t creation) {
   if (H5Pget_layout(creation) == H5D_VIRTUAL) return "a virtual dataset, which isn't followed";
@@ -112,6 +119,11 @@ Status add_dataset(ArrayFile& found, const std::shared_ptr<OpenFile>& file, hid_
     }
     info.shape.insert(info.shape.end(), column.inner_shape.begin(), column.inner_shape.end());
     PERDURE_TRY(check_region(info));
+    if (is_vast_and_empty(dataset, info)) {
+      found.foreign.push_back(
+          {info.name, describe_shape(info) + ", of which almost none is written"});
+      continue;
+    }
     info.attributes = with_origin(origin_of(dataset));
     if (offset && column.plain_order) {
       const DenseLayout layout{*offset, column.plain_order == H5T_ORDER_BE};
