@@ -2,6 +2,7 @@
 #include <list>
 #include <mutex>
 
+#include "base/settings.hpp"
 #include "storage/fingerprint/print_file.hpp"
 #include "storage/fingerprint/print_layout.hpp"
 #include "storage/format/envelope.hpp"
@@ -141,13 +142,12 @@ class LazyShardPrints final : public ShardPrints {
   }
 
   void fetch_after(const print_layout::Range& read) {
+    // A file is left to the kernel's own read-ahead, which hints slow down to half the speed.
+    if (!is_s3_url(open_->path)) return;
     std::unique_lock lock(mutex_);
     const print_layout::Range ahead = run_.after(read, table_.pages.back().offset);
     lock.unlock();
-    // The kernel cuts a longer hint down to its own read-ahead.
-    for (std::uint64_t done = 0; done < ahead.size; done += mib) {
-      open_->file->prefetch(ahead.offset + done, std::min(mib, ahead.size - done));
-    }
+    if (ahead.size > 0) open_->file->prefetch(ahead.offset, ahead.size);
   }
 
   std::shared_ptr<const OpenPrints> open_;

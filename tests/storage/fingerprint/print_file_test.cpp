@@ -110,10 +110,13 @@ TEST_F(PrintFileTest, GivesBackEachPieceAcrossPagesWhateverTheThreads) {
   }
 }
 
-TEST_F(PrintFileTest, ReadsResiduesOnlyWhenAskedAndFetchesAheadOnlyInARun) {
+TEST_F(PrintFileTest, ReadsResiduesOnlyWhenAskedAndFetchesAheadOnlyInARunFromABucket) {
   add_region(mib / 2);
   write(1);
-  const auto shard = open_shard();
+  ASSERT_TRUE(check_prints(**PrintFile::open(file, "/prints")).ok());
+  EXPECT_EQ(file->fetched, 0U);
+  file->bytes_read = 0;
+  const auto shard = *(*PrintFile::open(file, "s3://bucket/prints"))->open_shard(0);
   for (std::uint64_t piece = 0; piece < 8; ++piece) ASSERT_TRUE(shard->print(0, piece).ok());
   EXPECT_LT(file->bytes_read, kib);
   Bytes buffer;
