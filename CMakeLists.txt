@@ -4,6 +4,7 @@ project(perdure VERSION 0.1.0 LANGUAGES C CXX
 
 option(PERDURE_BUILD_TESTS "Build the tests" OFF)
 option(PERDURE_FORTRAN "Build the Fortran modules, if there is a compiler for them" ON)
+option(PERDURE_PYTHON "Build the Python module, as pip has it done" OFF)
 option(PERDURE_WERROR "Treat compiler warnings as errors" OFF)
 set(PERDURE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
@@ -22,6 +23,10 @@ foreach(folder bindings apps examples bench packaging)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(PERDURE_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
 
 if(PERDURE_BUILD_TESTS)
   enable_testing()

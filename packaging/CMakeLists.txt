@@ -120,7 +120,8 @@ if(TARGET veloc_client)
   install(DIRECTORY ${headers}/veloc TYPE INCLUDE)
 endif()
 
-foreach(plugin perdure_hdf5_plugin perdure_ranks_plugin perdure_s3_plugin perdure_ucx_plugin)
+foreach(plugin perdure_cuda_plugin perdure_hdf5_plugin perdure_ranks_plugin perdure_s3_plugin
+               perdure_ucx_plugin)
   if(TARGET ${plugin})
     set_run_path(${plugin} "$ORIGIN/..")
     install(TARGETS ${plugin} DESTINATION ${CMAKE_INSTALL_LIBDIR}/perdure)

@@ -17,7 +17,7 @@
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev
     python3-pytest python3-pytest-xdist
   )
-  lint_packages=(ca-certificates clang-format clang-tidy python3-venv)
+  lint_packages=(ca-certificates clang-format clang-tidy python3-dev python3-venv)
 }
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}

@@ -22,6 +22,10 @@ else()
   message(STATUS "Leaving out RDMA: it needs UCX 1.11 or later")
 endif()
 
+perdure_part(device PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
+perdure_plugin(cuda SOURCES device/cuda/cuda_driver.cpp EXPORTS device/cuda/exports.map
+               LINK perdure_device)
+
 perdure_part(storage/format PUBLIC perdure_base perdure_kernels
              PRIVATE PkgConfig::LZ4 PkgConfig::ZSTD)
 perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
@@ -32,7 +36,7 @@ perdure_part(storage/fingerprint PUBLIC perdure_format perdure_tiers)
 perdure_part(storage/arrays PUBLIC perdure_format
              PRIVATE PkgConfig::ISAL nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_subdirectory(storage/arrays/hdf5)
-perdure_part(storage/store PUBLIC perdure_fingerprint perdure_modules perdure_net
+perdure_part(storage/store PUBLIC perdure_device perdure_fingerprint perdure_modules perdure_net
              PRIVATE nlohmann_json::nlohmann_json)
 perdure_part(storage/files PUBLIC perdure_format)
 perdure_part(storage/interchange PUBLIC perdure_store)
@@ -48,3 +52,5 @@ perdure_part(checkpoint/elastic PUBLIC perdure_client)
 perdure_part(analysis/history PUBLIC perdure_arrays perdure_store)
 perdure_part(analysis/compare PUBLIC perdure_client perdure_history)
 perdure_part(analysis/live PUBLIC perdure_compare)
+
+perdure_part(training/models PUBLIC perdure_client)

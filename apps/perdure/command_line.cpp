@@ -18,18 +18,28 @@ std::string overview(std::span<const Verb> verbs) {
          "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it, 3 undecided.\n";
 }
 
-Result<const Verb*> find_verb(std::span<const Verb> verbs, std::string_view word) {
+std::string overview(const Verb& parent) {
+  std::string text = fmt::format("{}.\nUsage: perdure {} COMMAND STORE [ARGUMENTS]\n\nCommands:\n",
+                                 parent.summary, parent.name);
+  for (const Verb& verb : parent.actions)
+    text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
+  return text + fmt::format("\nRun `perdure {} COMMAND --help` for its arguments.\n", parent.name);
+}
+
+/// `command` is what the user has typed before `word`.
+Result<const Verb*> find_verb(std::span<const Verb> verbs, std::string_view word,
+                              std::string_view command = "perdure") {
   const auto found = std::ranges::find(verbs, word, &Verb::name);
   if (found != verbs.end()) return &*found;
   if (word.starts_with('-')) {
-    return make_error(ErrorKind::invalid_argument,
-                      "a command must come before {}; see `perdure --help`", in_quotes(word));
+    return make_error(ErrorKind::invalid_argument, "a command must come before {}; see `{} --help`",
+                      in_quotes(word), command);
   }
   std::vector<std::string_view> names;
   for (const Verb& verb : verbs) names.push_back(verb.name);
   return make_error(ErrorKind::invalid_argument,
-                    "there is no command {}; the nearest is {}, and `perdure --help` lists all",
-                    in_quotes(word), nearest_word(word, names));
+                    "there is no command {}; the nearest is {}, and `{} --help` lists all",
+                    in_quotes(word), nearest_word(word, names), command);
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
@@ -44,6 +54,16 @@ CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
 }
 
 Result<Exit> run_verb(const Verb& verb, std::span<const std::string> words) {
+  if (!verb.actions.empty()) {
+    if (words.empty() || words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
+      fmt::print(words.empty() ? stderr : stdout, "{}", overview(verb));
+      return words.empty() ? Exit::failure : Exit::success;
+    }
+    PERDURE_ASSIGN(const Verb* found,
+                   find_verb(verb.actions, words[0], fmt::format("perdure {}", verb.name)));
+    const std::string name = fmt::format("{} {}", verb.name, found->name);
+    return run_verb({name, found->summary, found->parameters, found->run}, words.subspan(1));
+  }
   Arguments::Values values;
   if (verb.passes_arguments_on) {
     values[std::string(verb.parameters.front().name)].assign(words.begin(), words.end());

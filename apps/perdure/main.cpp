@@ -13,7 +13,7 @@ Result<Exit> run(std::span<char* const> arguments) {
                                 prune_verb(),  rm_verb(),          pin_verb(),    unpin_verb(),
                                 reject_verb(), accept_verb(),      flush_verb(),  copy_verb(),
                                 import_verb(), fingerprint_verb(), export_verb(), diff_verb(),
-                                doctor_verb(), bench_verb(),       demo_verb()};
+                                models_verb(), doctor_verb(),      bench_verb(),  demo_verb()};
   const std::vector<std::string> words(arguments.begin() + 1, arguments.end());
   // Keeps results in order with warnings when both go to one file.
   (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);

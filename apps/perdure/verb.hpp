@@ -60,6 +60,8 @@ struct Verb {
   Result<Exit> (*run)(const Arguments& arguments) = nullptr;
   /// Its one repeated parameter gets all that follows the verb unparsed, even --help.
   bool passes_arguments_on = false;
+  /// If it has any, the next word picks one, and it has no parameters of its own.
+  std::vector<Verb> actions;
 };
 
 }  // namespace perdure::cli

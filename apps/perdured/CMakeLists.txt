@@ -1,5 +1,5 @@
 add_library(perdure_daemon_main STATIC daemon_main.cpp)
-target_link_libraries(perdure_daemon_main PUBLIC perdure_engine)
+target_link_libraries(perdure_daemon_main PUBLIC perdure_engine PRIVATE perdure_models)
 
 add_executable(perdured perdured.cpp)
 target_link_libraries(perdured PRIVATE perdure_daemon_main)

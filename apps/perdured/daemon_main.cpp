@@ -1,6 +1,7 @@
 #include "daemon_main.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -11,6 +12,8 @@
 #include "base/file_system.hpp"
 #include "base/log.hpp"
 #include "checkpoint/engine/local_socket.hpp"
+#include "training/models/launch.hpp"
+#include "training/models/server.hpp"
 
 namespace perdure {
 namespace {
@@ -86,6 +89,28 @@ int run_daemon(const std::string& socket, bool detach, const DaemonOptions& opti
   const Status served =
       without_exceptions([&] { return serve_ranks(*std::move(listener), stop, options); });
   ::_exit(served.ok() ? 0 : fail(served.error()));
+}
+
+int run_keeper() {
+  constexpr int look_every_ms = 250;
+  close_inherited_descriptors();
+  const Descriptor stop = descriptor_for_stop_signals();
+  if (const pid_t child = ::fork(); child != 0) return child > 0 ? 0 : could_not_do_it;
+  ::setsid();
+  keep_out_of_the_way();
+  raise_descriptor_limit();
+  const auto server = without_exceptions([]() -> Result<std::unique_ptr<models::Server>> {
+    PERDURE_ASSIGN(models::Site site, models::read_launch_order());
+    return models::Server::start(std::move(site));
+  });
+  models::report_launch(status_of(server));
+  if (!server.ok()) return could_not_do_it;
+  leave_the_job();
+  pollfd signalled{stop.get(), POLLIN, 0};
+  while (::poll(&signalled, 1, look_every_ms) <= 0 && !(*server)->should_end()) {
+  }
+  (*server)->finish();
+  ::_exit(0);
 }
 
 }  // namespace perdure

@@ -13,4 +13,7 @@ inline constexpr int could_not_do_it = 2;
 /// that another daemon has the socket is success.
 int run_daemon(const std::string& socket, bool detach, const DaemonOptions& options);
 
+/// The same for the keeper of a model cache, which the library starts.
+int run_keeper();
+
 }  // namespace perdure

@@ -36,6 +36,7 @@ int main(int count, char** values) {
   if (count == 3 && std::string_view(arguments[1]) == "--for-library") {
     return run_daemon(arguments[2], /*detach=*/true, {.transient = true});
   }
+  if (count == 2 && std::string_view(arguments[1]) == "--for-models") return run_keeper();
 
   DaemonOptions options;
   bool detach = false;

@@ -27,6 +27,13 @@ Result<perdure_status> status_of_taken(const Result<Taken>& taken) {
 
 }  // namespace
 
+perdure_status perdure_set_stream(perdure_checkpointer* checkpointer, void* stream) {
+  return with_series(checkpointer, [&](SeriesHandle& series) {
+    series.session().set_stream(reinterpret_cast<std::uintptr_t>(stream));
+    return Status{};
+  });
+}
+
 perdure_status perdure_checkpoint(perdure_checkpointer* checkpointer, int64_t version) {
   return with_series(checkpointer, [&](SeriesHandle& series) {
     return status_of_taken(series.checkpoint(version));

@@ -2,13 +2,9 @@
 
 #include "c/checkpointer.hpp"
 #include "c/group_adapter.hpp"
+#include "c/options.hpp"
 
 using namespace perdure;
-
-struct perdure_options {
-  SettingsSources sources;
-  std::optional<std::uint32_t> owner;
-};
 
 namespace {
 

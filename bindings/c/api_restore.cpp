@@ -1,7 +1,5 @@
 // The C functions that select, inspect and restore a version.
 
-#include <cstring>
-
 #include "c/checkpointer.hpp"
 #include "c/layout.hpp"
 
@@ -15,17 +13,6 @@ Result<perdure_status> status_of_found(const Found& found, std::int64_t* number)
   if (!version.has_value()) return PERDURE_NO_CHECKPOINT;
   if (number != nullptr) *number = *version;
   return PERDURE_OK;
-}
-
-/// The fields that a newer header adds are set to zero.
-Status describe_into(perdure_stored* stored, const RegionInfo& region) {
-  PERDURE_TRY(require(stored, "the perdure_stored"));
-  const std::size_t size = stored->struct_size;
-  PERDURE_TRY(check_struct_size(size, sizeof(perdure_stored), "the perdure_stored"));
-  std::memset(stored, 0, size);
-  *stored = to_stored(region);
-  stored->struct_size = size;
-  return {};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "c/layout.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "c/boundary.hpp"
 
@@ -143,6 +144,16 @@ perdure_stored to_stored(const RegionInfo& region) {
           .ghosts_before = pointer_to(region.ghosts_before),
           .ghosts_after = pointer_to(region.ghosts_after),
           .distribution = static_cast<perdure_distribution>(region.distribution)};
+}
+
+Status describe_into(perdure_stored* stored, const RegionInfo& region) {
+  PERDURE_TRY(require(stored, "the perdure_stored"));
+  const std::size_t size = stored->struct_size;
+  PERDURE_TRY(check_struct_size(size, sizeof(perdure_stored), "the perdure_stored"));
+  std::memset(stored, 0, size);
+  *stored = to_stored(region);
+  stored->struct_size = size;
+  return {};
 }
 
 }  // namespace perdure

@@ -31,5 +31,7 @@ Status check_buffer(const RegionInfo& array, const void* data, std::size_t size)
 
 /// Points into `region`.
 perdure_stored to_stored(const RegionInfo& region);
+/// The same into the application's struct. The fields that a newer header adds are set to zero.
+Status describe_into(perdure_stored* stored, const RegionInfo& region);
 
 }  // namespace perdure

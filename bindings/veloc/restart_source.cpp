@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "device/scan.hpp"
+
 namespace perdure::drop_in {
 namespace {
 
@@ -40,10 +42,14 @@ class FromOutside final : public RestartSource {
   }
 
   Status read(std::span<const ShardReader::Target> targets) override {
+    device::Scan scan;
     for (const ShardReader::Target& target : targets) {
       std::byte* next = target.memory;
+      PERDURE_ASSIGN(const auto queue, scan.queue_for({next, target.region->info->size_bytes()}));
       PERDURE_TRY(stream(*target.region, [&](ByteView piece) {
-        next = std::ranges::copy(piece, next).out;
+        std::byte* const to = std::exchange(next, next + piece.size());
+        if (queue) return queue->upload(to, piece);
+        std::ranges::copy(piece, to);
         return Status{};
       }));
     }

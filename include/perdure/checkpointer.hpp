@@ -121,6 +121,9 @@ class Checkpointer {
 
   void unprotect(const std::string& name) { check(perdure_unprotect(handle(), region_name(name))); }
 
+  /// `stream` is a cudaStream_t.
+  void set_stream(void* stream) { check(perdure_set_stream(handle(), stream)); }
+
   void expect_marks(const std::string& name) {
     check(perdure_expect_marks(handle(), region_name(name)));
   }

@@ -37,6 +37,7 @@ class Options {
 
  private:
   friend class Checkpointer;
+  friend class ModelCache;
   using Handle = std::unique_ptr<perdure_options, void (*)(perdure_options*)>;
 
   Handle to_handle() const {

@@ -81,6 +81,16 @@ PERDURE_API perdure_status perdure_protect_serialized(perdure_checkpointer* chec
                                                       const perdure_serializer* serializer);
 PERDURE_API perdure_status perdure_unprotect(perdure_checkpointer* checkpointer, const char* name);
 
+/* ---- Buffers on a GPU ----
+ *
+ * Any array may lie in CUDA memory, which Perdure tells from its address. A restore waits for all
+ * of that GPU's work before it writes, and has ended its copies on return. */
+
+/* By default a checkpoint also begins by waiting for all of the GPU's work. After this call its
+ * copies come after what `stream`, a cudaStream_t, has been given by then, so perdure_start doesn't
+ * wait. NULL is CUDA's default stream. The stream must outlive the checkpoints. */
+PERDURE_API perdure_status perdure_set_stream(perdure_checkpointer* checkpointer, void* stream);
+
 /* ---- Marking changes ----
  *
  * Checkpoints copy only the marked parts of a region that expects marks. A change that isn't marked

@@ -33,7 +33,7 @@ fs::path own_folder() {
 
 std::optional<std::string> find_plugin(std::string_view name) {
   const fs::path own = own_folder();
-  for (const fs::path& folder : {own, own / PERDURE_BIN_TO_LIB, own / "../lib"}) {
+  for (const fs::path& folder : {own, own / PERDURE_BIN_TO_LIB, own / "../lib", own / "lib"}) {
     const fs::path path = (folder / name).lexically_normal();
     if (path.is_absolute() && ::access(path.c_str(), F_OK) == 0) return path.string();
   }

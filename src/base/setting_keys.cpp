@@ -110,6 +110,11 @@ constexpr auto keys = std::to_array<SettingKey>({
     {"dtype", "none", set_dtype},
     {"keep_fingerprints", "true", set<&Settings::keep_fingerprints, parse_switch>},
     path_key<&Settings::reference, parse_location>("reference", "none"),
+    {"model_rank", "none", set<&Settings::model_rank, parse_ranking>},
+    {"model_keep", "0", set<&Settings::model_keep, parse_model_count>},
+    {"model_capacity", "auto", set_unless_auto<&Settings::model_capacity, parse_positive_size>},
+    {"model_eviction", "score", set<&Settings::model_eviction, parse_eviction>},
+    {"model_linger", "1h", set<&Settings::model_linger, parse_duration>},
 
     // VeloC's other keys. Checksums are always on, so `chksum` has nothing left to ask for.
     {"threaded", "false", set_threaded},

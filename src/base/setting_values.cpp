@@ -109,6 +109,29 @@ Result<Compression> parse_compression(std::string_view text) {
   return refusal(text, "is not auto, off, lz4 or zstd");
 }
 
+Result<Eviction> parse_eviction(std::string_view text) {
+  if (is_word(text, {"score", "auto"})) return Eviction::score;
+  if (is_word(text, {"recency", "lru"})) return Eviction::recency;
+  return refusal(text, "is not score or recency");
+}
+
+Result<std::optional<Ranking>> parse_ranking(std::string_view text) {
+  if (is_word(text, {"", "none"})) return std::nullopt;
+  const std::string_view words = trimmed(text);
+  const std::string_view first = words.substr(0, words.find_first_of(" \t"));
+  const std::string_view metric = trimmed(words.substr(first.size()));
+  if (metric.empty() || !is_word(first, {"lowest", "highest"})) {
+    return refusal(text, "is not a ranking; write one like `lowest loss` or `highest accuracy`");
+  }
+  return Ranking{std::string(metric), is_word(first, {"highest"})};
+}
+
+Result<std::uint32_t> parse_model_count(std::string_view text) {
+  if (is_word(text, {"none"})) return 0U;
+  if (const auto count = whole_number<std::uint32_t>(trimmed(text))) return *count;
+  return refusal(text, "is not a number of models; write one like 10");
+}
+
 Result<std::uint32_t> parse_version_count(std::string_view text) {
   if (is_word(text, {"all"})) return 0U;
   if (const auto count = whole_number<std::uint32_t>(trimmed(text))) return *count;

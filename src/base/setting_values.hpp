@@ -20,6 +20,10 @@ Result<bool> parse_switch(std::string_view text);
 Result<Mode> parse_mode(std::string_view text);
 Result<Placement> parse_placement(std::string_view text);
 Result<Compression> parse_compression(std::string_view text);
+Result<Eviction> parse_eviction(std::string_view text);
+/// "lowest loss", "highest accuracy", or nothing for "none".
+Result<std::optional<Ranking>> parse_ranking(std::string_view text);
+Result<std::uint32_t> parse_model_count(std::string_view text);
 Result<std::uint32_t> parse_version_count(std::string_view text);
 Result<std::uint32_t> parse_thread_count(std::string_view text);
 Result<std::uint64_t> parse_positive_size(std::string_view text);

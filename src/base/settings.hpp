@@ -37,6 +37,17 @@ struct Scheme {
   bool operator==(const Scheme&) const = default;
 };
 
+/// Which models a full cache gives up first: the worst, or those not used for longest.
+enum class Eviction : std::uint8_t { score, recency };
+
+/// What makes one model better than another.
+struct Ranking {
+  std::string metric;
+  bool highest = false;
+
+  bool operator==(const Ranking&) const = default;
+};
+
 /// A `[tier.NAME]` section.
 struct TierSettings {
   std::string name;
@@ -105,6 +116,12 @@ struct Settings {
   std::string dtype;  ///< Unchecked; see Typing.
   bool keep_fingerprints = true;
   std::string reference;  ///< The store of a run to compare this one with.
+
+  std::optional<Ranking> model_rank;
+  std::uint32_t model_keep = 0;      ///< How many of the best are flushed without being kept.
+  std::uint64_t model_capacity = 0;  ///< For each node; 0: what the machine can spare.
+  Eviction model_eviction = Eviction::score;  ///< Without a ranking, that too is by recency.
+  Duration model_linger = std::chrono::hours(1);
 
   bool takes_fingerprints() const { return fingerprint_atol || fingerprint_rtol; }
 };

@@ -15,6 +15,7 @@ Verb export_verb();
 Verb flush_verb();
 Verb import_verb();
 Verb ls_verb();
+Verb models_verb();
 Verb pin_verb();
 Verb prune_verb();
 Verb reject_verb();

@@ -121,6 +121,10 @@
       type(c_ptr), value :: handle
       integer(c_int64_t), value :: version
     end function
+    integer(c_status) function c_set_stream(handle, stream) bind(c, name="perdure_set_stream")
+      import
+      type(c_ptr), value :: handle, stream
+    end function
     integer(c_status) function c_fence(handle) bind(c, name="perdure_fence")
       import
       type(c_ptr), value :: handle

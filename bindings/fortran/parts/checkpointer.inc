@@ -27,7 +27,7 @@ module perdure_checkpointers
     type(c_ptr) :: c = c_null_ptr
   contains
     procedure :: close, release, handle
-    procedure :: protect_serialized, unprotect, expect_marks
+    procedure :: protect_serialized, unprotect, expect_marks, set_stream
     procedure :: checkpoint, begin, add, add_all, commit, abort => abort_checkpoint
     procedure :: start, fence, due, wait, check_reference
     procedure :: restore, restore_only, choose_range, reject

@@ -1,5 +1,13 @@
 ! Taking checkpoints.
 
+  ! `stream` is an integer, as CUDA Fortran and OpenACC give it.
+  subroutine set_stream(self, stream, stat, errmsg)
+#include "call.inc"
+    class(*), intent(in) :: stream
+
+    call report(c_set_stream(self%c, transfer(as_int64(stream), c_null_ptr)), stat, errmsg)
+  end subroutine set_stream
+
   subroutine checkpoint(self, version, earlier_failure, stat, errmsg)
 #include "call.inc"
     class(*), intent(in) :: version

@@ -16,6 +16,24 @@ void warn_of_missed_change(const RegionInfo& region, std::uint64_t offset) {
                   region.name, offset));
 }
 
+Status start_copy(const RegionData& region, std::byte* to, ByteView part) {
+  if (region.queue) return region.queue->start_download(to, part);
+  stream_copy(to, part);
+  return {};
+}
+
+/// How many bytes at the start of `part` are as `staged` has them.
+Result<std::size_t> count_equal(const RegionData& region, ByteView part, const std::byte* staged) {
+  Bytes downloaded(region.queue ? part.size() : 0);
+  if (region.queue) {
+    PERDURE_TRY(region.queue->download(downloaded.data(), part));
+    part = downloaded;
+  }
+  if (std::memcmp(staged, part.data(), part.size()) == 0) return part.size();
+  return static_cast<std::size_t>(std::mismatch(part.begin(), part.end(), staged).first -
+                                  part.begin());
+}
+
 }  // namespace
 
 Changes::Changes(const Membership& member)
@@ -51,21 +69,21 @@ const Chunk* Changes::earlier_chunk(const Chunk& chunk) const {
   return same_place ? &*earlier : nullptr;
 }
 
-void Changes::copy(const RegionData& region, std::span<Chunk> chunks) {
-  if (chunks.empty()) return;
+Status Changes::copy(const RegionData& region, std::span<Chunk> chunks) {
+  if (chunks.empty()) return {};
   const std::uint64_t offset = chunks.front().offset;
   if (region.stamps && region.stamps->size() == chunks.size()) {
     after_.regions.emplace(offset, region.stamps);
     const auto held = before_.regions.find(offset);
     if (held != before_.regions.end() && held->second->size() == chunks.size()) {
-      copy_changed(region, *held->second, chunks);
-      return;
+      return copy_changed(region, *held->second, chunks);
     }
   }
-  stream_copy(&after_.slot.lock()->memory()[offset], {region.bytes, region.info->size_bytes()});
+  return start_copy(region, &after_.slot.lock()->memory()[offset], region.view());
 }
 
-void Changes::copy_changed(const RegionData& region, const Stamps& held, std::span<Chunk> chunks) {
+Status Changes::copy_changed(const RegionData& region, const Stamps& held,
+                             std::span<Chunk> chunks) {
   const MutableBytes slot = after_.slot.lock()->memory();
   bool warned = false;
   for (std::size_t index = 0; index < chunks.size(); ++index) {
@@ -74,20 +92,21 @@ void Changes::copy_changed(const RegionData& region, const Stamps& held, std::sp
     const ByteView bytes(region.bytes + start, chunk.raw_size);
     std::byte* const staged = &slot[chunk.offset];
     const Chunk* same = (*region.stamps)[index] == held[index] ? earlier_chunk(chunk) : nullptr;
-    if (same != nullptr && checks_ && std::memcmp(staged, bytes.data(), bytes.size()) != 0) {
-      const auto equal = std::mismatch(bytes.begin(), bytes.end(), staged).first - bytes.begin();
-      if (!std::exchange(warned, true)) {
-        warn_of_missed_change(*region.info, start + static_cast<std::uint64_t>(equal));
+    if (same != nullptr && checks_) {
+      PERDURE_ASSIGN(const std::size_t equal, count_equal(region, bytes, staged));
+      if (equal < bytes.size()) {
+        if (!std::exchange(warned, true)) warn_of_missed_change(*region.info, start + equal);
+        same = nullptr;
       }
-      same = nullptr;
     }
     if (same == nullptr) {
-      stream_copy(staged, bytes);
+      PERDURE_TRY(start_copy(region, staged, bytes));
       continue;
     }
     chunk.raw_hash = chunk.stored_hash = same->raw_hash;
     skipped_bytes_ += chunk.raw_size;
   }
+  return {};
 }
 
 void Changes::keep() {

@@ -22,8 +22,9 @@ class Changes {
   /// From here until `keep`, nothing is known about the slot's contents.
   void begin(const ShardId& shard, const std::shared_ptr<SlotFile>& slot);
   /// Makes the slot have a whole region, at the offsets of its `chunks`, which are adjacent. A
-  /// chunk that isn't copied is given the hash that it has had.
-  void copy(const RegionData& region, std::span<Chunk> chunks);
+  /// chunk that isn't copied is given the hash that it has had. Copies from a device are only
+  /// started.
+  Status copy(const RegionData& region, std::span<Chunk> chunks);
   /// The slot has been published, and all its data came through `copy`.
   void keep();
 
@@ -41,7 +42,7 @@ class Changes {
 
   std::vector<Chunk> sound_chunks(const SlotFile& slot) const;
   const Chunk* earlier_chunk(const Chunk& chunk) const;
-  void copy_changed(const RegionData& region, const Stamps& held, std::span<Chunk> chunks);
+  Status copy_changed(const RegionData& region, const Stamps& held, std::span<Chunk> chunks);
 
   const bool flushes_every_version_;
   const bool checks_;

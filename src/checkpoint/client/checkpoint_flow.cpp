@@ -2,6 +2,7 @@
 
 #include "base/host.hpp"
 #include "checkpoint/staging/spilled.hpp"
+#include "device/scan.hpp"
 #include "storage/store/print_taking.hpp"
 
 namespace perdure {
@@ -23,6 +24,15 @@ std::uint64_t total_bytes(std::span<const RegionData> regions) {
 Error not_writing() { return {ErrorKind::wrong_state, "no checkpoint has been begun"}; }
 
 Status given_up() { return Error{ErrorKind::timeout, "it was given up"}; }
+
+/// In the application's thread, since this is the moment that the copies come after.
+Status find_queues(device::Scan& scan, std::span<RegionData> regions, device::Stream usual) {
+  for (RegionData& region : regions) {
+    PERDURE_ASSIGN(region.queue,
+                   scan.queue_for(region.view(), region.stream ? region.stream : usual));
+  }
+  return {};
+}
 
 class CopyAnnounced {
  public:
@@ -204,7 +214,13 @@ Status CheckpointFlow::begin(const Series& series, std::uint64_t version, std::u
 
 Status CheckpointFlow::add(std::span<const RegionData> regions) {
   if (!is_writing()) return not_writing();
-  step([&] { return copy(regions); });
+  step([&]() -> Status {
+    device::Scan scan;
+    if (!scan.has_driver()) return copy(regions);
+    std::vector<RegionData> queued(regions.begin(), regions.end());
+    PERDURE_TRY(find_queues(scan, queued, stream_));
+    return copy(queued);
+  });
   return write_->outcome;
 }
 
@@ -258,7 +274,8 @@ Status CheckpointFlow::start(const Series& series, std::uint64_t version,
   PERDURE_TRY(open_write(series, version, size));
   step([&]() -> Status {
     if (!copier_) copier_.emplace("perdure-copy", /*threaded=*/true);
-    return {};
+    device::Scan scan;
+    return scan.has_driver() ? find_queues(scan, regions, stream_) : Status{};
   });
   if (!write_->outcome.ok()) return end_write({});
   in_background_ = true;

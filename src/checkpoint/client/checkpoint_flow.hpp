@@ -25,6 +25,7 @@ class CheckpointFlow {
   Status abort();
   bool is_writing() const { return !in_background_ && !abandoned_ && write_.has_value(); }
 
+  void set_stream(device::Stream stream) { stream_ = stream; }
   void skip_failed(const Series& series, std::uint64_t version, const Error& cause);
 
   Status start(const Series& series, std::uint64_t version, std::vector<RegionData> regions);
@@ -62,6 +63,7 @@ class CheckpointFlow {
   Tracker& tracker_;
   Calibrator calibrator_;
   Attributes attributes_;
+  device::Stream stream_;
   std::optional<Write> write_;  ///< While in_background_ and not copied_, the copier's.
   bool in_background_ = false;
   std::atomic<bool> copied_ = false;

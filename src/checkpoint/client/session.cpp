@@ -41,7 +41,7 @@ StagingOptions staging_options(const Membership& member) {
 }
 
 /// Two runs that share a store and a name by mistake would otherwise swap state in silence.
-void warn_if_from_another_job(const Manifest& manifest) {
+void warn_if_from_another_job(const Manifest& manifest, bool expects_same_command) {
   if (manifest.shard.rank != 0 || is_imported(manifest.attributes)) return;
   const std::string what = describe(manifest.shard.series, manifest.shard.write);
   const std::string_view index = manifest.attribute(attribute::array_index);
@@ -52,7 +52,7 @@ void warn_if_from_another_job(const Manifest& manifest) {
         fmt::format("{} was written under job-array index {}, and this job's is {}; give each "
                     "its own store or checkpoint name",
                     what, or_none(index), or_none(job_array_index())));
-  } else if (command != command_line().substr(0, kib)) {
+  } else if (expects_same_command && command != command_line().substr(0, kib)) {
     warn(fmt::format("{} was written by another command line: `{}`", what, command));
   }
 }
@@ -217,6 +217,7 @@ class Session::State {
   std::optional<Tracker> tracker;
   std::optional<CheckpointFlow> flow;
   std::optional<Peers> peers;
+  bool expects_same_command = true;
   bool closed = false;
   bool stuck = false;  ///< A thread is held up in the kernel, so none can be joined.
 
@@ -239,6 +240,7 @@ Result<std::unique_ptr<Session>> Session::open(SessionOptions options) {
                  join_attempt(*options.group, {options.settings, options.owner, options.only_series,
                                                options.environment}));
   auto state = std::make_unique<State>(std::move(options.group), std::move(member));
+  state->expects_same_command = options.expects_same_command;
   PERDURE_TRY(state->group->agree(without_exceptions([&]() -> Status {
     state->start();
     return {};
@@ -281,6 +283,8 @@ Series Session::series(std::string name) const { return {std::move(name), state_
 void Session::expect(std::uint64_t bytes, std::size_t regions) {
   state_->pool->expect(slot_size_for(bytes, regions));
 }
+
+void Session::set_stream(device::Stream stream) { state_->flow->set_stream(stream); }
 
 void Session::forget_region(std::string_view name) { state_->tracking.forget(name); }
 
@@ -394,7 +398,7 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
   if (!reader) return nullptr;
   reader->around_reads([this] { return begin_filling(); });
   state_->note_found(query.series, reader->manifest().shard.write, reader.get());
-  if (!alone) warn_if_from_another_job(reader->manifest());
+  if (!alone) warn_if_from_another_job(reader->manifest(), state_->expects_same_command);
   return reader;
 }
 
@@ -407,7 +411,8 @@ Result<bool> Session::search(const VersionQuery& query, const Examine& examine) 
 void Session::note_found(const Series& series, const WriteId& write,
                          const ShardReader* first_shard) {
   state_->note_found(series, write, first_shard);
-  if (state_->member.rank == 0) warn_if_from_another_job(first_shard->manifest());
+  if (state_->member.rank != 0) return;
+  warn_if_from_another_job(first_shard->manifest(), state_->expects_same_command);
 }
 
 std::shared_ptr<void> Session::begin_filling() {

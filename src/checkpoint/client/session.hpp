@@ -11,6 +11,7 @@
 #include "checkpoint/client/group.hpp"
 #include "checkpoint/client/recovery.hpp"
 #include "checkpoint/client/stamps.hpp"
+#include "device/driver.hpp"
 #include "storage/format/region.hpp"
 #include "storage/store/store.hpp"
 
@@ -22,6 +23,10 @@ struct RegionData {
   const std::byte* bytes = nullptr;        ///< info->size_bytes() of them.
   std::shared_ptr<const void> owner;       ///< Optional: kept until the bytes have been copied.
   std::shared_ptr<const Stamps> stamps;    ///< Optional: from Marks, to copy only what has changed.
+  device::Stream stream;  ///< If the bytes are on a device, their copy comes after this one's work.
+  std::shared_ptr<device::Queue> queue;  ///< The session sets it, for bytes on a device.
+
+  ByteView view() const { return {bytes, info->size_bytes()}; }
 };
 
 /// The outcome of a checkpoint that was taken.
@@ -42,6 +47,8 @@ struct SessionOptions {
   std::optional<std::uint32_t> owner;
   std::string only_series;  ///< If set, no other name is used, which makes opening cheaper.
   Environment environment;
+  /// Whether restoring what another command line wrote deserves a warning.
+  bool expects_same_command = true;
 };
 
 /// One rank's side of an attempt, for any number of series. One thread uses it at a time.
@@ -66,6 +73,9 @@ class Session {
 
   /// Prepares staging, in the background, for checkpoints of this size. Cheap to call often.
   void expect(std::uint64_t bytes, std::size_t regions);
+
+  /// The stream of the regions that name none.
+  void set_stream(device::Stream stream);
 
   /// A region is no longer protected, so its writes needn't be tracked.
   void forget_region(std::string_view name);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
+#include <set>
 #include <unordered_set>
 
+#include "base/log.hpp"
 #include "storage/store/flush.hpp"
 
 namespace perdure {
@@ -12,6 +15,16 @@ namespace {
 /// Usually ample. A manifest that is larger still grows its slot past the budget.
 std::uint64_t manifest_size_for(std::uint64_t bytes, std::size_t regions) {
   return 2 * kib + 128 * regions + 48 * (bytes / default_chunk_size);
+}
+
+/// Pinning takes longer than a copy, so it lasts as long as the slot keeps its size.
+void pin(SlotFile& slot, device::Queue& queue) {
+  if (slot.pinning()) return;
+  const Result<std::shared_ptr<void>> pinned = queue.pin(slot.memory());
+  slot.pinning() = pinned.value_or(std::make_shared<bool>());
+  static std::once_flag warned;
+  if (pinned.ok()) return;
+  std::call_once(warned, [&] { warn(pinned.error().message + "; copies from it will be slower"); });
 }
 
 }  // namespace
@@ -52,7 +65,7 @@ bool ShardWriter::reserve(std::uint64_t bytes, std::size_t regions) {
   return shortage_.ok();
 }
 
-std::span<Chunk> ShardWriter::enter(std::shared_ptr<const RegionInfo> info) {
+void ShardWriter::enter(std::shared_ptr<const RegionInfo> info) {
   const std::uint64_t size = info->size_bytes();
   const std::size_t first = manifest_.chunks.size();
   for (std::uint64_t done = 0; done < size; done += default_chunk_size) {
@@ -63,7 +76,6 @@ std::span<Chunk> ShardWriter::enter(std::shared_ptr<const RegionInfo> info) {
   }
   manifest_.regions.push_back(
       {std::move(info), default_chunk_size, first, manifest_.chunks.size() - first});
-  return std::span(manifest_.chunks).subspan(first);
 }
 
 Status ShardWriter::open_overflow() {
@@ -86,6 +98,30 @@ bool ShardWriter::is_probably_whole() const {
          slot_size_for(total_bytes_, manifest_.regions.size()) + default_chunk_size >= likely_size_;
 }
 
+Status ShardWriter::copy_into_slot(std::span<const RegionData> regions) {
+  std::vector<std::size_t> firsts;
+  for (const RegionData& region : regions) {
+    firsts.push_back(manifest_.chunks.size());
+    enter(region.info);
+  }
+  firsts.push_back(manifest_.chunks.size());
+  // The devices go first, so that they copy while this thread does.
+  Status outcome;
+  std::set<device::Queue*> queues;
+  for (const bool from_device : {true, false}) {
+    for (std::size_t index = 0; index < regions.size() && outcome.ok(); ++index) {
+      const RegionData& region = regions[index];
+      if ((region.queue != nullptr) != from_device) continue;
+      if (from_device && queues.insert(region.queue.get()).second) pin(*slot_, *region.queue);
+      outcome = changes_.copy(
+          region,
+          std::span(manifest_.chunks).subspan(firsts[index], firsts[index + 1] - firsts[index]));
+    }
+  }
+  for (device::Queue* const queue : queues) outcome.also(queue->finish());
+  return outcome;
+}
+
 Status ShardWriter::add(std::span<const RegionData> regions) {
   PERDURE_TRY(open_overflow());
   const std::size_t first_region = manifest_.regions.size();
@@ -94,18 +130,17 @@ Status ShardWriter::add(std::span<const RegionData> regions) {
     manifest_.regions.reserve(regions.size());
     manifest_.chunks.reserve(regions.size() + total_bytes_ / default_chunk_size);
   }
-  for (const RegionData& region : regions) {
-    const std::span<Chunk> chunks = enter(region.info);
-    if (!overflow_ && !chunks.empty()) changes_.copy(region, chunks);
-  }
-  if (!overflow_) return {};
+  if (!overflow_) return copy_into_slot(regions);
+  for (const RegionData& region : regions) enter(region.info);
   const auto fetch = [&](std::size_t index, MutableBytes into) -> Status {
     PERDURE_TRY(context_.carry_on());
     const StoredRegion& stored = manifest_.region_of(index);
     const auto position = static_cast<std::size_t>(&stored - manifest_.regions.data());
-    const std::byte* from = regions[position - first_region].bytes;
+    const RegionData& region = regions[position - first_region];
+    const std::byte* from = region.bytes + (index - stored.first_chunk) * stored.chunk_size;
+    if (region.queue) return region.queue->download(into.data(), {from, into.size()});
     // The flush is about to read it, so it is better left in the cache.
-    std::memcpy(into.data(), from + (index - stored.first_chunk) * stored.chunk_size, into.size());
+    std::memcpy(into.data(), from, into.size());
     return {};
   };
   return overflow_->add(first_chunk, fetch, is_probably_whole());

@@ -42,8 +42,9 @@ class ShardWriter {
   Result<WrittenShard> finish();
 
  private:
-  /// Adds a region and its chunks to the manifest, and returns those. If it fits they have places.
-  std::span<Chunk> enter(std::shared_ptr<const RegionInfo> info);
+  /// Adds a region and its chunks to the manifest. If it fits they have places.
+  void enter(std::shared_ptr<const RegionInfo> info);
+  Status copy_into_slot(std::span<const RegionData> regions);
   Status open_overflow();
   bool is_probably_whole() const;
   void drop_replaced_regions();

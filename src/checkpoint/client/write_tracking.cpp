@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "device/scan.hpp"
 
 namespace perdure {
 namespace {
@@ -63,9 +64,11 @@ void WriteTracking::begin_checkpoint(const std::string& series) {
 
 void WriteTracking::stamp(std::span<RegionData> regions) {
   if (!is_on()) return;
+  const device::Scan scan;
   for (RegionData& region : regions) {
     const RegionInfo& info = *region.info;
-    if (region.stamps || info.kind != RegionKind::array || info.size_bytes() < least_tracked) {
+    if (region.stamps || info.kind != RegionKind::array || info.size_bytes() < least_tracked ||
+        scan.may_be_on_device(region.view())) {
       continue;
     }
     Watch* const watch = watch_for(region);

@@ -184,9 +184,18 @@ Result<std::unique_ptr<Transfer>> StoredVersion::prepare(const std::vector<Wish>
 
 Status StoredVersion::read(const SharedInfo& region, std::byte* buffer) {
   if (region->size_bytes() == 0) return {};
+  const auto on_host = [&](const std::function<Status(std::byte*)>& fill) -> Status {
+    device::Scan scan;
+    PERDURE_ASSIGN(auto image,
+                   device::HostImage::of(scan, MutableBytes(buffer, region->size_bytes())));
+    PERDURE_TRY(fill(image.bytes().data()));
+    return image.write_back();
+  };
   if (const auto known = small_.find(region->name); known != small_.end()) {
-    std::ranges::copy(known->second, buffer);
-    return {};
+    return on_host([&](std::byte* image) {
+      std::ranges::copy(known->second, image);
+      return Status{};
+    });
   }
   ShardReader* const own = shards_.has_same_ranks() ? shards_.own() : nullptr;
   if (const StoredRegion* stored = own == nullptr ? nullptr : own->find_region(region->name)) {
@@ -194,9 +203,11 @@ Status StoredVersion::read(const SharedInfo& region, std::byte* buffer) {
     if (!region->has_ghosts()) return own->read({&target, 1});
     const Overlap box(*region, *region);
     std::uint64_t done = 0;
-    return own->stream(*stored, [&](ByteView bytes) {
-      box.copy(std::exchange(done, done + bytes.size()), bytes, buffer);
-      return Status{};
+    return on_host([&](std::byte* image) {
+      return own->stream(*stored, [&](ByteView bytes) {
+        box.copy(std::exchange(done, done + bytes.size()), bytes, image);
+        return Status{};
+      });
     });
   }
   if (group_.size() > 1) {

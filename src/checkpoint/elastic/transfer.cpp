@@ -111,16 +111,34 @@ Status Transfer::check_shard(ShardReader& reader, std::uint64_t& keep_bytes) {
 Status Transfer::fill(std::span<std::byte* const> buffers) {
   std::vector<std::byte*> all;
   std::vector<Bytes> unwanted;
-  PERDURE_TRY(shards_.group().agree(without_exceptions([&] {
+  PERDURE_TRY(shards_.group().agree(without_exceptions([&]() -> Status {
     all.assign(buffers.begin(), buffers.end());
     for (std::size_t target = all.size(); target < targets_.size(); ++target) {
       all.push_back(unwanted.emplace_back(targets_[target]->size_bytes()).data());
     }
-    return Status{};
+    // A broadcast needs the host's memory.
+    for (const std::size_t target : common_targets_) {
+      PERDURE_ASSIGN(all[target], image_of(target, all[target]));
+    }
+    return {};
   })));
   PERDURE_TRY(shards_.for_each(needed_shards(),
                                [&](ShardReader& reader) { return fill_from(reader, all); }));
-  return broadcast_common(all);
+  PERDURE_TRY(broadcast_common(all));
+  Status written;
+  for (auto& [target, image] : std::exchange(images_, {})) written.also(image.write_back());
+  return shards_.group().agree(written);
+}
+
+Result<std::byte*> Transfer::image_of(std::size_t target, std::byte* buffer) {
+  if (!scan_.has_driver()) return buffer;
+  auto found = images_.find(target);
+  if (found == images_.end()) {
+    PERDURE_ASSIGN(auto image, device::HostImage::of(
+                                   scan_, MutableBytes(buffer, targets_[target]->size_bytes())));
+    found = images_.emplace(target, std::move(image)).first;
+  }
+  return found->second.bytes().data();
 }
 
 Status Transfer::fill_from(ShardReader& reader, std::span<std::byte* const> buffers) {
@@ -135,8 +153,9 @@ Status Transfer::fill_from(ShardReader& reader, std::span<std::byte* const> buff
       whole.push_back({piece.region, buffers[piece.target]});
       continue;
     }
+    PERDURE_ASSIGN(std::byte* const image, image_of(piece.target, buffers[piece.target]));
     for (const std::size_t chunk : piece.overlap.chunks(piece.region->chunk_size)) {
-      chunks.push_back({&piece, chunk});
+      chunks.push_back({&piece, chunk, image});
     }
   }
   PERDURE_TRY(reader.read(whole));
@@ -144,14 +163,14 @@ Status Transfer::fill_from(ShardReader& reader, std::span<std::byte* const> buff
   std::vector<Bytes> scratch(threads_for(chunks.size()));
   return parallel_for(
       chunks.size(), scratch.size(), [&](std::size_t index, std::size_t thread) -> Status {
-        const auto [piece, chunk] = chunks[index];
+        const auto [piece, chunk, image] = chunks[index];
         const auto found = kept.find(piece->region->first_chunk + chunk);
         ByteView bytes = found == kept.end() ? ByteView() : found->second;
         if (bytes.empty()) {
           PERDURE_ASSIGN(bytes,
                          reader.read_chunk(piece->region->first_chunk + chunk, scratch[thread]));
         }
-        piece->overlap.copy(chunk * piece->region->chunk_size, bytes, buffers[piece->target]);
+        piece->overlap.copy(chunk * piece->region->chunk_size, bytes, image);
         return {};
       });
 }

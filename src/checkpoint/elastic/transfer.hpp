@@ -6,6 +6,7 @@
 
 #include "checkpoint/elastic/messages.hpp"
 #include "checkpoint/elastic/shard_set.hpp"
+#include "device/scan.hpp"
 #include "storage/format/box.hpp"
 
 namespace perdure {
@@ -37,6 +38,7 @@ class Transfer {
   struct ChunkRead {
     const Piece* piece = nullptr;
     std::size_t chunk = 0;  ///< Counting from the region's first.
+    std::byte* image = nullptr;
   };
   using Kept = std::map<std::size_t, Bytes>;
 
@@ -45,6 +47,8 @@ class Transfer {
   std::size_t threads_for(std::size_t chunks) const;
   Status check_shard(ShardReader& reader, std::uint64_t& keep_bytes);
   Status fill_from(ShardReader& reader, std::span<std::byte* const> buffers);
+  /// Where to write parts of a target, which for one on a device is not its buffer.
+  Result<std::byte*> image_of(std::size_t target, std::byte* buffer);
   Status broadcast_common(std::span<std::byte* const> buffers);
 
   ShardSet& shards_;
@@ -54,6 +58,8 @@ class Transfer {
   std::vector<std::size_t> common_targets_;  ///< For each of the plan's common regions.
   std::map<std::uint32_t, std::vector<Read>> reads_;
   std::map<std::uint32_t, Kept> kept_;  ///< Checked chunks, by shard and number.
+  device::Scan scan_;
+  std::map<std::size_t, device::HostImage> images_;  ///< By target.
 };
 
 }  // namespace perdure

@@ -59,7 +59,11 @@ std::vector<fs::path> folders_to_search() {
   Dl_info library{};
   if (::dladdr(reinterpret_cast<void*>(&variable), &library) != 0) {
     const fs::path folder = fs::canonical(library.dli_fname, ignored).parent_path();
-    if (!ignored) folders.insert(folders.end(), {folder / PERDURE_LIB_TO_BIN, folder / "../bin"});
+    if (!ignored) {
+      // The first is for the Python module, which has the programs below it.
+      folders.insert(folders.end(),
+                     {folder / "bin", folder / PERDURE_LIB_TO_BIN, folder / "../bin"});
+    }
   }
   folders.push_back(fs::read_symlink("/proc/self/exe", ignored).parent_path());
   const std::string path = variable("PATH") + ':';

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/threads.hpp"
+#include "device/scan.hpp"
 #include "kernels/copy.hpp"
 #include "storage/store/find_shard.hpp"
 #include "storage/store/records.hpp"
@@ -96,22 +97,28 @@ Status ShardReader::read(std::span<const Target> targets) {
   struct Piece {
     std::size_t chunk;
     std::byte* to;
+    device::Queue* queue;
   };
   const std::shared_ptr<void> reading = begin_read_ ? begin_read_() : nullptr;
+  device::Scan scan;
   std::vector<Piece> pieces;
   std::uint64_t total = 0;
   for (const Target& target : targets) {
     const StoredRegion& region = *target.region;
     total += region.info->size_bytes();
+    PERDURE_ASSIGN(const auto queue, scan.queue_for({target.memory, region.info->size_bytes()}));
     for (std::size_t index = 0; index < region.chunk_count; ++index) {
-      pieces.push_back({region.first_chunk + index, target.memory + index * region.chunk_size});
+      pieces.push_back(
+          {region.first_chunk + index, target.memory + index * region.chunk_size, queue.get()});
     }
   }
   std::vector<Bytes> buffers(threads_for(total));
   return parallel_for(
       pieces.size(), buffers.size(), [&](std::size_t index, std::size_t thread) -> Status {
-        PERDURE_ASSIGN(const ByteView bytes, read_chunk(pieces[index].chunk, buffers[thread]));
-        stream_copy(pieces[index].to, bytes);
+        const Piece& piece = pieces[index];
+        PERDURE_ASSIGN(const ByteView bytes, read_chunk(piece.chunk, buffers[thread]));
+        if (piece.queue != nullptr) return piece.queue->upload(piece.to, bytes);
+        stream_copy(piece.to, bytes);
         return {};
       });
 }

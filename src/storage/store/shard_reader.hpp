@@ -40,7 +40,7 @@ class ShardReader {
 
   struct Target {
     const StoredRegion* region = nullptr;  ///< One of manifest().regions.
-    std::byte* memory = nullptr;           ///< With room for the whole region.
+    std::byte* memory = nullptr;           ///< With room for the whole region; maybe on a device.
   };
   /// Copies regions out. On failure the targets may hold some of their chunks.
   Status read(std::span<const Target> targets);

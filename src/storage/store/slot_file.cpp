@@ -91,6 +91,7 @@ SlotFile::SlotFile(Descriptor file, std::string path, bool writable)
     : file_(std::move(file)), first_path_(std::move(path)), writable_(writable) {}
 
 SlotFile::~SlotFile() {
+  pinning_.reset();
   if (memory_ != nullptr) ::munmap(memory_, mapped_);
   // A forked child shares the locks, and would keep them after the close.
   struct flock all = range_of(Lock::owner, F_UNLCK);
@@ -159,6 +160,7 @@ Status SlotFile::grow(std::uint64_t size) {
   size = round_up(size, page);
   if (size <= size_) return {};
   PERDURE_TRY(check_file_size_limit(size, first_path_));
+  pinning_.reset();
   std::uint64_t unfaulted = size_;
   if (size > mapped_) {
     // Room to grow costs only addresses, though `ulimit -v` may deny even those.

@@ -43,6 +43,8 @@ class SlotFile {
 
   /// Extends the slot with memory that is allocated and faulted in. May move memory().
   Status grow(std::uint64_t size);
+  /// Where to keep what pins memory() for a device. It is emptied before that changes.
+  std::shared_ptr<void>& pinning() { return pinning_; }
   /// The size of a slot whose data ends at `data_end`, with that manifest after it.
   static std::uint64_t size_for(std::uint64_t data_end, ByteView manifest, std::size_t chunks);
   /// Writes the manifest and the header. Requires that the slot is large enough.
@@ -90,6 +92,7 @@ class SlotFile {
   std::uint64_t mapped_ = 0;
   std::uint64_t size_ = 0;
   std::unique_ptr<std::byte[]> header_before_reset_;
+  std::shared_ptr<void> pinning_;
 };
 
 }  // namespace perdure

@@ -9,6 +9,12 @@ set_tests_properties(fortran_stops_without_stat PROPERTIES
                      PASS_REGULAR_EXPRESSION "STOP.* perdure: region \"none\" is not protected"
                      FAIL_REGULAR_EXPRESSION "went on")
 
+add_executable(test_fortran_gpu gpu_test.f90)
+target_link_libraries(test_fortran_gpu PRIVATE perdure::fortran mock_cuda)
+add_test(NAME fortran_gpu COMMAND test_fortran_gpu)
+set_tests_properties(fortran_gpu PROPERTIES ENVIRONMENT
+                     "PERDURE_PERSISTENT=${CMAKE_CURRENT_BINARY_DIR}/store;PERDURE_MODE=thread")
+
 # The first case shows that the others fail for the reason in their names.
 if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
   set(compile ${CMAKE_Fortran_COMPILER} -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/refused.F90

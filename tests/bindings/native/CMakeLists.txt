@@ -1,4 +1,4 @@
-perdure_unit_test(bindings/native perdure::perdure)
+perdure_unit_test(bindings/native perdure::perdure perdure_test_gpu)
 target_compile_definitions(test_native PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 if(TARGET perdured)
   add_dependencies(test_native perdured)
@@ -43,8 +43,8 @@ add_executable(test_native_mpi mpi/main.cpp mpi/collective_test.cpp mpi/elastic_
                mpi/group_test.cpp)
 target_sources(test_native_mpi PRIVATE mpi/files_test.cpp)
 target_include_directories(test_native_mpi PRIVATE .)
-target_link_libraries(test_native_mpi PRIVATE ${if_spinning})
-target_link_libraries(test_native_mpi PRIVATE perdure::mpi perdure_mpi_group GTest::gmock)
+target_link_libraries(test_native_mpi PRIVATE perdure::mpi perdure_mpi_group perdure_test_gpu
+                      GTest::gmock ${if_spinning})
 # One file uses the public headers and another the internal ones, which have the same names.
 set_target_properties(test_native_mpi PROPERTIES UNITY_BUILD OFF
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

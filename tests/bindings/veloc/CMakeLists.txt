@@ -1,4 +1,4 @@
-perdure_unit_test(bindings/veloc veloc::client)
+perdure_unit_test(bindings/veloc veloc::client perdure_test_gpu)
 target_sources(test_veloc PRIVATE c99_program.c)
 set_target_properties(test_veloc PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 

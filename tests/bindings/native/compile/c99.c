@@ -1,3 +1,5 @@
+#include <perdure/models.h>
+
 #ifdef WITH_MPI
 #include <perdure/perdure_mpi.h>
 #else
@@ -9,3 +11,4 @@ const perdure_layout layout = PERDURE_LAYOUT_INIT;
 const perdure_locator locator = PERDURE_LOCATOR_INIT;
 const perdure_serializer serializer = PERDURE_SERIALIZER_INIT;
 const perdure_stored stored = PERDURE_STORED_INIT;
+const perdure_model_query query = PERDURE_MODEL_QUERY_INIT;

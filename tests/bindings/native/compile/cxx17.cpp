@@ -1,3 +1,4 @@
+#include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
 
 struct Particle {

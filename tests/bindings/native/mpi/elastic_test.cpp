@@ -3,6 +3,7 @@
 #include <functional>
 #include <numeric>
 
+#include "gpu.hpp"
 #include "mpi/world.hpp"
 
 namespace perdure::test {
@@ -44,6 +45,25 @@ class OnSomeRanks : public SharedStore, public testing::Test {
     });
   }
 };
+
+TEST_F(OnSomeRanks, BoxesAndReplicatedRegionsGoToGpus) {
+  launch(2, [&](Checkpointer& run) {
+    const gpu::Buffer grid(counting(3 * rank, 3));
+    const gpu::Buffer table(counting(50, 4));
+    run.protect("grid", grid.data(), {{3}, {6}, {3 * rank}});
+    run.protect("table", table.data(), {{4}}, Distribution::replicated);
+    run.checkpoint(1);
+  });
+  launch(3, [&](Checkpointer& run) {
+    const gpu::Buffer grid({0, 0});
+    const gpu::Buffer table({0, 0, 0, 0});
+    run.protect("grid", grid.data(), {{2}, {6}, {2 * rank}});
+    run.protect("table", table.data(), {{4}}, Distribution::replicated);
+    run.restore();
+    EXPECT_EQ(grid.get(), counting(2 * rank, 2));
+    EXPECT_EQ(table.get(), counting(50, 4));
+  });
+}
 
 TEST_F(OnSomeRanks, RowsWithGhostsBecomeColumnsWhoseGhostsAreLeftAlone) {
   launch(2, [&](Checkpointer& run) {

@@ -1,0 +1,24 @@
+# Built by pip, which installs this build's programs and plug-ins into the package too.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(_native PRIVATE perdure_elastic perdure_live perdure_models)
+# PyTorch has its own fmt and C++ library, which must not take the place of ours, nor ours of its.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+
+set(programs perdure_cli perdured)
+set(plugins)
+foreach(name cuda hdf5 s3 ucx)
+  if(TARGET perdure_${name}_plugin)
+    list(APPEND plugins perdure_${name}_plugin)
+  endif()
+endforeach()
+add_custom_target(python_package DEPENDS _native ${programs} ${plugins})
+install(TARGETS _native DESTINATION perdure COMPONENT python)
+install(TARGETS ${programs} DESTINATION perdure/bin COMPONENT python)
+install(TARGETS ${plugins} DESTINATION perdure/lib/perdure COMPONENT python)

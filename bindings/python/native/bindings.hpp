@@ -1,0 +1,19 @@
+#pragma once
+
+// perdure/_native.pyi describes what these define.
+
+#include "base/settings.hpp"
+#include "errors.hpp"
+
+namespace perdure::python {
+
+void bind_regions(nb::module_& module);
+void bind_reader(nb::module_& module);
+void bind_session(nb::module_& module);
+void bind_store(nb::module_& module);
+void bind_models(nb::module_& module);
+
+/// From a perdure._settings.Sources.
+SettingsSources sources_of(nb::handle sources);
+
+}  // namespace perdure::python

@@ -1,0 +1,61 @@
+"""Checkpoints at memory speed for numpy and PyTorch, and a cache for the models of a search.
+
+    with perdure.open("run-a") as run:
+        run.save("train", step, state)
+        state = run.load("train")
+
+`perdure.dcp` plugs into torch.distributed.checkpoint, and `perdure.lightning` into Lightning.
+"""
+
+from ._errors import (
+    Busy,
+    Damaged,
+    Denied,
+    EarlierFailure,
+    Error,
+    Exists,
+    InvalidArgument,
+    Mismatch,
+    NoSpace,
+    NotFound,
+    StorageError,
+    Timeout,
+    TooNew,
+    Unsupported,
+    WrongState,
+)
+from ._models import Model, ModelCache
+from ._native import version as __version__
+from ._pack import Replicated
+from ._run import Course, Run, open
+from ._stores import Diff, RegionDiff, Version, diff, ls
+
+__all__ = [
+    "Busy",
+    "Course",
+    "Damaged",
+    "Denied",
+    "Diff",
+    "EarlierFailure",
+    "Error",
+    "Exists",
+    "InvalidArgument",
+    "Mismatch",
+    "Model",
+    "ModelCache",
+    "NoSpace",
+    "NotFound",
+    "RegionDiff",
+    "Replicated",
+    "Run",
+    "StorageError",
+    "Timeout",
+    "TooNew",
+    "Unsupported",
+    "Version",
+    "WrongState",
+    "__version__",
+    "diff",
+    "ls",
+    "open",
+]

@@ -1,0 +1,334 @@
+#include "training/models/cache.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "device/scan.hpp"
+#include "storage/store/records.hpp"
+#include "training/models/standings.hpp"
+#include "training/models/versions.hpp"
+
+namespace perdure::models {
+namespace {
+
+constexpr Duration between_launches = std::chrono::milliseconds(10);
+
+Result<const Model*> find_available(const Roster& roster, std::string_view name) {
+  const Model* const model = roster.find(name);
+  if (model == nullptr)
+    return make_error(ErrorKind::not_found, "there is no model {}", in_quotes(name));
+  if (model->is_available()) return model;
+  return make_error(ErrorKind::not_found, "model {} has been {}", in_quotes(name),
+                    state_of(*model));
+}
+
+template <class T>
+Result<T> about(std::string_view action, std::string_view name, Result<T> outcome) {
+  if (outcome.ok()) return outcome;
+  return outcome.error().within(fmt::format("cannot {} model {}", action, in_quotes(name)));
+}
+
+/// The regions' bytes on the host, and their hashes.
+struct Offer {
+  static Result<Offer> of(std::span<const RegionData> regions) {
+    Offer offer;
+    offer.manifest.shard = {{std::string(default_cache)}, {.ranks = 1}};
+    device::Scan scan;
+    std::set<std::string_view> names;
+    for (const RegionData& region : regions) {
+      if (!names.insert(region.info->name).second) {
+        return make_error(ErrorKind::invalid_argument, "it has two tensors named {}",
+                          in_quotes(region.info->name));
+      }
+      PERDURE_ASSIGN(offer.images.emplace_back(),
+                     device::HostImage::of(scan, region.view(), region.stream));
+      StoredRegion& stored = offer.manifest.regions.emplace_back(
+          StoredRegion{region.info, default_chunk_size, offer.chunks.size()});
+      for (ByteView rest = offer.images.back().bytes(); !rest.empty(); ++stored.chunk_count) {
+        const ByteView bytes = rest.first(std::min<std::size_t>(rest.size(), default_chunk_size));
+        rest = rest.subspan(bytes.size());
+        offer.manifest.chunks.push_back(
+            plain_chunk(static_cast<std::uint32_t>(bytes.size()), hash_bytes(bytes)));
+        offer.manifest.chunks.back().offset = offer.chunks.size();
+        offer.chunks.push_back(bytes);
+      }
+    }
+    return offer;
+  }
+
+  Manifest manifest;
+  std::vector<device::HostImage> images;
+  std::vector<ByteView> chunks;
+};
+
+}  // namespace
+
+std::string_view state_of(const Model& model) {
+  if (model.durable) return "durable";
+  if (model.is_available()) return "cached";
+  return model.discarded ? "discarded" : "evicted";
+}
+
+Cache::Cache(Site site, Launch launch)
+    : site_(std::move(site)),
+      launch_(std::move(launch)),
+      journal_(site_.tier(), site_.series().name, site_.settings().timeout) {}
+
+Result<std::unique_ptr<Cache>> Cache::open(const SettingsSources& sources, std::string name,
+                                           bool joins) {
+  PERDURE_ASSIGN(LoadedSettings loaded, load_settings(sources));
+  for (const std::string& warning : loaded.warnings) warn(warning);
+  PERDURE_ASSIGN(Site site, Site::find(std::move(loaded.settings), std::move(name),
+                                       joins ? IfMissing::create : IfMissing::fail));
+  Launch launch = launcher_of(sources, site);
+  return open(std::move(site), std::move(launch), joins);
+}
+
+Result<std::unique_ptr<Cache>> Cache::open(Site site, Launch launch, bool joins) {
+  std::unique_ptr<Cache> cache(new Cache(std::move(site), std::move(launch)));
+  PERDURE_TRY(cache->survey());
+  if (!joins) return cache;
+  PERDURE_TRY(cache->journal_.change(
+      [&](const Roster& roster) { return enter_contest(roster, cache->site_.settings()); }));
+  // A store that can't be written still has models to get.
+  const Result<Keeper> keeper = cache->own_keeper();
+  if (!keeper.is(ErrorKind::denied)) PERDURE_TRY(keeper);
+  return cache;
+}
+
+Status Cache::survey() {
+  Change found;
+  const Result<SharedRoster> written = journal_.change([&](const Roster& roster) {
+    Result<Change> change = survey_versions(site_, roster);
+    found = change.value_or({});
+    return change;
+  });
+  unwritten_ = written.ok() ? Change{} : std::move(found);
+  return unwritten_.is_empty() ? status_of(written) : Status{};
+}
+
+Result<SharedRoster> Cache::roster() {
+  PERDURE_ASSIGN(SharedRoster read, journal_.read());
+  if (unwritten_.is_empty()) return read;
+  const auto patched = std::make_shared<Roster>(*read);
+  patched->apply(unwritten_);
+  return patched;
+}
+
+Result<Keeper> Cache::own_keeper() {
+  const Instant deadline = real_clock().now() + site_.settings().timeout;
+  for (bool has_launched = false;;
+       real_clock().sleep(has_launched ? Duration() : between_launches)) {
+    Result<Descriptor> presence = site_.lock(users_lock, /*exclusively=*/false);
+    Status ready = status_of(presence);
+    if (ready.ok()) {
+      presence_ = *std::move(presence);
+      const Result<Peer> peer = site_.find_peer(site_.own_node(IfMissing::fail).value_or(0));
+      const Status answers = peer.ok() ? status_of(Keeper(site_, *peer).status()) : peer.error();
+      if (answers.ok()) return Keeper(site_, *peer);
+      if (has_launched || answers.is(ErrorKind::timeout) || answers.is(ErrorKind::unsupported)) {
+        return answers.error().within("cannot reach this node's server");
+      }
+      ready = launch_();
+    }
+    has_launched = ready.ok();
+    if (!ready.ok() && (!ready.is(ErrorKind::busy) || real_clock().now() > deadline)) {
+      return ready.error().within("cannot start this node's server");
+    }
+  }
+}
+
+Result<Peer> Cache::reach(const Model& model) const {
+  Status failure;
+  for (const NodeId holder : model.holders) {
+    Result<Peer> peer = site_.find_peer(holder);
+    const Status answers = peer.ok() ? status_of(Keeper(site_, *peer).status()) : peer.error();
+    if (answers.ok()) return peer;
+    failure.also(answers);
+  }
+  failure.also(Error{ErrorKind::not_found, "it has been evicted"});
+  return failure.error().within("no node that has it answers");
+}
+
+Result<Model> Cache::put(Model model, std::span<const RegionData> regions) {
+  PERDURE_TRY(check_labels(model));
+  return about("put", model.name, [&]() -> Result<Model> {
+    PERDURE_ASSIGN(const Offer offer, Offer::of(regions));
+    Model entered{.name = model.name,
+                  .parent = model.parent,
+                  .metrics = model.metrics,
+                  .bytes = offer.manifest.raw_bytes(),
+                  .put = site_.store().clock().wall(),
+                  .kept = model.kept};
+    PERDURE_ASSIGN(const Keeper keeper, own_keeper());
+    PERDURE_ASSIGN(entered.number,
+                   keeper.store(entered, offer.manifest, [&](std::size_t chunk, Bytes&) {
+                     return Result<ByteView>(offer.chunks[chunk]);
+                   }));
+    own_.insert(entered.number);
+    PERDURE_ASSIGN(const SharedRoster now, journal_.read());
+    return now->find(entered.number) != nullptr ? *now->find(entered.number) : entered;
+  }());
+}
+
+Result<Model> Cache::find(std::string_view name) {
+  PERDURE_ASSIGN(const SharedRoster now, roster());
+  PERDURE_ASSIGN(const Model* model, find_available(*now, name));
+  return *model;
+}
+
+Result<Fetched> Cache::get(std::string_view name) {
+  PERDURE_ASSIGN(Model model, find(name));
+  while (true) {
+    Result<Fetched> fetched = fetch_model(site_, model);
+    if (fetched.ok()) return fetched;
+    // It may have moved meanwhile.
+    Result<Model> now = find(name);
+    if (!now.ok() && fetched.is(ErrorKind::not_found)) return now.error();
+    if (!now.ok() || (now->holders == model.holders && now->durable == model.durable)) {
+      return about("get", name, std::move(fetched));
+    }
+    model = *std::move(now);
+  }
+}
+
+Result<std::vector<Listed>> Cache::list(const Query& query) {
+  PERDURE_TRY(survey());
+  PERDURE_ASSIGN(const SharedRoster now, roster());
+  Models chosen;
+  for (const auto& [number, model] : now->models) {
+    if ((query.all || model->is_available()) &&
+        query.parent.value_or(model->parent) == model->parent) {
+      chosen.push_back(model.get());
+    }
+  }
+  if (query.ranking || now->contest) {
+    sort_by(query.ranking ? *query.ranking : now->contest->ranking, chosen);
+  }
+  const Models best = best_of(*now);
+  std::vector<Listed> listed;
+  listed.reserve(chosen.size());
+  for (const Model* model : chosen) listed.push_back({*model, std::ranges::count(best, model) > 0});
+  return listed;
+}
+
+Result<Model> Cache::edit(std::string_view name, const std::function<void(Model&)>& change) {
+  Model model;
+  PERDURE_TRY(journal_.change([&](const Roster& now) -> Result<Change> {
+    PERDURE_ASSIGN(const Model* known, find_available(now, name));
+    change(model = *known);
+    return Change{.models = {model}};
+  }));
+  return model;
+}
+
+Status Cache::set_metrics(std::string_view name, const Metrics& metrics) {
+  PERDURE_TRY(check_labels({.name = std::string(name), .metrics = metrics}));
+  PERDURE_ASSIGN(const Model model, edit(name, [&](Model& edited) {
+                   for (const auto& [metric, value] : metrics) edited.metrics[metric] = value;
+                 }));
+  own_.insert(model.number);
+  return {};
+}
+
+Status Cache::keep(std::string_view name) {
+  PERDURE_TRY(survey());
+  PERDURE_ASSIGN(const Model before, find(name));
+  if (!before.durable) PERDURE_TRY(about("keep", name, reach(before)));
+  PERDURE_ASSIGN(const Model model, edit(name, [](Model& edited) { edited.kept = true; }));
+  own_.insert(model.number);
+  if (model.durable)
+    return about("keep", name, pin_write(site_.store(), site_.series(), *model.durable));
+  (void)reach(model);
+  return {};
+}
+
+Status Cache::discard(std::string_view name) {
+  Model before;
+  PERDURE_ASSIGN(const SharedRoster after,
+                 journal_.change([&](const Roster& now) -> Result<Change> {
+                   if (now.find(name) == nullptr) return find_available(now, name).error();
+                   Model model = before = *now.find(name);
+                   if (std::exchange(model.discarded, true)) return Change{};
+                   model.kept = false;
+                   model.holders.clear();
+                   model.drop(model.flushing);
+                   model.drop(model.durable);
+                   return Change{.models = {std::move(model)}};
+                 }));
+  if (after->find(before.number)->dropped.empty()) return {};
+  return about("discard", name, delete_dropped(site_, *after));
+}
+
+Status Cache::wait() { return settle(/*everything=*/true); }
+
+Status Cache::wait_for_own() { return own_.empty() ? Status{} : settle(/*everything=*/false); }
+
+Status Cache::settle(bool everything) {
+  PERDURE_TRY(survey());
+  PERDURE_ASSIGN(const SharedRoster before, journal_.read());
+  const Models due = to_flush(*before);
+  std::map<NodeId, std::vector<std::uint64_t>> asked;
+  std::map<NodeId, Peer> peers;
+  Status outcome;
+  for (const auto& [number, model] : before->models) {
+    if (model->durable || model->holders.empty() || !(everything || own_.contains(number)))
+      continue;
+    if (!peers.contains(model->holders.front())) {
+      Result<Peer> peer = reach(*model);
+      if (!peer.ok() && std::ranges::count(due, model.get()) > 0) {
+        outcome.also(about("flush", model->name, status_of(peer)));
+      }
+      if (!peer.ok()) continue;
+      asked[peer->node].push_back(number);
+      peers.emplace(peer->node, *std::move(peer));
+    } else {
+      asked[model->holders.front()].push_back(number);
+    }
+  }
+  for (const auto& [node, numbers] : asked)
+    outcome.also(Keeper(site_, peers.at(node)).settle(numbers));
+  PERDURE_TRY(outcome);
+
+  // A node that finds its copy damaged has nothing left to flush, and nothing to say.
+  PERDURE_ASSIGN(const SharedRoster after, journal_.read());
+  for (const auto& [number, model] : after->models) {
+    if (!everything && !own_.contains(number)) continue;
+    if (model->kept && !model->is_available() && after->find(model->name) == model.get()) {
+      return make_error(
+          ErrorKind::not_found,
+          "model {} was kept, but has been lost or removed; put it again, or discard it",
+          in_quotes(model->name));
+    }
+    const bool was_due = std::ranges::count(due, number, &Model::number) > 0;
+    if (was_due && model->holders != before->find(number)->holders &&
+        std::ranges::count(to_flush(*after), model.get()) > 0) {
+      return settle(everything);
+    }
+  }
+  return {};
+}
+
+Result<std::vector<Node>> Cache::nodes() {
+  const Result<std::vector<Peer>> peers = site_.list_peers();
+  if (!peers.is(ErrorKind::not_found)) PERDURE_TRY(peers);
+  std::vector<Node> all;
+  for (const Peer& peer : peers.value_or({})) all.push_back({peer, Keeper(site_, peer).status()});
+  return all;
+}
+
+Status Cache::stop() {
+  // What a keeper that was killed has left here takes another to flush and free.
+  if (site_.own_node(IfMissing::fail).ok()) PERDURE_TRY(own_keeper());
+  presence_ = {};
+  PERDURE_ASSIGN(const std::vector<Node> all, nodes());
+  Status outcome;
+  for (const Node& node : all) {
+    if (node.status.ok()) outcome.also(Keeper(site_, node.peer).stop());
+  }
+  return outcome;
+}
+
+}  // namespace perdure::models

@@ -1,0 +1,69 @@
+import json
+from pathlib import Path
+
+import perdure
+import pytest
+from states import assert_same
+
+torch = pytest.importorskip("torch")
+lightning = pytest.importorskip("lightning")
+CheckpointIO = pytest.importorskip("perdure.lightning").CheckpointIO
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+class Module(lightning.LightningModule):
+    def __init__(self, width=4):
+        super().__init__()
+        self.save_hyperparameters()
+        torch.manual_seed(1)
+        self.layer = torch.nn.Linear(width, width)
+
+    def training_step(self, batch):
+        return (self.layer(batch) - batch).square().mean()
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.Adam(self.parameters())
+        return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 2)]
+
+
+def fit(folder, epochs, **options):
+    trainer = lightning.Trainer(
+        max_epochs=epochs,
+        plugins=[CheckpointIO(f"{folder}/store")],
+        callbacks=[lightning.pytorch.callbacks.ModelCheckpoint(folder, save_last=True)],
+        logger=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    module = Module()
+    trainer.fit(module, torch.utils.data.DataLoader(torch.eye(4), 2), **options)
+    return module.state_dict(), trainer.optimizers[0].state_dict()
+
+
+def test_a_fit_resumes_bit_for_bit_and_leaves_only_what_lightning_keeps(place):
+    fit("broken", 3)
+    assert_same(fit("broken", 8, ckpt_path="last"), fit("whole", 8))
+    files = sorted(Path("broken").glob("*.ckpt"))
+    assert [file.name for file in files] == ["epoch=7-step=16.ckpt", "last.ckpt"]
+    named = [version for file in files for version in json.loads(file.read_text())["versions"]]
+    assert [one.version for one in perdure.ls("broken/store")] == sorted(named)
+
+
+def test_what_is_removed_or_replaced_stays_until_its_successor_is_durable(place):
+    io = CheckpointIO(place.store, persistent_bandwidth="8MB/s")
+    for step, name in enumerate(["old", "last", "last"]):
+        io.save_checkpoint({"step": step, "w": torch.randn(1 << 19 if step == 2 else 1)}, name)
+    io.remove_checkpoint("old")
+    assert io.load_checkpoint("old")["step"] == 0
+    pointer = Path("last").read_text()
+    io.teardown()
+    assert not Path("old").exists()
+    assert [one.version for one in perdure.ls(place.store)] == [3]
+
+    # As if a node had been lost during a fourth save.
+    Path("last").write_text(pointer.replace("[3, 2]", "[4, 3]"))
+    with pytest.warns(UserWarning, match="never completed"):
+        assert io.load_checkpoint("last")["step"] == 2
+    torch.save({"step": 9}, "plain")
+    assert io.load_checkpoint("plain") == {"step": 9}
+    io.teardown()
