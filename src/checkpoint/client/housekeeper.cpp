@@ -16,6 +16,7 @@ namespace {
 
 /// A tier that keeps everything gets its warning this many versions before it is full.
 constexpr std::uint64_t versions_of_notice = 3;
+constexpr int outrun_prunes_before_warning = 16;
 /// Some programs put the step in the name, and so write ever more series.
 constexpr std::size_t most_claims = 64;
 constexpr std::size_t most_overdue = 64;
@@ -212,6 +213,10 @@ Status Housekeeper::prune_shelf(const Shelf& shelf, const WriteId& anchor) {
   request.review = reviewed_.erase(shelf) == 0;
   request.on_progress = [this] { worker_.note_progress(); };
   const Result<std::vector<WriteId>> removed = commit_and_prune(store_, request);
+  // Later writes came faster than they could be read. The next prune, or a wait, does the rest.
+  outrun_prunes_ = removed.is(ErrorKind::busy) ? outrun_prunes_ + 1 : 0;
+  if (outrun_prunes_ > 0) unfinished_[shelf] = anchor;
+  if (outrun_prunes_ > 0 && outrun_prunes_ < outrun_prunes_before_warning) return {};
   // The checkpoint is safe, and the version that is in the way will be pruned in its turn.
   if (removed.is(ErrorKind::damaged) || removed.is(ErrorKind::busy)) {
     warn_once(store_.on_tier(role, removed.error()).message);
@@ -266,7 +271,6 @@ Status Housekeeper::prune_prints(const Shelf& shelf, const WriteId& anchor,
 }
 
 void Housekeeper::finish_pruning() {
-  if (!member_.settings.takes_fingerprints()) return;
   post([this]() -> Status {
     for (const auto& [shelf, anchor] : std::exchange(unfinished_, {})) {
       const Status pruned = prune_shelf(shelf, anchor);

@@ -61,7 +61,8 @@ class Housekeeper {
   void abandon(const ShardId& shard);
   /// The same for its fingerprints, once no rank is writing any.
   void abandon_prints(const ShardId& shard);
-  /// Prunes again where a write was spared while its fingerprints may have been in progress.
+  /// Prunes again where a write was spared while its fingerprints may have been in progress, and
+  /// where later writes outran a prune.
   void finish_pruning();
 
  private:
@@ -95,6 +96,7 @@ class Housekeeper {
   bool reclaimed_ = false;
   // Jobs alone use these.
   bool warned_of_filling_ = false;
+  int outrun_prunes_ = 0;  ///< In a row.
   std::string last_warning_;
   std::map<Shelf, LastPrune> last_prunes_;
   std::map<Shelf, WriteId> held_back_;   ///< The anchors of prunes that spared a guarded write.
