@@ -55,15 +55,47 @@ def test_what_is_removed_or_replaced_stays_until_its_successor_is_durable(place)
         io.save_checkpoint({"step": step, "w": torch.randn(1 << 19 if step == 2 else 1)}, name)
     io.remove_checkpoint("old")
     assert io.load_checkpoint("old")["step"] == 0
-    pointer = Path("last").read_text()
+    pointer = json.loads(Path("last").read_text())
+    newest = pointer["versions"][0]
     io.teardown()
     assert not Path("old").exists()
-    assert [one.version for one in perdure.ls(place.store)] == [3]
+    assert [one.version for one in perdure.ls(place.store)] == [newest]
 
     # As if a node had been lost during a fourth save.
-    Path("last").write_text(pointer.replace("[3, 2]", "[4, 3]"))
+    Path("last").write_text(json.dumps(pointer | {"versions": [newest + 1, newest]}))
+    with pytest.warns(UserWarning, match="never completed"):
+        assert io.load_checkpoint("last")["step"] == 2
+    io.save_checkpoint({"step": 3}, "other")
     with pytest.warns(UserWarning, match="never completed"):
         assert io.load_checkpoint("last")["step"] == 2
     torch.save({"step": 9}, "plain")
     assert io.load_checkpoint("plain") == {"step": 9}
+    io.teardown()
+
+
+def test_every_checkpoint_is_flushed_whatever_the_interval(place):
+    io = CheckpointIO(place.store, persistent_interval="1h")
+    for step in range(4):
+        io.save_checkpoint({"step": step}, f"step-{step}")
+    io.teardown()
+    assert [io.load_checkpoint(f"step-{step}")["step"] for step in range(4)] == [0, 1, 2, 3]
+    io.teardown()
+
+
+def test_what_a_failed_save_was_to_replace_stays_for_good(place):
+    io = CheckpointIO(place.store)
+    io.save_checkpoint({"step": 0}, "old")
+    io.teardown()
+    io.load_checkpoint("old")
+    series = Path(place.store, "lightning.series")
+    series.rename("aside")
+    series.symlink_to("/dev/null/nowhere")
+    io.save_checkpoint({"step": 1}, "new")
+    io.remove_checkpoint("old")
+    with pytest.raises(perdure.Error):
+        io.teardown()
+    series.unlink()
+    Path("aside").rename(series)
+    io.teardown()
+    assert io.load_checkpoint("old") == {"step": 0}
     io.teardown()

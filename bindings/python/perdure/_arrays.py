@@ -148,8 +148,8 @@ class _Torch(Array):
     def memory(self, copy: bool) -> _native.Memory:
         tensor = self.tensor.detach()
         if copy or not self.is_direct:
-            device = tensor.device if self._is_reachable else "cpu"
-            tensor = self._torch.empty(tensor.shape, dtype=tensor.dtype, device=device).copy_(tensor)
+            # On the host, since all of a state's copies exist at once, and a GPU may have no room.
+            tensor = self._torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
         # A contiguous tensor of one element may have any stride, which `view` refuses.
         flat = tensor.as_strided((tensor.numel(),), (1,)).view(self._torch.uint8)
         return _native.Memory(self._torch.utils.dlpack.to_dlpack(flat))

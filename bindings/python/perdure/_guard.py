@@ -18,6 +18,11 @@ class Guard:
     def is_in_child(self) -> bool:
         return os.getpid() != self._process
 
+    def close(self) -> None:
+        """Waits for another thread's call, and lets no more in."""
+        with self._lock:
+            self.is_closed = True
+
     def __enter__(self) -> None:
         # Before the lock, which a thread that the child lacks may hold.
         if self.is_in_child:

@@ -74,7 +74,7 @@ def _outside_of(optimizer: Any) -> Callable[[Array], bool]:
 
 def _release(session: _native.Session, guard: Guard, lent: list[_native.Region]) -> None:
     if not guard.is_in_child:
-        guard.is_closed = True
+        guard.close()
         session.release()
         lent.clear()
     else:
@@ -110,6 +110,7 @@ class Run:
         self._team = Team(self._session, self.rank, self.ranks)
         self._guard = Guard("run")
         self._lent: list[_native.Region] = []  # Being copied in the background.
+        self._unstarted: Error | None = None
         self._fenced: weakref.WeakSet[Any] = weakref.WeakSet()
         self._finalizer = weakref.finalize(self, _release, self._session, self._guard, self._lent)
 
@@ -172,7 +173,7 @@ class Run:
         """Waits for the copy that `start` began, if there is one. So does every other call."""
         with self._guard:
             if self._lent:
-                self._report(self._session.fence)
+                self._report(self._end_copy)
 
     def wait(self) -> Level:
         """Waits until the newest versions are as safe as the settings make them, and says how."""
@@ -269,8 +270,20 @@ class Run:
         self._report(lambda: self._session.save(name, version, regions))
 
     def _start(self, name: str, version: int, regions: list[_native.Region]) -> None:
-        self._session.start(name, version, regions)
+        self._lent += regions  # Before the copy can begin, whatever interrupts this.
+        self._unstarted = None
+        try:
+            self._session.start(name, version, regions)
+        except Error as failure:
+            if self.ranks == 1:
+                raise
+            self._unstarted = failure  # The other ranks can hear of it only at the fence.
         self._lent[:] = regions
+
+    def _end_copy(self) -> Error | None:
+        if self._unstarted is not None:
+            raise self._unstarted
+        return self._session.fence()
 
     def _report(self, take: Callable[[], Error | None]) -> None:
         try:

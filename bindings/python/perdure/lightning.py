@@ -10,7 +10,9 @@ import importlib.util
 import json
 import os
 import sys
+import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +78,7 @@ class CheckpointIO(_Base):
         self._location = location
         self._name = name
         self._allow_pickle = allow_pickle
-        self._settings = settings | {"max_versions": 0}
+        self._settings = settings | {"max_versions": 0, "persistent_interval": 0}
         self._run: Run | None = None
         self._next: int | None = None
         self._removed: set[Path] = set()
@@ -97,10 +99,12 @@ class CheckpointIO(_Base):
             raise InvalidArgument("a checkpoint's path must be a local one, with no storage_options")
         run, file = self._open(), Path(path).absolute()
         if self._saves_pending >= _MOST_PENDING or (self._saves_pending and run._session.is_idle()):
-            self._settle(run)
+            self._settle(run.wait)
         if self._next is None:
             self._next = max((one.version for one in run.versions(self._name)), default=0) + 1
-        version, self._next = self._next, self._next + 1
+        # A file may still name a version that was lost, so no number is ever used again.
+        version = max(self._next, time.time_ns() // 1000)
+        self._next = version + 1
         run.save(self._name, version, checkpoint, allow_pickle=self._allow_pickle)
         self._saves_pending += 1
 
@@ -137,18 +141,16 @@ class CheckpointIO(_Base):
     def teardown(self) -> None:
         """Waits until all is durable. A later call opens the store again."""
         run, self._run, self._next = self._run, None, None
-        if run is not None:
-            run.close()
-        self._clear_up()
+        self._settle(run.close if run else lambda: None)
 
     def _versions_at(self, file: Path) -> list[int]:
         pointer = _read_pointer(file) if file.is_file() and not file.is_symlink() else None
         return list(pointer["versions"]) if pointer and pointer["name"] == self._name else []
 
-    def _settle(self, run: Run) -> None:
+    def _settle(self, wait: Callable[[], object]) -> None:
         try:
-            run.wait()
-        except Exception:
+            wait()
+        except BaseException:
             # What stood in for the versions that failed must now stay.
             self._removed.clear()
             self._replaced.clear()

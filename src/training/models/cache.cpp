@@ -13,7 +13,7 @@
 namespace perdure::models {
 namespace {
 
-constexpr Duration between_launches = std::chrono::milliseconds(10);
+constexpr Duration between_tries = std::chrono::milliseconds(10);
 
 Result<const Model*> find_available(const Roster& roster, std::string_view name) {
   const Model* const model = roster.find(name);
@@ -28,6 +28,20 @@ template <class T>
 Result<T> about(std::string_view action, std::string_view name, Result<T> outcome) {
   if (outcome.ok()) return outcome;
   return outcome.error().within(fmt::format("cannot {} model {}", action, in_quotes(name)));
+}
+
+Error not_flushed(const Model& model) {
+  return make_error(ErrorKind::io,
+                    "model {} belongs in the store, but no node has flushed it; discard it if its "
+                    "nodes are lost for good",
+                    in_quotes(model.name));
+}
+
+Status check_not_lost(const Roster& roster, const Model& model) {
+  if (!model.kept || model.is_available() || roster.find(model.name) != &model) return {};
+  return make_error(ErrorKind::not_found,
+                    "model {} was kept, but has been lost or removed; put it again, or discard it",
+                    in_quotes(model.name));
 }
 
 /// The regions' bytes on the host, and their hashes.
@@ -120,7 +134,7 @@ Result<SharedRoster> Cache::roster() {
 Result<Keeper> Cache::own_keeper() {
   const Instant deadline = real_clock().now() + site_.settings().timeout;
   for (bool has_launched = false;;
-       real_clock().sleep(has_launched ? Duration() : between_launches)) {
+       real_clock().sleep(has_launched ? Duration() : between_tries)) {
     Result<Descriptor> presence = site_.lock(users_lock, /*exclusively=*/false);
     Status ready = status_of(presence);
     if (ready.ok()) {
@@ -140,7 +154,13 @@ Result<Keeper> Cache::own_keeper() {
   }
 }
 
-Result<Peer> Cache::reach(const Model& model) const {
+bool Cache::revive_for(const Model& model) {
+  const Result<NodeId> node = site_.own_node(IfMissing::fail);
+  return node.ok() && model.is_on(*node) && own_keeper().ok();
+}
+
+Result<Peer> Cache::reach(const Model& model) {
+  (void)revive_for(model);
   Status failure;
   for (const NodeId holder : model.holders) {
     Result<Peer> peer = site_.find_peer(holder);
@@ -149,7 +169,9 @@ Result<Peer> Cache::reach(const Model& model) const {
     failure.also(answers);
   }
   failure.also(Error{ErrorKind::not_found, "it has been evicted"});
-  return failure.error().within("no node that has it answers");
+  Error error = failure.error().within("no node that has it answers");
+  error.message += "; discard the model if its nodes are lost for good";
+  return error;
 }
 
 Result<Model> Cache::put(Model model, std::span<const RegionData> regions) {
@@ -183,6 +205,7 @@ Result<Fetched> Cache::get(std::string_view name) {
   PERDURE_ASSIGN(Model model, find(name));
   while (true) {
     Result<Fetched> fetched = fetch_model(site_, model);
+    if (!fetched.ok() && revive_for(model)) fetched = fetch_model(site_, model);
     if (fetched.ok()) return fetched;
     // It may have moved meanwhile.
     Result<Model> now = find(name);
@@ -266,49 +289,53 @@ Status Cache::wait() { return settle(/*everything=*/true); }
 
 Status Cache::wait_for_own() { return own_.empty() ? Status{} : settle(/*everything=*/false); }
 
-Status Cache::settle(bool everything) {
-  PERDURE_TRY(survey());
-  PERDURE_ASSIGN(const SharedRoster before, journal_.read());
-  const Models due = to_flush(*before);
+Status Cache::ask_to_settle(const Roster& roster, bool everything) {
+  const Models due = to_flush(roster);
   std::map<NodeId, std::vector<std::uint64_t>> asked;
   std::map<NodeId, Peer> peers;
   Status outcome;
-  for (const auto& [number, model] : before->models) {
-    if (model->durable || model->holders.empty() || !(everything || own_.contains(number)))
+  for (const auto& [number, model] : roster.models) {
+    if (model->durable || model->holders.empty() || !(everything || own_.contains(number))) {
       continue;
-    if (!peers.contains(model->holders.front())) {
-      Result<Peer> peer = reach(*model);
-      if (!peer.ok() && std::ranges::count(due, model.get()) > 0) {
-        outcome.also(about("flush", model->name, status_of(peer)));
-      }
-      if (!peer.ok()) continue;
+    }
+    if (peers.contains(model->holders.front())) {
+      asked[model->holders.front()].push_back(number);
+    } else if (Result<Peer> peer = reach(*model); peer.ok()) {
       asked[peer->node].push_back(number);
       peers.emplace(peer->node, *std::move(peer));
-    } else {
-      asked[model->holders.front()].push_back(number);
+    } else if (std::ranges::count(due, model.get()) > 0) {
+      outcome.also(about("flush", model->name, status_of(peer)));
     }
   }
-  for (const auto& [node, numbers] : asked)
+  for (const auto& [node, numbers] : asked) {
     outcome.also(Keeper(site_, peers.at(node)).settle(numbers));
-  PERDURE_TRY(outcome);
-
-  // A node that finds its copy damaged has nothing left to flush, and nothing to say.
-  PERDURE_ASSIGN(const SharedRoster after, journal_.read());
-  for (const auto& [number, model] : after->models) {
-    if (!everything && !own_.contains(number)) continue;
-    if (model->kept && !model->is_available() && after->find(model->name) == model.get()) {
-      return make_error(
-          ErrorKind::not_found,
-          "model {} was kept, but has been lost or removed; put it again, or discard it",
-          in_quotes(model->name));
-    }
-    const bool was_due = std::ranges::count(due, number, &Model::number) > 0;
-    if (was_due && model->holders != before->find(number)->holders &&
-        std::ranges::count(to_flush(*after), model.get()) > 0) {
-      return settle(everything);
-    }
   }
-  return {};
+  return outcome;
+}
+
+Status Cache::settle(bool everything) {
+  PERDURE_TRY(survey());
+  PERDURE_ASSIGN(const SharedRoster before, journal_.read());
+  const auto is_awaited = [&](const Model* model) {
+    return everything ? model->number < before->next_number() : own_.contains(model->number);
+  };
+  SharedRoster now = before;
+  std::optional<Instant> deadline;
+  // A node that finds its copy damaged has nothing left to flush, and nothing to say.
+  while (true) {
+    PERDURE_TRY(ask_to_settle(*now, everything));
+    PERDURE_ASSIGN(now, journal_.read());
+    const Models due = to_flush(*now);
+    const auto left = std::ranges::find_if(due, is_awaited);
+    if (left == due.end()) break;
+    if (!deadline) deadline = real_clock().now() + site_.settings().timeout;
+    if (real_clock().now() > *deadline) return not_flushed(**left);
+    real_clock().sleep(between_tries);
+  }
+  for (const auto& [number, model] : now->models) {
+    if (is_awaited(model.get())) PERDURE_TRY(check_not_lost(*now, *model));
+  }
+  return pin_kept(site_, *now);
 }
 
 Result<std::vector<Node>> Cache::nodes() {
@@ -328,7 +355,11 @@ Status Cache::stop() {
   for (const Node& node : all) {
     if (node.status.ok()) outcome.also(Keeper(site_, node.peer).stop());
   }
-  return outcome;
+  PERDURE_TRY(outcome);
+  PERDURE_ASSIGN(const SharedRoster after, journal_.read());
+  if (const Models due = to_flush(*after); !due.empty()) return not_flushed(*due.front());
+  for (const auto& [number, model] : after->models) PERDURE_TRY(check_not_lost(*after, *model));
+  return pin_kept(site_, *after);
 }
 
 }  // namespace perdure::models

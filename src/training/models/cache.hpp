@@ -77,10 +77,13 @@ class Cache {
   Status survey();
   Result<SharedRoster> roster();
   Result<Keeper> own_keeper();
+  /// Whether this node holds the model, and has a keeper by now.
+  bool revive_for(const Model& model);
   /// The first holder that answers, which is thereby told of the journal's news.
-  Result<Peer> reach(const Model& model) const;
+  Result<Peer> reach(const Model& model);
   Result<Model> edit(std::string_view name, const std::function<void(Model&)>& change);
   Status settle(bool everything);
+  Status ask_to_settle(const Roster& roster, bool everything);
 
   const Site site_;
   const Launch launch_;

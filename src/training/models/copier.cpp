@@ -86,13 +86,13 @@ Status Copier::copy(const Model& model, const Shelf::Held& held,
   for (std::size_t step = 0; step < peers_.size() && domains.size() <= copies; ++step) {
     const Peer& peer = peers_[(static_cast<std::size_t>(after) + step) % peers_.size()];
     if (domains.contains(peer.domain) || live_peer(peer.node) == nullptr) continue;
-    if (declined_.contains({model.number, peer.node})) break;
+    if (declined_.contains({model.number, peer.node})) continue;
     const Result<std::uint64_t> stored = Keeper(site_, peer).store(model, held.manifest, source);
     if (stored.ok()) domains.insert(peer.domain);
     if (stored.is(ErrorKind::not_found)) return {};
     if (stored.is(ErrorKind::busy)) {
       declined_.emplace(model.number, peer.node);
-      break;
+      continue;
     }
     outcome.also(status_of(stored));
   }

@@ -70,6 +70,17 @@ Result<Change> survey_versions(const Site& site, const Roster& roster) {
   return change;
 }
 
+Status pin_kept(const Site& site, const Roster& roster) {
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(site.tier(), site.series()));
+  for (const auto& [write, listed] : listing.writes) {
+    const Model* const model = roster.find(write.version);
+    if (model != nullptr && model->kept && model->durable == write && !listed.pinned) {
+      PERDURE_TRY(pin_write(site.store(), site.series(), write));
+    }
+  }
+  return {};
+}
+
 Status delete_dropped(const Site& site, const Roster& roster) {
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(site.tier(), site.series()));
   std::vector<WriteId> doomed;

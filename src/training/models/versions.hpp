@@ -15,6 +15,9 @@ namespace perdure::models {
 /// came by `perdure copy` or have outlived the journal, which count as kept.
 Result<Change> survey_versions(const Site& site, const Roster& roster);
 
+/// Pins the kept models that a crash has left without.
+Status pin_kept(const Site& site, const Roster& roster);
+
 /// Deletes the writes that the roster has dropped, unless they are being read.
 Status delete_dropped(const Site& site, const Roster& roster);
 

@@ -260,6 +260,54 @@ TEST_F(Nodes, AServerThatIsStartedAgainHasItsModels) {
   EXPECT_EQ(get(*join(0), 1), "ok");
 }
 
+TEST_F(Nodes, AGetAndAKeepStartTheServerOfTheirNodeAgain) {
+  const auto cache = join(0);
+  ASSERT_OK(put(*cache, 1));
+  servers.erase(0);
+  EXPECT_EQ(get(*cache, 1), "ok");
+  servers.erase(0);
+  ASSERT_OK(cache->keep("1"));
+  ASSERT_OK(cache->wait());
+  EXPECT_THAT(names_in(*cache, "durable"), ElementsAre("1"));
+}
+
+TEST_F(Nodes, AWaitPinsWhatACrashHasLeftUnpinned) {
+  const auto cache = join(0);
+  ASSERT_OK(cache->put({.name = "1", .kept = true}, variant(1)));
+  ASSERT_OK(cache->wait());
+  fs::remove(files_below(sandbox.disk(), ".pin").at(0));
+  ASSERT_OK(cache->wait());
+  EXPECT_EQ(files_below(sandbox.disk(), ".pin").size(), 1U);
+}
+
+TEST_F(Nodes, AKeptModelThatWasLostWithItsNodeFailsAWaitAndAStopUntilItIsDiscarded) {
+  settings.persistent_bandwidth = mib;
+  const std::vector large{tensor_of("all", 9, 16 * mib)};
+  ASSERT_OK(join(0)->put({.name = "large", .kept = true}, large));
+  lose(0);
+  const auto outsider = join(9, /*joins=*/false);
+  EXPECT_THAT(outcome_of(outsider->wait()), HasSubstr("cannot flush model \"large\""));
+  EXPECT_THAT(outcome_of(outsider->stop()), HasSubstr("no node has flushed it"));
+  ASSERT_OK(outsider->discard("large"));
+  EXPECT_OK(outsider->wait());
+  EXPECT_OK(outsider->stop());
+}
+
+TEST_F(Nodes, ACopyPassesOverANodeThatIsFullOfBetterModels) {
+  settings.model_rank = Ranking{"loss"};
+  settings.model_capacity = 2 * tensor_bytes;
+  settings.redundancy = Scheme{1, 0};
+  const auto full = join(1);
+  ASSERT_OK(put(*full, 1, 1));
+  settings.model_capacity = 8 * tensor_bytes;
+  settings.redundancy.reset();
+  const std::array roomy{join(0), join(2)};
+  // Whatever the order round the ring, one of the two meets the full node first.
+  for (const int at : {0, 1}) ASSERT_OK(put(*roomy.at(at), 2 + at, 5));
+  ASSERT_OK(full->wait());
+  for (const char* name : {"2", "3"}) EXPECT_EQ(full->find(name)->holders.size(), 2U);
+}
+
 TEST_F(Nodes, TrialsAtOnceEndWithTheBestDurable) {
   settings.model_rank = Ranking{"loss"};
   settings.model_keep = 3;
