@@ -61,7 +61,7 @@ class PeerProcess {
 class ChannelTest : public NetTest, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
-    if (GetParam() == "ucx" && !has_ucx_plugin) GTEST_SKIP() << "built without UCX";
+    if (GetParam() == "ucx" && !why_no_ucx.empty()) GTEST_SKIP() << why_no_ucx;
     options.transport = GetParam() == "ucx" ? Transport::ucx : Transport::tcp;
   }
 

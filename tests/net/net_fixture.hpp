@@ -13,7 +13,12 @@ using namespace std::chrono_literals;
 using testing::AllOf;
 using testing::HasSubstr;
 
-inline constexpr bool has_ucx_plugin = PERDURE_HAVE_UCX;
+/// Why the tests over UCX skip, or empty.
+#if defined(__SANITIZE_THREAD__)
+inline constexpr std::string_view why_no_ucx = "UCX and ThreadSanitizer both hook memory calls";
+#else
+inline constexpr std::string_view why_no_ucx = PERDURE_HAVE_UCX ? "" : "built without UCX";
+#endif
 
 /// For a wait that should never run out, and for one that is meant to.
 inline constexpr Duration long_wait = 2min;

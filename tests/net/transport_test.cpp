@@ -55,7 +55,7 @@ TEST(RdmaDevice, NeedsAnActivePortAndItsDeviceFile) {
 class UcxTest : public NetTest {
  protected:
   void SetUp() override {
-    if (!has_ucx_plugin) GTEST_SKIP() << "built without UCX";
+    if (!why_no_ucx.empty()) GTEST_SKIP() << why_no_ucx;
     options.transport = Transport::ucx;
   }
 
