@@ -10,6 +10,7 @@ target_link_libraries(_native PRIVATE perdure_elastic perdure_live perdure_model
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_compile_options(nanobind-static PRIVATE -w)
 
 set(programs perdure_cli perdured)
 set(plugins)

@@ -12,7 +12,8 @@ from states import assert_same, noise
 def launch(place, kind, ranks, action):
     command = place.program("ranks.py", kind, place.store, action)
     if kind == "mpi":
-        return place.run("mpiexec.openmpi", "-n", ranks, *command)
+        # With mpi4py as the runner, an exception on one rank ends all.
+        return place.run("mpiexec.openmpi", "-n", ranks, command[0], "-m", "mpi4py", *command[1:])
     started = [place.start(*command, RANK=rank, WORLD_SIZE=ranks) for rank in range(ranks)]
     return [place.finish(process) for process in started]
 

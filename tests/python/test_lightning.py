@@ -8,6 +8,7 @@ from states import assert_same
 torch = pytest.importorskip("torch")
 lightning = pytest.importorskip("lightning")
 CheckpointIO = pytest.importorskip("perdure.lightning").CheckpointIO
+LightningEnvironment = lightning.pytorch.plugins.environments.LightningEnvironment
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -29,7 +30,8 @@ class Module(lightning.LightningModule):
 def fit(folder, epochs, **options):
     trainer = lightning.Trainer(
         max_epochs=epochs,
-        plugins=[CheckpointIO(f"{folder}/store")],
+        # Left to find its cluster, Lightning would start MPI in this process.
+        plugins=[CheckpointIO(f"{folder}/store"), LightningEnvironment()],
         callbacks=[lightning.pytorch.callbacks.ModelCheckpoint(folder, save_last=True)],
         logger=False,
         enable_progress_bar=False,

@@ -77,12 +77,14 @@ def test_fortran_order_and_bfloat16_are_kept(run):
 def test_any_dlpack_array_comes_back_as_numpys(run):
     class Foreign:
         def __init__(self, array):
-            self.__dlpack__ = array.__dlpack__
+            self.array = array
+
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options)
 
         def __dlpack_device__(self):
             return (1, 0)
 
-    Foreign.__dlpack__ = None
     run.save("train", 1, [Foreign(GRID), Foreign(GRID[:, 1::2])])
     assert_same(run.load("train"), [GRID, GRID[:, 1::2]])
 

@@ -50,7 +50,8 @@ with perdure.open(store, group=group) as run:
         assert run.wait() == "durable"
         assert_same(run.load("train", 1), mine)
         into = state_of(9)
-        expect(perdure.Mismatch, "rank 1", run.load, "train", into={} if run.rank else into)
+        says = "`into` lacks" if run.rank else "rank 1: the keys of state differ"
+        expect(perdure.Mismatch, says, run.load, "train", into={} if run.rank else into)
         assert_same(into, state_of(9))
         assert_same(run.load("train", into=into), mine)
     else:
