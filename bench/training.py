@@ -162,7 +162,7 @@ def bytes_written_by_server(store: Path) -> int:
     """As the kernel counts what goes to disks, so with all that was deleted again."""
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            if f"PERDURE_BENCH={store}".encode() in (process / "environ").read_bytes().split(b"\0"):
+            if f"BENCH_STORE={store}".encode() in (process / "environ").read_bytes().split(b"\0"):
                 return int((process / "io").read_text().split("write_bytes: ")[1].split()[0])
         except OSError:
             continue
@@ -170,11 +170,11 @@ def bytes_written_by_server(store: Path) -> int:
 
 
 def cache_each(store: Path, base: dict[str, Any], tuned: tuple[str, ...], seed: int) -> tuple[int, float]:
-    os.environ["PERDURE_BENCH"] = str(store)
+    os.environ["BENCH_STORE"] = str(store)
     options: dict[str, Any] = {"capacity": "2GiB", "persistent_bandwidth": CAP}
     start = time.perf_counter()
     with perdure.ModelCache.open(store, lowest="loss", keep_best=BEST, **options) as cache:
-        del os.environ["PERDURE_BENCH"]
+        del os.environ["BENCH_STORE"]
         waited = time.perf_counter() - start
         try:
             losses = []

@@ -34,6 +34,12 @@ program heat
   do while (step < steps)
     call advance()
     step = step + 1
+    if (state%should_stop()) then
+      call announce("suspending")
+      call state%suspend(step)
+      call MPI_Finalize()
+      stop perdure_exit_suspended, quiet=.true.
+    end if
     if (mod(step, every) /= 0) cycle
     call state%checkpoint(step)
     call announce("checkpoint")

@@ -48,6 +48,12 @@ int main(int argc, char** argv) {
 
   while (estimate.rounds < rounds) {
     play_round(&estimate);
+    int stop = 0;
+    check(perdure_should_stop(pi, &stop));
+    if (stop) {
+      check(perdure_suspend(pi, estimate.rounds));
+      return PERDURE_EXIT_SUSPENDED;
+    }
     int due = 0;
     check(perdure_due(pi, &due));
     if (due || estimate.rounds == rounds) check(perdure_checkpoint(pi, estimate.rounds));

@@ -15,7 +15,8 @@ std::string overview(std::span<const Verb> verbs) {
   for (const Verb& verb : verbs) text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);
   return text +
          "\nRun `perdure COMMAND --help` for its arguments, or `perdure demo` to see it work.\n"
-         "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it, 3 undecided.\n";
+         "Exit status: 0 success, 1 damaged, stale or different, 2 could not do it, 3 undecided,\n"
+         "75 suspended.\n";
 }
 
 std::string overview(const Verb& parent) {
@@ -53,7 +54,7 @@ CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
   return option;
 }
 
-Result<Exit> run_verb(const Verb& verb, std::span<const std::string> words) {
+Result<Exit> parse_and_run(const Verb& verb, std::span<const std::string> words) {
   if (!verb.actions.empty()) {
     if (words.empty() || words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
       fmt::print(words.empty() ? stderr : stdout, "{}", overview(verb));
@@ -62,7 +63,7 @@ Result<Exit> run_verb(const Verb& verb, std::span<const std::string> words) {
     PERDURE_ASSIGN(const Verb* found,
                    find_verb(verb.actions, words[0], fmt::format("perdure {}", verb.name)));
     const std::string name = fmt::format("{} {}", verb.name, found->name);
-    return run_verb({name, found->summary, found->parameters, found->run}, words.subspan(1));
+    return parse_and_run({name, found->summary, found->parameters, found->run}, words.subspan(1));
   }
   Arguments::Values values;
   if (verb.passes_arguments_on) {
@@ -76,8 +77,18 @@ Result<Exit> run_verb(const Verb& verb, std::span<const std::string> words) {
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("REQUIRED", "(required)");
   std::map<std::string, const CLI::Option*> options;
+  std::string advice = fmt::format("see `perdure {} --help`", verb.name);
   for (const Parameter& parameter : verb.parameters) {
-    options.emplace(parameter.name, declare(app, parameter));
+    if (parameter.arity != Arity::command) {
+      options.emplace(parameter.name, declare(app, parameter));
+      continue;
+    }
+    app.footer(fmt::format("Last of all:\n  -- {:<19}{}", parameter.name, parameter.help));
+    const auto dashes = std::ranges::find(words, "--");
+    if (dashes == words.end()) advice = "a command goes after `--`; " + advice;
+    if (words.end() - dashes > 1)
+      values[std::string(parameter.name)].assign(dashes + 1, words.end());
+    words = {words.begin(), dashes};
   }
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
@@ -85,8 +96,7 @@ Result<Exit> run_verb(const Verb& verb, std::span<const std::string> words) {
     fmt::print("{}", app.help());
     return Exit::success;
   } catch (const CLI::ParseError& error) {
-    return make_error(ErrorKind::invalid_argument, "{}; see `perdure {} --help`", error.what(),
-                      verb.name);
+    return make_error(ErrorKind::invalid_argument, "{}; {}", error.what(), advice);
   }
   for (const auto& [name, option] : options) {
     if (option->count() > 0) values[name] = option->results();
@@ -107,14 +117,14 @@ Result<Exit> run_command(std::span<const Verb> verbs, std::span<const std::strin
   }
   if (words[0] == "help" && words.size() > 1) {
     PERDURE_ASSIGN(const Verb* verb, find_verb(verbs, words[1]));
-    return run_verb(*verb, std::vector<std::string>{"--help"});
+    return parse_and_run(*verb, std::vector<std::string>{"--help"});
   }
   if (words[0] == "help" || words[0] == "--help" || words[0] == "-h") {
     fmt::print("{}", overview(verbs));
     return Exit::success;
   }
   PERDURE_ASSIGN(const Verb* verb, find_verb(verbs, words[0]));
-  return run_verb(*verb, words.subspan(1));
+  return parse_and_run(*verb, words.subspan(1));
 }
 
 }  // namespace perdure::cli

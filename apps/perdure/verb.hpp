@@ -19,9 +19,11 @@ enum class Exit : std::uint8_t {
   negative = 1,   ///< The command ran, and its answer is "damaged", "stale" or "different".
   failure = 2,    ///< It could not be done. Every Error ends as this.
   undecided = 3,  ///< What is left of two runs proves neither "same" nor "different".
+  // A verb that runs a command passes on its status, which may be any.
 };
 
-enum class Arity : std::uint8_t { flag, optional, required, repeated };
+/// A `command` is all that follows "--".
+enum class Arity : std::uint8_t { flag, optional, required, repeated, command };
 
 struct Parameter {
   std::string_view name;  ///< "--keep" for an option, or "STORE" for a positional argument.

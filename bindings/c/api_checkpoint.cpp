@@ -88,6 +88,24 @@ perdure_status perdure_due(perdure_checkpointer* checkpointer, int* due) {
   });
 }
 
+perdure_status perdure_should_stop(perdure_checkpointer* checkpointer, int* stop) {
+  return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
+    series.selection().end_trial();
+    // The other ranks count on this call, whatever its arguments.
+    PERDURE_ASSIGN(const bool agreed, series.session().should_stop());
+    PERDURE_TRY(require(stop, "the place for the answer"));
+    *stop = agreed ? 1 : 0;
+    return {};
+  });
+}
+
+perdure_status perdure_suspend(perdure_checkpointer* checkpointer, int64_t version) {
+  const perdure_status status =
+      with_series(checkpointer, [&](SeriesHandle& series) { return series.suspend(version); });
+  perdure_release(checkpointer);
+  return status;
+}
+
 perdure_status perdure_wait(perdure_checkpointer* checkpointer, perdure_level* level) {
   return with_series(checkpointer, [&](SeriesHandle& series) -> Status {
     PERDURE_ASSIGN(const Level reached, series.session().wait());

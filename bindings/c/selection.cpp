@@ -68,7 +68,15 @@ Found Selection::restore(std::int64_t request, const Result<std::vector<WantedRe
 
   Trials& trials = session_.trials();
   std::unique_ptr<Transfer> transfer;
+  // In one pass, damage has the search go on to an older version, but a callback's failure doesn't.
+  const bool is_one_pass =
+      !was_selected && afterwards == Afterwards::finish && !session_.settings().check_first;
+  Status room;
   const auto prepare = [&]() -> Status {
+    if (is_one_pass) {
+      PERDURE_ASSIGN(transfer, version_->plan(*wishes));
+      return fill(*transfer, *wanted, room);
+    }
     if (!was_selected && afterwards == Afterwards::stay_selected) PERDURE_TRY(version_->inspect());
     PERDURE_ASSIGN(transfer, version_->prepare(*wishes));
     return {};
@@ -80,7 +88,8 @@ Found Selection::restore(std::int64_t request, const Result<std::vector<WantedRe
 
   const WriteId write = version_->write();
   if (outcome.ok()) {
-    outcome = fill(*transfer, *wanted);
+    if (!is_one_pass) outcome = fill(*transfer, *wanted, room);
+    if (outcome.ok()) outcome = room.ok() ? deserialize(*wanted) : room;
     is_partly_restored_ = outcome.ok();
     outcome.ok() ? trials.withdraw() : trials.fail();
   }
@@ -119,23 +128,27 @@ Error Selection::excuse(Error error) {
   return error;
 }
 
-Status Selection::fill(Transfer& transfer, const std::vector<WantedRegion>& wanted) {
-  Group& group = session_.group();
+Status Selection::fill(Transfer& transfer, const std::vector<WantedRegion>& wanted, Status& room) {
   const auto buffers =
       without_exceptions([&] { return make_room(wanted, transfer.plan().grants); });
-  Status outcome = group.agree(status_of(buffers));
-  if (outcome.ok()) {
+  room = session_.group().agree(status_of(buffers));
+  Status filled;
+  if (room.ok()) {
     const std::shared_ptr<void> filling = session_.begin_filling();
-    outcome = transfer.fill(*buffers);
+    filled = transfer.fill(*buffers);
   }
+  if (room.ok() && filled.ok()) return {};
+  for (const WantedRegion& one : wanted) one.region->end_restore();
+  return filled;
+}
+
+Status Selection::deserialize(const std::vector<WantedRegion>& wanted) {
   Status loaded;
   for (const WantedRegion& one : wanted) {
-    if (outcome.ok() && loaded.ok()) {
-      loaded = without_exceptions([&] { return one.region->deserialize(); });
-    }
+    if (loaded.ok()) loaded = without_exceptions([&] { return one.region->deserialize(); });
     one.region->end_restore();
   }
-  return outcome.ok() ? group.agree(loaded) : outcome;
+  return session_.group().agree(loaded);
 }
 
 Status Selection::reject(const char* reason) {

@@ -55,8 +55,10 @@ class Selection {
   void await_notes();
   /// Collective. Passes on an error that is no fault of the version's, and so isn't counted.
   Error excuse(Error error);
+  /// Collective. Returns the storage's failure. If the regions make no `room`, it reads nothing.
+  Status fill(Transfer& transfer, const std::vector<WantedRegion>& wanted, Status& room);
   /// Collective.
-  Status fill(Transfer& transfer, const std::vector<WantedRegion>& wanted);
+  Status deserialize(const std::vector<WantedRegion>& wanted);
   /// Ends the selection when every rank is known to have read what it needs.
   void finish();
   bool answers(std::int64_t request) const;

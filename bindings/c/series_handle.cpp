@@ -1,5 +1,7 @@
 #include "c/series_handle.hpp"
 
+#include <perdure/perdure.h>
+
 #include "base/log.hpp"
 #include "c/layout.hpp"
 
@@ -100,6 +102,13 @@ Found SeriesHandle::restore(std::int64_t request, const Result<std::vector<Wante
     expect();
   }
   return version;
+}
+
+Status SeriesHandle::suspend(std::int64_t version) {
+  Status outcome = session_->suspend(
+      [&] { return version == PERDURE_NEWEST ? Status{} : status_of(checkpoint(version)); });
+  outcome.also(close());
+  return outcome;
 }
 
 Status SeriesHandle::close() {

@@ -34,6 +34,8 @@ class SeriesHandle {
   Found restore(std::int64_t request);
   Found restore_only(std::int64_t request, const char* const* names, std::size_t count);
   Result<const analysis::Course*> check_reference() { return live_.check(*session_); }
+  /// Closes too.
+  Status suspend(std::int64_t version);
   Status close();
 
   FileArea& files() { return files_; }

@@ -34,7 +34,8 @@ void announce(const char* event, std::int64_t step) {
   std::fflush(stdout);
 }
 
-void solve(const heat::Arguments& arguments) {
+/// Returns the exit status.
+int solve(const heat::Arguments& arguments) {
   const int n = arguments.size;
   heat::Plate plate(n, world_rank(), world_size());
   heat::Grid grid = plate.initial_grid();
@@ -65,6 +66,10 @@ void solve(const heat::Arguments& arguments) {
     finish_copy();
     std::swap(grid, next);
     ++step;
+    if (state.should_stop()) {
+      announce("suspending", step);
+      return state.suspend(step);
+    }
     if (!is_due()) continue;
     if (arguments.two_phase) {
       state.start(step);
@@ -85,6 +90,7 @@ void solve(const heat::Arguments& arguments) {
                 seconds);
     std::fflush(stdout);
   }
+  return 0;
 }
 
 int run(int argc, const char* const* argv) {
@@ -95,11 +101,8 @@ int run(int argc, const char* const* argv) {
     if (world_rank() == 0) std::fprintf(stderr, "perdure-heat: %s\n", error.what());
     return failure_status;
   }
-  if (!arguments.help) {
-    solve(arguments);
-  } else if (world_rank() == 0) {
-    std::fputs(heat::usage, stdout);
-  }
+  if (!arguments.help) return solve(arguments);
+  if (world_rank() == 0) std::fputs(heat::usage, stdout);
   return 0;
 }
 

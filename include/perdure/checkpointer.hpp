@@ -181,6 +181,20 @@ class Checkpointer {
   }
 
   /// Collective.
+  bool should_stop() {
+    int stop = 0;
+    check(perdure_should_stop(handle(), &stop));
+    return stop != 0;
+  }
+
+  /// Collective. Returns the status to exit with. It is closed even if this throws.
+  int suspend(std::int64_t version = PERDURE_NEWEST) {
+    handle();
+    check(perdure_suspend(handle_.release(), version));
+    return PERDURE_EXIT_SUSPENDED;
+  }
+
+  /// Collective.
   Level wait() {
     perdure_level level = PERDURE_LEVEL_NONE;
     check(perdure_wait(handle(), &level));
@@ -286,7 +300,7 @@ class Checkpointer {
     if (handle_) check(perdure_close(handle_.release()));
   }
 
-  /// For calls to the C API, other than perdure_close and perdure_release.
+  /// For calls to the C API, other than those that free it.
   perdure_checkpointer* handle() const {
     if (!handle_) throw Error(PERDURE_ERROR_WRONG_STATE, "the checkpointer has been closed");
     return handle_.get();

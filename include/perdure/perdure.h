@@ -161,6 +161,23 @@ enum {
  * in the optional `level`. Fails with any rank's failure since the previous wait. */
 PERDURE_API perdure_status perdure_wait(perdure_checkpointer* checkpointer, perdure_level* level);
 
+/* ---- Stepping aside ---- */
+
+/* Collective. Sets `*stop` to 1 if the job is to suspend: `perdure suspend` has asked, its time
+ * limit is near, or a signal has come (see the `stop_signals` setting). All ranks get 1 at the same
+ * call, and from then on. It is cheap enough for every step. */
+PERDURE_API perdure_status perdure_should_stop(perdure_checkpointer* checkpointer, int* stop);
+
+/* Collective. Takes `version`, or with PERDURE_NEWEST no further one, and waits until the job can
+ * be resumed from it. It frees the checkpointer even if that fails. The program should then exit
+ * with PERDURE_EXIT_SUSPENDED.
+ *
+ * Under `perdure preempt` it doesn't return: it flushes stdio, gives the regions' memory back as it
+ * is saved, and waits for the supervisor to end the process. No other thread may read them then. */
+PERDURE_API perdure_status perdure_suspend(perdure_checkpointer* checkpointer, int64_t version);
+
+enum { PERDURE_EXIT_SUSPENDED = 75 };
+
 /* ---- Comparing with a reference run ---- */
 
 typedef int32_t perdure_verdict;
@@ -216,7 +233,8 @@ enum {
  *
  * No rank's buffers are touched until that holds on all ranks, and every byte has been checked.
  * Arrays are filled first, and then deserializers run in the order of protection. If a callback or
- * the storage fails at that stage, the state is partly restored. */
+ * the storage fails at that stage, the state is partly restored. With `check_first = false`, each
+ * chunk is checked as it is filled in, so any error may leave it so. */
 PERDURE_API perdure_status perdure_restore(perdure_checkpointer* checkpointer, int64_t version,
                                            int64_t* restored);
 /* Collective. The same for `count` protected regions, which may differ from rank to rank. The

@@ -10,6 +10,7 @@
 //       compute(grid);
 //       ++step;
 //       if (heat.due()) heat.checkpoint(step);
+//       if (heat.should_stop()) return heat.suspend(step);
 //     }
 //     heat.close();
 

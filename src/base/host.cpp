@@ -144,6 +144,21 @@ std::uint64_t random_id() {
 
 ProcessId this_process() { return {machine_id(), static_cast<std::uint32_t>(::getpid())}; }
 
+std::uint64_t resident_bytes(std::uint32_t pid) {
+  const std::string line = read_small_file(fmt::format("/proc/{}/statm", pid)).value_or("");
+  const auto fields = split(line, ' ');
+  const auto pages = fields.size() > 1 ? whole_number<std::uint64_t>(fields[1]) : std::nullopt;
+  return pages.value_or(0) * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+}
+
+std::optional<std::uint64_t> start_ticks(std::uint32_t pid) {
+  const std::string line = read_small_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
+  constexpr std::size_t start_time = 20;
+  return fields.size() > start_time ? whole_number<std::uint64_t>(fields[start_time])
+                                    : std::nullopt;
+}
+
 std::optional<bool> is_running(ProcessId process) {
   if (process.machine != machine_id()) return std::nullopt;
   // To kill(), zero and negative numbers are groups of processes.

@@ -44,6 +44,13 @@ struct ProcessId {
 
 ProcessId this_process();
 
+/// The memory that a process on this machine has mapped and resident; 0 if it has ended.
+std::uint64_t resident_bytes(std::uint32_t pid);
+
+/// When a process on this machine began, in ticks since the boot, which tells it from a later one
+/// with its number.
+std::optional<std::uint64_t> start_ticks(std::uint32_t pid);
+
 /// Whether it still runs (a zombie does not), or nothing if it is on another machine.
 std::optional<bool> is_running(ProcessId process);
 

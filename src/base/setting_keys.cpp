@@ -115,6 +115,9 @@ constexpr auto keys = std::to_array<SettingKey>({
     {"model_capacity", "auto", set_unless_auto<&Settings::model_capacity, parse_positive_size>},
     {"model_eviction", "score", set<&Settings::model_eviction, parse_eviction>},
     {"model_linger", "1h", set<&Settings::model_linger, parse_duration>},
+    {"time_limit", "auto", set_unless_auto<&Settings::time_limit, parse_age_limit>},
+    {"stop_signals", "auto", set_unless_auto<&Settings::stop_signals, parse_switch>},
+    {"check_first", "true", set<&Settings::check_first, parse_switch>},
 
     // VeloC's other keys. Checksums are always on, so `chksum` has nothing left to ask for.
     {"threaded", "false", set_threaded},

@@ -123,6 +123,10 @@ struct Settings {
   Eviction model_eviction = Eviction::score;  ///< Without a ranking, that too is by recency.
   Duration model_linger = std::chrono::hours(1);
 
+  std::optional<Duration> time_limit;  ///< Unset: the scheduler's. 0: none.
+  std::optional<bool> stop_signals;    ///< Unset: under a supervisor.
+  bool check_first = true;             ///< A restore checks all before it fills anything.
+
   bool takes_fingerprints() const { return fingerprint_atol || fingerprint_rtol; }
 };
 

@@ -88,4 +88,22 @@ bool ChildProcess::read_some(Duration patience) {
   return count > 0;
 }
 
+Result<ProgramOutput> run_to_end(const std::vector<std::string>& command) {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  PERDURE_ASSIGN(ChildProcess child, ChildProcess::start(command, std::move(environment)));
+  const Instant deadline = real_clock().now() + std::chrono::seconds(30);
+  ProgramOutput output;
+  while (!child.outcome()) {
+    if (real_clock().now() > deadline) {
+      return make_error(ErrorKind::timeout, "{} doesn't answer", command.front());
+    }
+    for (std::string& line : child.read_lines(std::chrono::milliseconds(2))) {
+      output.lines.push_back(std::move(line));
+    }
+  }
+  output.status = *child.outcome();
+  return output;
+}
+
 }  // namespace perdure::cli

@@ -42,4 +42,12 @@ class ChildProcess {
   std::optional<int> outcome_;
 };
 
+struct ProgramOutput {
+  int status = 0;
+  std::vector<std::string> lines;
+};
+
+/// Asks a program something, in this process's environment. It gets half a minute to answer.
+Result<ProgramOutput> run_to_end(const std::vector<std::string>& command);
+
 }  // namespace perdure::cli

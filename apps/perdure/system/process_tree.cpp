@@ -29,8 +29,9 @@ std::optional<pid_t> parent_process(pid_t process) {
   return fields.size() > 2 ? whole_number<pid_t>(fields[2]) : std::nullopt;
 }
 
-/// Leaves out the processes in `apart_from`, and all below them.
-std::vector<pid_t> collect_below(pid_t ancestor, const std::vector<pid_t>& apart_from) {
+}  // namespace
+
+std::vector<pid_t> descendants_of(pid_t ancestor, const std::vector<pid_t>& apart_from) {
   std::multimap<pid_t, pid_t> children;
   for (const DirectoryEntry& entry : real_file_system().list("/proc").value_or({})) {
     const auto process = whole_number<pid_t>(entry.name);
@@ -45,9 +46,9 @@ std::vector<pid_t> collect_below(pid_t ancestor, const std::vector<pid_t>& apart
   return found;
 }
 
-}  // namespace
-
-std::vector<pid_t> descendants_of(pid_t ancestor) { return collect_below(ancestor, {}); }
+std::string process_name(pid_t process) {
+  return std::string(trimmed(read_small_file(fmt::format("/proc/{}/comm", process)).value_or("")));
+}
 
 bool runs_program(pid_t process, const std::string& program) {
   std::error_code error;
@@ -77,7 +78,7 @@ void DescendantGuard::end_all() const {
 }
 
 std::vector<pid_t> DescendantGuard::started_here() const {
-  return collect_below(::getpid(), inherited_);
+  return descendants_of(::getpid(), inherited_);
 }
 
 }  // namespace perdure::cli

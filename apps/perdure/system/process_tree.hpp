@@ -8,7 +8,11 @@
 namespace perdure::cli {
 
 /// The children of a process, their children, and so on, as /proc shows them now.
-std::vector<pid_t> descendants_of(pid_t ancestor);
+/// Leaves out the processes in `apart_from`, and all below them.
+std::vector<pid_t> descendants_of(pid_t ancestor, const std::vector<pid_t>& apart_from = {});
+
+/// The first 15 characters of its program's name; "" if it has ended.
+std::string process_name(pid_t process);
 
 /// Whether a process is executing that file.
 bool runs_program(pid_t process, const std::string& program);

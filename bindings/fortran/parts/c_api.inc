@@ -21,6 +21,8 @@ module perdure_constants
   integer, parameter :: perdure_verdict_agrees = 0, perdure_verdict_undecided = 1, &
                         perdure_verdict_left = 2
 
+  integer, parameter :: perdure_exit_suspended = 75
+
   ! In place of a version's number.
   integer, parameter :: perdure_newest = -1, perdure_selected = -2
 

@@ -134,6 +134,16 @@
       type(c_ptr), value :: handle
       integer(c_int), intent(inout) :: due
     end function
+    integer(c_status) function c_should_stop(handle, answer) bind(c, name="perdure_should_stop")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), intent(inout) :: answer
+    end function
+    integer(c_status) function c_suspend(handle, version) bind(c, name="perdure_suspend")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int64_t), value :: version
+    end function
     integer(c_status) function c_wait(handle, level) bind(c, name="perdure_wait")
       import
       type(c_ptr), value :: handle

@@ -29,7 +29,7 @@ module perdure_checkpointers
     procedure :: close, release, handle
     procedure :: protect_serialized, unprotect, expect_marks, set_stream
     procedure :: checkpoint, begin, add, add_all, commit, abort => abort_checkpoint
-    procedure :: start, fence, due, wait, check_reference
+    procedure :: start, fence, due, should_stop, suspend, wait, check_reference
     procedure :: restore, restore_only, choose_range, reject
     procedure :: select, stored_ranks, stored_all, stored_find
     procedure :: files_folder, files_add, files_discard
@@ -141,7 +141,7 @@ contains
     self%c = c_null_ptr
   end subroutine release
 
-  ! For a program's C code, which may make any call but perdure_close and perdure_release.
+  ! For a program's C code, which may make any call but those that free it.
   type(c_ptr) function handle(self)
     class(perdure_checkpointer), intent(in) :: self
 

@@ -94,6 +94,31 @@
     due = answer /= 0
   end function due
 
+  logical function should_stop(self, stat, errmsg)
+#include "call.inc"
+    integer(c_int) :: answer
+
+    answer = 0
+    call report(c_should_stop(self%c, answer), stat, errmsg)
+    should_stop = answer /= 0
+  end function should_stop
+
+  ! It is closed even if this fails.
+  subroutine suspend(self, version, stat, errmsg)
+    class(perdure_checkpointer), intent(inout) :: self
+    class(*), intent(in), optional :: version
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t) :: number
+    integer(c_status) :: status
+
+    number = perdure_newest
+    if (present(version)) number = as_int64(version)
+    status = c_suspend(self%c, number)
+    self%c = c_null_ptr
+    call report(status, stat, errmsg)
+  end subroutine suspend
+
   subroutine wait(self, level, stat, errmsg)
 #include "call.inc"
     integer, intent(out), optional :: level

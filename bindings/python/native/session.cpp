@@ -22,7 +22,8 @@ class PythonSession {
  public:
   PythonSession(nb::handle sources, nb::object group, std::optional<std::uint32_t> owner) {
     const SettingsSources converted = sources_of(sources);
-    SessionOptions options{.owner = owner, .expects_same_command = false};
+    SessionOptions options{
+        .owner = owner, .expects_same_command = false, .copies_in_parallel = true};
     if (!group.is_none()) options.group = make_python_group(std::move(group));
     session_ = unlocked([&] {
       options.settings = load_settings(converted);
@@ -46,6 +47,15 @@ class PythonSession {
   void start(const std::string& name, std::uint64_t version, const nb::list& regions) {
     std::vector<RegionData> data = data_of(regions);
     unlocked([&] { return session_->start(name, version, std::move(data)); });
+  }
+
+  void suspend(const std::optional<std::string>& name, std::uint64_t version,
+               const nb::list& regions) {
+    const std::vector<RegionData> data = data_of(regions);
+    unlocked([&] {
+      return session_->suspend(
+          [&] { return name ? status_of(session_->checkpoint(*name, version, data)) : Status{}; });
+    });
   }
 
   nb::object fence() {
@@ -183,6 +193,9 @@ void bind_session(nb::module_& module) {
              return unlocked([&] { return Result<bool>(self.session().is_idle()); });
            })
       .def("due", [](Self& self) { return unlocked([&] { return self.session().due(); }); })
+      .def("should_stop",
+           [](Self& self) { return unlocked([&] { return self.session().should_stop(); }); })
+      .def("suspend", &Self::suspend, "name"_a.none(), "version"_a, "regions"_a)
       .def("wait",
            [](Self& self) {
              return std::string(name_of(unlocked([&] { return self.session().wait(); })));

@@ -1,11 +1,12 @@
 """Saving and loading a job's state."""
 
+import contextlib
 import operator
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, SupportsIndex, cast
+from typing import Any, Literal, SupportsIndex, cast, overload
 
 from . import _native
 from ._arrays import Array
@@ -21,6 +22,7 @@ from ._stores import Version
 from ._unpack import check_keys
 
 Level = Literal["none", "staged", "local", "redundant", "durable"]
+_EXIT_SUSPENDED = 75
 
 
 @dataclass(frozen=True)
@@ -163,11 +165,7 @@ class Run:
     ) -> None:
         """A save that returns before its copy. No array in `state` may change until `fence`."""
         with self._guard:
-            with self._team.together():
-                number = check_new_version(name, version)
-                packer = Packer(allow_pickle)
-                tree = packer.pack(state)
-            self._start(name, number, self._regions(packer, tree))
+            self._start(*self._capture(name, version, state, allow_pickle=allow_pickle))
 
     def fence(self) -> None:
         """Waits for the copy that `start` began, if there is one. So does every other call."""
@@ -184,6 +182,39 @@ class Run:
         """Whether the `interval` setting calls for a save. It is cheap enough for each step."""
         with self._guard:
             return self._session.due()
+
+    def should_stop(self) -> bool:
+        """Whether the job is to suspend. All ranks hear so at the same call, which is cheap."""
+        with self._guard:
+            return self._session.should_stop()
+
+    @overload
+    def suspend(self) -> int: ...
+    @overload
+    def suspend(
+        self, name: str, version: SupportsIndex, state: object, *, allow_pickle: bool = False
+    ) -> int: ...
+    def suspend(self, *what: Any, allow_pickle: bool = False, **named: Any) -> int:
+        """Saves, if given what `save` takes, and closes. Returns the status to exit with.
+
+        Under `perdure preempt` it doesn't return, since the arrays lose their memory.
+        """
+        with self._guard:
+            name: str | None = None
+            number, regions = 0, list[_native.Region]()
+            if what or named:
+                name, number, regions = self._capture(*what, allow_pickle=allow_pickle, **named)
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(AttributeError, OSError, ValueError):
+                    stream.flush()
+            try:
+                self._session.suspend(name, number, regions)
+            except Error:
+                with contextlib.suppress(Error):
+                    self._close()
+                raise
+            self._close()
+        return _EXIT_SUSPENDED
 
     def latest(self, name: str) -> int | None:
         """The version that `load` would give, or None. It checks every byte to be sure of that."""
@@ -248,12 +279,24 @@ class Run:
         if self._guard.is_closed or self._guard.is_in_child:
             return
         with self._guard:
-            try:
-                self._session.close()
-            finally:
-                self._finalizer()
-            if self._ranks:
-                self._ranks.close()
+            self._close()
+
+    def _close(self) -> None:
+        try:
+            self._session.close()
+        finally:
+            self._finalizer()
+        if self._ranks:
+            self._ranks.close()
+
+    def _capture(
+        self, name: str, version: SupportsIndex, state: object, *, allow_pickle: bool
+    ) -> tuple[str, int, list[_native.Region]]:
+        with self._team.together():
+            number = check_new_version(name, version)
+            packer = Packer(allow_pickle)
+            tree = packer.pack(state)
+        return name, number, self._regions(packer, tree)
 
     def _regions(self, packer: Packer, tree: Any) -> list[_native.Region]:
         shared = self._team.find_replicated(packer)

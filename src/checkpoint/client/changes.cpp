@@ -4,10 +4,14 @@
 #include <cstring>
 
 #include "base/log.hpp"
+#include "base/threads.hpp"
 #include "kernels/copy.hpp"
 
 namespace perdure {
 namespace {
+
+/// Less doesn't pay for starting a thread.
+constexpr std::uint64_t copy_piece = 16 * mib;
 
 void warn_of_missed_change(const RegionInfo& region, std::uint64_t offset) {
   warn(
@@ -43,6 +47,7 @@ Changes::Changes(const Membership& member)
 
 void Changes::begin(const ShardId& /*shard*/, const std::shared_ptr<SlotFile>& slot) {
   if (distrusted_.exchange(false)) holdings_.clear();
+  to_copy_.clear();
   before_ = {};
   after_ = {slot, {}};
   for (Holding& holding : holdings_) {
@@ -79,7 +84,24 @@ Status Changes::copy(const RegionData& region, std::span<Chunk> chunks) {
       return copy_changed(region, *held->second, chunks);
     }
   }
-  return start_copy(region, &after_.slot.lock()->memory()[offset], region.view());
+  std::byte* const to = &after_.slot.lock()->memory()[offset];
+  const ByteView all = region.view();
+  if (region.queue) return start_copy(region, to, all);
+  for (std::uint64_t done = 0; done < all.size(); done += copy_piece) {
+    to_copy_.emplace_back(to + done, all.subspan(done, std::min(copy_piece, all.size() - done)));
+  }
+  return {};
+}
+
+void Changes::finish_copies(std::size_t threads) {
+  std::uint64_t bytes = 0;
+  for (const auto& [to, from] : to_copy_) bytes += from.size();
+  (void)parallel_for(to_copy_.size(), std::clamp<std::size_t>(bytes / copy_piece, 1, threads),
+                     [&](std::size_t index, std::size_t /*thread*/) {
+                       stream_copy(to_copy_[index].first, to_copy_[index].second);
+                       return Status{};
+                     });
+  to_copy_.clear();
 }
 
 Status Changes::copy_changed(const RegionData& region, const Stamps& held,

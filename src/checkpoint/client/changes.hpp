@@ -23,8 +23,9 @@ class Changes {
   void begin(const ShardId& shard, const std::shared_ptr<SlotFile>& slot);
   /// Makes the slot have a whole region, at the offsets of its `chunks`, which are adjacent. A
   /// chunk that isn't copied is given the hash that it has had. Copies from a device are only
-  /// started.
+  /// started, and those of whole regions are left to `finish_copies`.
   Status copy(const RegionData& region, std::span<Chunk> chunks);
+  void finish_copies(std::size_t threads);
   /// The slot has been published, and all its data came through `copy`.
   void keep();
 
@@ -54,6 +55,7 @@ class Changes {
   Holding before_;
   std::vector<Chunk> chunks_before_;  ///< In the order of their offsets.
   Holding after_;
+  std::vector<std::pair<std::byte*, ByteView>> to_copy_;
 };
 
 }  // namespace perdure

@@ -168,11 +168,12 @@ OverflowContext CheckpointFlow::overflow_context() {
           [this] {
             ++tracker_.activity();
             return abandoned_ ? given_up() : Status{};
-          }};
+          },
+          gives_back_};
 }
 
 Status CheckpointFlow::take_slot(std::uint64_t size) {
-  PERDURE_TRY(find_slot(size));
+  if (!gives_back_) PERDURE_TRY(find_slot(size));
   tracker_.free_spilled();
   Manifest manifest{write_->shard, member_.store->clock().wall(), attributes_};
   manifest.transforms = member_.transforms;
@@ -181,12 +182,12 @@ Status CheckpointFlow::take_slot(std::uint64_t size) {
   return {};
 }
 
-Status CheckpointFlow::copy(std::span<const RegionData> regions) {
+Status CheckpointFlow::copy(std::span<const RegionData> regions, std::size_t threads) {
   const std::uint64_t bytes = total_bytes(regions);
   const bool fits = write_->writer->reserve(bytes, regions.size());
   const CopyAnnounced announced(fits && bytes >= least_announced_copy ? &tracker_.dispatcher()
                                                                       : nullptr);
-  return write_->writer->add(regions);
+  return write_->writer->add(regions, threads);
 }
 
 Status CheckpointFlow::hand_over() {
@@ -216,10 +217,10 @@ Status CheckpointFlow::add(std::span<const RegionData> regions) {
   if (!is_writing()) return not_writing();
   step([&]() -> Status {
     device::Scan scan;
-    if (!scan.has_driver()) return copy(regions);
+    if (!scan.has_driver()) return copy(regions, copy_threads_);
     std::vector<RegionData> queued(regions.begin(), regions.end());
     PERDURE_TRY(find_queues(scan, queued, stream_));
-    return copy(queued);
+    return copy(queued, copy_threads_);
   });
   return write_->outcome;
 }
@@ -283,7 +284,7 @@ Status CheckpointFlow::start(const Series& series, std::uint64_t version,
   copier_->post([this, size, regions = std::move(regions)]() mutable {
     const Duration blocked = write_->blocked;
     step([&] { return take_slot(size); });
-    step([&] { return copy(regions); });
+    step([&] { return copy(regions, /*threads=*/1); });
     write_->earlier_failure = tracker_.take_failure_for_checkpoint();
     step([&] { return hand_over(); });
     write_->blocked = blocked;

@@ -26,6 +26,10 @@ class CheckpointFlow {
   bool is_writing() const { return !in_background_ && !abandoned_ && write_.has_value(); }
 
   void set_stream(device::Stream stream) { stream_ = stream; }
+  /// Lets that many threads share a copy that the application waits for.
+  void set_copy_threads(std::size_t threads) { copy_threads_ = threads; }
+  /// From now on checkpoints go without a slot, and the regions lose their pages on the way.
+  void give_memory_back() { gives_back_ = true; }
   void skip_failed(const Series& series, std::uint64_t version, const Error& cause);
 
   Status start(const Series& series, std::uint64_t version, std::vector<RegionData> regions);
@@ -51,7 +55,7 @@ class CheckpointFlow {
   Status take_slot(std::uint64_t size);
   Status find_slot(std::uint64_t size);
   OverflowContext overflow_context();
-  Status copy(std::span<const RegionData> regions);
+  Status copy(std::span<const RegionData> regions, std::size_t threads);
   Status hand_over();
   void step(const std::function<Status()>& action);
   Status end_write(WhenDecided when_decided);
@@ -64,6 +68,8 @@ class CheckpointFlow {
   Calibrator calibrator_;
   Attributes attributes_;
   device::Stream stream_;
+  std::size_t copy_threads_ = 1;
+  bool gives_back_ = false;
   std::optional<Write> write_;  ///< While in_background_ and not copied_, the copier's.
   bool in_background_ = false;
   std::atomic<bool> copied_ = false;

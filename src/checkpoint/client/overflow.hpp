@@ -24,6 +24,9 @@ struct OverflowContext {
   std::function<void(Role)> on_passed_over;
   /// Called between slow steps, and may stop the writing with an error.
   std::function<Status()> carry_on;
+  /// The application's pages go back to the kernel once they are copied. There is then no slot, and
+  /// so no spill that could ask for a chunk again.
+  bool gives_back = false;
 };
 
 /// Takes the chunks of a checkpoint that is larger than its slot. The slot becomes a ring, from

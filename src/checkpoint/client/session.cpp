@@ -13,6 +13,7 @@
 #include "checkpoint/client/local_files.hpp"
 #include "checkpoint/client/marks.hpp"
 #include "checkpoint/client/peers.hpp"
+#include "checkpoint/client/stopper.hpp"
 #include "checkpoint/client/trials.hpp"
 #include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
@@ -24,7 +25,7 @@ namespace perdure {
 namespace {
 
 /// More threads than this only compete for the memory bus.
-constexpr std::size_t most_restore_threads = 4;
+constexpr std::size_t most_copying_threads = 4;
 
 StagingOptions staging_options(const Membership& member) {
   StagingOptions options{member.settings.staging_size, member.node.size,
@@ -72,6 +73,11 @@ class Session::State {
     tracker.emplace(member, *pool);
     flow.emplace(member, *group, *pool, *tracker);
     peers.emplace(member, *group, tracker->dispatcher());
+    stopper.emplace(member, *group, *pool, *tracker, *flow);
+  }
+
+  std::size_t copying_threads() const {
+    return std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_copying_threads);
   }
 
   /// Collective.
@@ -127,8 +133,7 @@ class Session::State {
 
     Housekeeper& housekeeper = tracker->housekeeper();
     housekeeper.begin_reading(tracker->writes_announced());
-    const std::size_t threads =
-        std::clamp<std::size_t>(usable_cores() / member.node.size, 1, most_restore_threads);
+    const std::size_t threads = copying_threads();
     const bool leads = alone != nullptr || member.leads_node();
     return RecoveryContext{*member.store, searchers, housekeeper.holds(),
                            leads,         threads,   alone != nullptr ? nullptr : &*peers,
@@ -195,9 +200,11 @@ class Session::State {
   }
 
   /// Stops the threads, and frees the memory that nothing needs.
-  void stop() {
+  void stop(bool is_drained = false) {
     closed = true;
     tracking.stop();
+    stopper->close(is_drained);
+    stopper.reset();
     if (stuck) return;
     tracker->housekeeper().log({.kind = "close"});
     peers.reset();
@@ -217,6 +224,8 @@ class Session::State {
   std::optional<Tracker> tracker;
   std::optional<CheckpointFlow> flow;
   std::optional<Peers> peers;
+  std::optional<Stopper> stopper;
+  std::optional<Role> suspended_to;
   bool expects_same_command = true;
   bool closed = false;
   bool stuck = false;  ///< A thread is held up in the kernel, so none can be joined.
@@ -243,6 +252,7 @@ Result<std::unique_ptr<Session>> Session::open(SessionOptions options) {
   state->expects_same_command = options.expects_same_command;
   PERDURE_TRY(state->group->agree(without_exceptions([&]() -> Status {
     state->start();
+    if (options.copies_in_parallel) state->flow->set_copy_threads(state->copying_threads());
     return {};
   })));
   state->connect_to_daemon();
@@ -349,8 +359,19 @@ void Session::end_two_phase() { state_->flow->implied_fence(); }
 
 Result<bool> Session::due() {
   end_two_phase();
+  state_->stopper->note_due();
   PERDURE_ASSIGN(const bool agreed, state_->tracker->due(group()));
   return agreed && !is_writing();
+}
+
+Result<bool> Session::should_stop() { return state_->stopper->should_stop(); }
+
+Status Session::suspend(const std::function<Status()>& take) {
+  if (is_writing()) (void)abort();
+  end_two_phase();
+  state_->tracking.forget_all();
+  PERDURE_ASSIGN(state_->suspended_to, state_->stopper->save(take));
+  return {};
 }
 
 Result<Level> Session::wait() {
@@ -443,15 +464,18 @@ Result<std::string> Session::make_routed_folder() { return perdure::make_routed_
 Status Session::close(bool drain) {
   if (state_->closed) return Error{ErrorKind::wrong_state, "it is already closed"};
   if (is_writing()) (void)abort();
+  if (state_->suspended_to) drain = *state_->suspended_to >= store().lowest();
   Status outcome;
   const bool together = state_->settle(drain, outcome).ok();
   if (!together) outcome = state_->settle_alone();
   if (together && !drain) state_->peers->linger();
-  state_->stop();
+  state_->stop(together && drain && outcome.ok());
   // The node's leader clears the folder once every rank has let go of its slots.
   if (together) (void)group().agree({});
   if (!state_->stuck && (state_->member.leads_node() || !together)) reclaim_staging(store());
-  return outcome;
+  if (outcome.ok() || !state_->suspended_to) return outcome;
+  if (state_->member.rank == 0) warn(outcome.error().message + "; the job is saved all the same");
+  return {};
 }
 
 }  // namespace perdure

@@ -49,6 +49,8 @@ struct SessionOptions {
   Environment environment;
   /// Whether restoring what another command line wrote deserves a warning.
   bool expects_same_command = true;
+  /// Whether a blocking copy also takes the cores that the node's ranks leave free.
+  bool copies_in_parallel = false;
 };
 
 /// One rank's side of an attempt, for any number of series. One thread uses it at a time.
@@ -114,6 +116,14 @@ class Session {
 
   /// Collective. Whether it is time for a checkpoint, as agreed at the previous call.
   Result<bool> due();
+  /// Collective. Whether the job is to suspend, for its supervisor, its time limit or a signal.
+  /// Among several ranks, that was agreed at the previous call. Once true, it stays so.
+  Result<bool> should_stop();
+  /// Collective. Calls `take`, which may take a last checkpoint, and waits until the newest
+  /// versions are where the supervisor has planned. Only close may follow, and it no longer fails.
+  /// If the job is being preempted, the regions lose their contents, and this waits for it to be
+  /// killed.
+  Status suspend(const std::function<Status()>& take);
   /// Collective. Waits until each series' newest version is at the best level configured, and
   /// returns that level, or `none` if nothing was written. Fails, on all ranks, with any failure
   /// since the last wait.

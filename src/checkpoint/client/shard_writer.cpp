@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/log.hpp"
+#include "checkpoint/stopping/give_back.hpp"
 #include "storage/store/flush.hpp"
 
 namespace perdure {
@@ -98,7 +99,7 @@ bool ShardWriter::is_probably_whole() const {
          slot_size_for(total_bytes_, manifest_.regions.size()) + default_chunk_size >= likely_size_;
 }
 
-Status ShardWriter::copy_into_slot(std::span<const RegionData> regions) {
+Status ShardWriter::copy_into_slot(std::span<const RegionData> regions, std::size_t threads) {
   std::vector<std::size_t> firsts;
   for (const RegionData& region : regions) {
     firsts.push_back(manifest_.chunks.size());
@@ -118,11 +119,12 @@ Status ShardWriter::copy_into_slot(std::span<const RegionData> regions) {
           std::span(manifest_.chunks).subspan(firsts[index], firsts[index + 1] - firsts[index]));
     }
   }
+  changes_.finish_copies(threads);
   for (device::Queue* const queue : queues) outcome.also(queue->finish());
   return outcome;
 }
 
-Status ShardWriter::add(std::span<const RegionData> regions) {
+Status ShardWriter::add(std::span<const RegionData> regions, std::size_t threads) {
   PERDURE_TRY(open_overflow());
   const std::size_t first_region = manifest_.regions.size();
   const std::size_t first_chunk = manifest_.chunks.size();
@@ -130,8 +132,13 @@ Status ShardWriter::add(std::span<const RegionData> regions) {
     manifest_.regions.reserve(regions.size());
     manifest_.chunks.reserve(regions.size() + total_bytes_ / default_chunk_size);
   }
-  if (!overflow_) return copy_into_slot(regions);
-  for (const RegionData& region : regions) enter(region.info);
+  if (!overflow_) return copy_into_slot(regions, threads);
+  std::vector<ByteView> buffers;
+  for (const RegionData& region : regions) {
+    enter(region.info);
+    if (context_.gives_back) buffers.push_back(region.view());
+  }
+  const GiveBack pages(std::move(buffers));
   const auto fetch = [&](std::size_t index, MutableBytes into) -> Status {
     PERDURE_TRY(context_.carry_on());
     const StoredRegion& stored = manifest_.region_of(index);
@@ -141,6 +148,7 @@ Status ShardWriter::add(std::span<const RegionData> regions) {
     if (region.queue) return region.queue->download(into.data(), {from, into.size()});
     // The flush is about to read it, so it is better left in the cache.
     std::memcpy(into.data(), from, into.size());
+    if (context_.gives_back) pages.release(position - first_region, {from, into.size()});
     return {};
   };
   return overflow_->add(first_chunk, fetch, is_probably_whole());

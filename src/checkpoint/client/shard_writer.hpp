@@ -37,14 +37,14 @@ class ShardWriter {
   /// Makes room for that much more, and says whether it will all be a copy in memory.
   bool reserve(std::uint64_t bytes, std::size_t regions);
   /// After reserve.
-  Status add(std::span<const RegionData> regions);
+  Status add(std::span<const RegionData> regions, std::size_t threads);
   Status add_file(std::shared_ptr<const RegionInfo> info, File& file, const std::string& path);
   Result<WrittenShard> finish();
 
  private:
   /// Adds a region and its chunks to the manifest. If it fits they have places.
   void enter(std::shared_ptr<const RegionInfo> info);
-  Status copy_into_slot(std::span<const RegionData> regions);
+  Status copy_into_slot(std::span<const RegionData> regions, std::size_t threads);
   Status open_overflow();
   bool is_probably_whole() const;
   void drop_replaced_regions();

@@ -59,6 +59,7 @@ std::vector<WriteId> Tracker::bases_for(const ShardId& shard) {
 void Tracker::note_restored(const Series& series, const WriteId& write) {
   const std::lock_guard lock(mutex_);
   restored_[series] = write;
+  if (liaison_) liaison_->note_restored(series, write);
 }
 
 /// Each rank goes by its own clock. Where they differ, those that said no follow on hearing of it.
@@ -93,6 +94,8 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
   event.seconds = to_seconds(store_.clock().now() - entry.began);
   housekeeper_.log(std::move(event));
 
+  if (liaison_) liaison_->note_taken(shard, written.bytes);
+
   entry.wants_parity = safety_ && safety_->wants_parity(shard.series);
   if (entry.wants_parity) protect(entry, /*is_awaited=*/false);
   std::vector<Role> targets;
@@ -124,6 +127,7 @@ Status Tracker::hand_over(const ShardId& shard, WrittenShard written) {
 
 void Tracker::submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile> slot) {
   ++entry.tasks;
+  if (liaison_) liaison_->note_flushing(true);
   entry.submitted = store_.clock().now();
   task.shard = entry.shard;
   if (!task.takes_prints) task.bases = bases_for(entry.shard);
@@ -154,6 +158,24 @@ void Tracker::flush_latest() {
   }
 }
 
+Status Tracker::await_latest(Role role) {
+  flush_latest();
+  const auto is_there = [&](const WriteEntry* entry) {
+    return entry->discarded || entry->reached.lower_bound(role) != entry->reached.end();
+  };
+  PERDURE_TRY(wait_until([&] {
+    return std::ranges::all_of(ledger_.latest(), [&](const WriteEntry* entry) {
+      return is_there(entry) || entry->tasks == 0;
+    });
+  }));
+  const std::lock_guard lock(mutex_);
+  // A checkpoint that failed here is newer than those.
+  if (failed_here_.empty() && std::ranges::all_of(ledger_.latest(), is_there)) return {};
+  Status failure = take_failure_for_wait(/*collective=*/true);
+  failure.also(make_error(ErrorKind::io, "the flush to the {} tier failed", store_.name_of(role)));
+  return failure;
+}
+
 void Tracker::on_step(const StepOutcome& step) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t sequence = step.shard.write.sequence;
@@ -166,6 +188,7 @@ void Tracker::on_step(const StepOutcome& step) {
   if (step.frees_slot) pool_.unborrow(sequence, landed);
   free_spilled();
   if (step.ends_task) --entry.tasks;
+  if (liaison_) liaison_->note_flushing(ledger_.tasks() > 0);
   if (step.took_prints) --prints_;
   if (step.took_prints && on_prints_) on_prints_(step.shard);
   if (landed) cost_.flush = store_.clock().now() - entry.submitted;
@@ -213,7 +236,8 @@ Status Tracker::announce(Group& group, const Status& outcome, Duration blocked,
   return collect(most_rounds_out);
 }
 
-Status Tracker::start_round(Group& group, bool of_checkpoint, bool in_collective_call) {
+Status Tracker::start_round(Group& group, bool of_checkpoint, bool in_collective_call,
+                            std::optional<StopVote> vote) {
   // A vote must be cast in the round of parity that it is about.
   if (safety_ && safety_->has_rounds()) PERDURE_TRY(collect(0));
   Tally mine;
@@ -225,9 +249,12 @@ Status Tracker::start_round(Group& group, bool of_checkpoint, bool in_collective
         safety_ && safety_->is_round_over(store_.clock().now(), of_checkpoint);
     mine.fields[Tally::due] =
         store_.clock().now() - last_checkpoint_ >= checkpoint_interval(member_.settings, cost_);
+    mine.fields[Tally::not_asked] = !liaison_ || !liaison_->wants_checkpoint();
+    mine.fields[Tally::go_on] = !vote || !vote->stop;
+    mine.fields[Tally::size_complement] = ~(vote ? vote->bytes : 0);
   }
   PERDURE_ASSIGN(auto reduction, group.start_reduce(mine.fields, Reduce::bitwise_and));
-  rounds_.push_back({std::move(reduction), mine.writes, of_checkpoint});
+  rounds_.push_back({std::move(reduction), mine.writes, of_checkpoint, vote.has_value()});
   return {};
 }
 
@@ -240,6 +267,12 @@ Status Tracker::collect(std::size_t still_out) {
     rounds_.pop_front();
     last_tally_.writes = round.writes;
     last_tally_.fields.assign(round.reduction->values().begin(), round.reduction->values().end());
+    const std::vector<std::uint64_t>& all = last_tally_.fields;
+    if (round.of_stop) {
+      last_vote_ = {all[Tally::go_on] == 0, ~all[Tally::size_complement]};
+    } else {
+      is_due_ = all[Tally::due] != 0 || all[Tally::not_asked] == 0;
+    }
     const std::lock_guard lock(mutex_);
     learn(last_tally_, round.of_checkpoint);
     if (last_tally_.fields[Tally::parity_due] != 0) safety_->begin_round(store_.clock().now());
@@ -257,10 +290,24 @@ bool Tracker::awaits_decision() {
                      [](const auto& entry) { return entry.second.when_decided != nullptr; });
 }
 
+Status Tracker::collect_last(bool of_stop) {
+  const auto last = std::find_if(rounds_.rbegin(), rounds_.rend(),
+                                 [&](const Round& round) { return round.of_stop == of_stop; });
+  return collect(static_cast<std::size_t>(last - rounds_.rbegin()));
+}
+
 Result<bool> Tracker::due(Group& group) {
-  PERDURE_TRY(collect(0));
-  const bool agreed = last_tally_.fields[Tally::due] != 0;
+  PERDURE_TRY(collect_last(/*of_stop=*/false));
+  const bool agreed = is_due_;
   PERDURE_TRY(start_round(group, /*of_checkpoint=*/false, /*in_collective_call=*/false));
+  return agreed;
+}
+
+Result<Tracker::StopVote> Tracker::vote_on_stop(Group& group, StopVote mine) {
+  PERDURE_TRY(collect_last(/*of_stop=*/true));
+  const StopVote agreed = last_vote_;
+  if (agreed.stop) return agreed;
+  PERDURE_TRY(start_round(group, /*of_checkpoint=*/false, /*in_collective_call=*/false, mine));
   return agreed;
 }
 
@@ -279,6 +326,7 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
   for (const auto& [entry, role] : news.completed) {
     const ShardId& shard = entry->shard;
     if (entry->discarded && role != Role::persistent) continue;
+    if (liaison_) liaison_->note_complete(shard, role);
     Event event = event_about("complete", shard.series, shard.write);
     event.level = name_of(store_.level(role));
     housekeeper_.log(std::move(event));

@@ -15,6 +15,7 @@
 #include "checkpoint/client/safety.hpp"
 #include "checkpoint/client/shard_writer.hpp"
 #include "checkpoint/engine/dispatcher.hpp"
+#include "checkpoint/stopping/liaison.hpp"
 
 namespace perdure {
 
@@ -39,6 +40,8 @@ class Tracker {
   /// Before each write: learns whether it gets parity, and waits if that of earlier ones is behind.
   Status pace_parity();
 
+  /// Before the first write: who hears of the job's progress, and may ask for a checkpoint.
+  void report_to(std::shared_ptr<Liaison> liaison) { liaison_ = std::move(liaison); }
   /// See Session::on_fingerprinted.
   void on_prints(std::function<void(const ShardId&)> listener);
 
@@ -62,6 +65,12 @@ class Tracker {
   bool awaits_decision();
   bool is_acting_on_decision() const { return decisions_queued_ > 0; }
   Result<bool> due(Group& group);
+  struct StopVote {
+    bool stop = false;        ///< On any rank.
+    std::uint64_t bytes = 0;  ///< About those of the largest.
+  };
+  /// Casts this rank's vote, and gives the outcome of the one before.
+  Result<StopVote> vote_on_stop(Group& group, StopVote mine);
   /// Collective. On return every write is decided, and all that any rank knew is known.
   Status synchronize(Group& group);
 
@@ -83,6 +92,8 @@ class Tracker {
   std::uint64_t writes_announced();
   /// Flushes each series' newest version to the lowest tier, if it isn't there or on its way.
   void flush_latest();
+  /// Does that, and waits until they are on that tier or a lower one.
+  Status await_latest(Role role);
   /// Likewise gives it parity, unless it is to be durable.
   void protect_latest();
   /// Waits until no flush or duty is in progress.
@@ -111,6 +122,7 @@ class Tracker {
     std::unique_ptr<Reduction> reduction;
     std::uint64_t writes = 0;
     bool of_checkpoint = false;
+    bool of_stop = false;
   };
   /// What the application's thread left with a write that isn't decided yet.
   struct Undecided {
@@ -118,7 +130,11 @@ class Tracker {
     Status outcome;
   };
 
-  Status start_round(Group& group, bool of_checkpoint, bool in_collective_call);
+  Status start_round(Group& group, bool of_checkpoint, bool in_collective_call,
+                     std::optional<StopVote> vote = {});
+  /// Waits for the last round that is about stopping, or the last that isn't. A step may start one
+  /// of each, and waiting for both would make it a barrier.
+  Status collect_last(bool of_stop);
   void learn(const Tally& all, bool of_checkpoint);
   void on_decision(const News::Decision& decision);
   void on_step(const StepOutcome& step);
@@ -147,6 +163,7 @@ class Tracker {
   std::size_t duties_ = 0;  ///< In progress.
   std::size_t prints_ = 0;  ///< Likewise.
   std::function<void(const ShardId&)> on_prints_;
+  std::shared_ptr<Liaison> liaison_;
   std::map<std::uint64_t, Undecided> undecided_;
   std::map<Series, Instant> last_persisted_;
   std::map<Series, WriteId> restored_;
@@ -162,6 +179,8 @@ class Tracker {
   // The application's thread alone uses these.
   std::deque<Round> rounds_;
   Tally last_tally_;
+  bool is_due_ = false;
+  StopVote last_vote_;
 
   Changes changes_;
   Housekeeper housekeeper_;

@@ -169,12 +169,16 @@ Result<RankPlan> StoredVersion::plan_together(const std::vector<Wish>& wishes) {
   });
 }
 
-Result<std::unique_ptr<Transfer>> StoredVersion::prepare(const std::vector<Wish>& wishes) {
-  PERDURE_ASSIGN(std::optional<RankPlan> plan, plan_alone(wishes));
-  if (!plan) {
-    PERDURE_ASSIGN(plan, plan_together(wishes));
+Result<std::unique_ptr<Transfer>> StoredVersion::plan(const std::vector<Wish>& wishes) {
+  PERDURE_ASSIGN(std::optional<RankPlan> mine, plan_alone(wishes));
+  if (!mine) {
+    PERDURE_ASSIGN(mine, plan_together(wishes));
   }
-  auto transfer = std::make_unique<Transfer>(shards_, *std::move(plan));
+  return std::make_unique<Transfer>(shards_, *std::move(mine));
+}
+
+Result<std::unique_ptr<Transfer>> StoredVersion::prepare(const std::vector<Wish>& wishes) {
+  PERDURE_ASSIGN(auto transfer, plan(wishes));
   if (is_checked_) return transfer;
   const std::size_t neighbours = std::max<std::size_t>(store_.address().node_ranks.size(), 1);
   const std::uint64_t headroom = transfer->plan().keeps_shards ? 0 : memory_facts().headroom_bytes;

@@ -24,6 +24,8 @@ class StoredVersion {
   /// Collective. Works out where the wishes are met from, and checks those chunks unless inspect
   /// has. It touches no buffer. What doesn't fit is a `mismatch`. The transfer refers to this.
   Result<std::unique_ptr<Transfer>> prepare(const std::vector<Wish>& wishes);
+  /// Collective. The same without the checks, so that damage shows only when the transfer fills.
+  Result<std::unique_ptr<Transfer>> plan(const std::vector<Wish>& wishes);
 
   // These require inspect.
 

@@ -92,6 +92,18 @@ std::shared_ptr<void> SlotPool::pause_preparing() {
           }};
 }
 
+void SlotPool::give_up_memory() {
+  const auto lock = lock_out_preparer();
+  ++pauses_;
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    const bool is_unneeded = !entry->shard || standing_of(*entry) == SlotStanding::expendable;
+    if (entry == current_ || !is_unneeded || (entry->shard && !recycle(entry))) continue;
+    memory_.remove(entry->slot, std::nullopt);
+    entries_.erase(entry);
+  }
+}
+
 SlotChoice SlotPool::choose(const Series& series, std::uint64_t size, Patience patience) {
   // A kept scratch holds versions of each series. Private staging is one queue for them all.
   const bool kept = store_.address().staging_is_kept;

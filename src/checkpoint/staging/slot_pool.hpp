@@ -33,6 +33,9 @@ class SlotPool {
   /// to a restore. The pool must outlive it.
   std::shared_ptr<void> pause_preparing();
 
+  /// Deletes the slots that nothing needs, and prepares no more.
+  void give_up_memory();
+
   struct Patience {
     bool for_flush = true;
     bool for_others = false;
