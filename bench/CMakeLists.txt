@@ -15,7 +15,7 @@ add_executable(perdure_bench
                application_data.cpp cases.cpp competitor.cpp diff_case.cpp launcher.cpp libraries.cpp
                main.cpp memory_use.cpp native_cases.cpp native_job.cpp native_trial.cpp
                placement_cases.cpp raw_rates.cpp redundancy_case.cpp report.cpp saving_cases.cpp
-               timed_command.cpp trial.cpp
+               stepping_job.cpp suspend_cases.cpp timed_command.cpp trial.cpp
                ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
                ${cli}/system/programs.cpp)
 target_include_directories(perdure_bench PRIVATE ${cli})

@@ -31,5 +31,7 @@ Status run_history(const Plan& plan, Section& section);
 Status run_redundancy(const Plan& plan, Section& section);
 
 Status run_diff(const Plan& plan, Section& section);
+Status run_suspend(const Plan& plan, Section& section);
+Status run_preempt(const Plan& plan, Section& section);
 
 }  // namespace perdure::bench

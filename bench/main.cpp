@@ -7,6 +7,7 @@
 #include "launcher.hpp"
 #include "libraries.hpp"
 #include "native_job.hpp"
+#include "stepping_job.hpp"
 
 namespace perdure::bench {
 namespace {
@@ -113,6 +114,7 @@ Status run(const Arguments& arguments) {
 int main(int argc, char** argv) {
   using namespace perdure::bench;
   if (argc == 3 && argv[1] == job_flag) return run_native_job(argv[2]);
+  if (argc == 2 && argv[1] == stepping_flag) return run_stepping_job();
   CLI::App app("Measures checkpoint and restart speed against this machine's limits.",
                "perdure bench");
   Arguments arguments;

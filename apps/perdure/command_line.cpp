@@ -93,7 +93,11 @@ Result<Exit> parse_and_run(const Verb& verb, std::span<const std::string> words)
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+    std::string help = app.help();
+    if (std::ranges::count(verb.parameters, Arity::command, &Parameter::arity) > 0) {
+      help.insert(help.find('\n', help.find("Usage:")), " -- COMMAND");
+    }
+    fmt::print("{}", help);
     return Exit::success;
   } catch (const CLI::ParseError& error) {
     return make_error(ErrorKind::invalid_argument, "{}; {}", error.what(), advice);

@@ -72,13 +72,17 @@ int fail(const Error& error) {
 
 }  // namespace
 
-int run_daemon(const std::string& socket, bool detach, const DaemonOptions& options) {
-  if (detach) close_inherited_descriptors();
+int run_daemon(const std::string& socket, DaemonStart start, const DaemonOptions& options) {
+  if (start.detaches) close_inherited_descriptors();
   const Descriptor stop = descriptor_for_stop_signals();
   Result<Descriptor> listener = listen_on(socket);
-  if (listener.is(ErrorKind::exists)) return 0;
-  if (!listener.ok()) return fail(listener.error());
-  if (detach) {
+  if (!listener.ok() && !listener.is(ErrorKind::exists)) return fail(listener.error());
+  if (start.announces) {
+    fmt::print("ready\n");
+    (void)std::fflush(stdout);
+  }
+  if (!listener.ok()) return 0;
+  if (start.detaches) {
     const pid_t child = ::fork();
     if (child < 0) return fail(system_failure("start", "the daemon", errno));
     if (child > 0) return 0;

@@ -37,5 +37,5 @@ int main(int count, char** values) {
       return could_not_do_it;
     }
   }
-  return run_daemon(job_socket_name(), /*detach=*/true, {});
+  return run_daemon(job_socket_name(), {.detaches = true}, {});
 }

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("hosts", "job", "mounts", "node", "processes", "solvers")
+pytest.register_assert_rewrite("hosts", "job", "mounts", "node", "processes", "solvers", "supervised")
 
 from hosts import Cluster  # noqa: E402
 from mounts import Mounts  # noqa: E402
 from mpi_usage import NoteMpiUsage, OnlyMpiUsers  # noqa: E402
 from node import BIN, SCRIPTED_JOB, Node  # noqa: E402
+from supervised import Jobs  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -64,3 +65,8 @@ def mounts_fixture(node):
 @pytest.fixture(name="cluster")
 def cluster_fixture(node):
     return Cluster(node)
+
+
+@pytest.fixture(name="jobs")
+def jobs_fixture(node):
+    return Jobs(node)

@@ -167,7 +167,6 @@ bool JobProcesses::kill(bool launchers_too) {
       ::kill(process, SIGKILL);
     } else if (told_.insert(process).second) {
       ::kill(process, SIGTERM);
-      ::kill(process, SIGCONT);
     }
   }
   return left.empty();

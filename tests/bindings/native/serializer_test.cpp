@@ -101,6 +101,12 @@ TEST_F(Serializer, ADeserializerNeverSeesDamagedBytes) {
   EXPECT_THAT([&] { open().restore(2); }, fails_with(PERDURE_ERROR_DAMAGED));
   EXPECT_EQ(open().restore(), 1);
   EXPECT_THAT(seen, testing::ElementsAre("the-older-text"));
+
+  setenv("PERDURE_CHECK_FIRST", "false", 1);
+  EXPECT_THAT([&] { open().restore(2); }, fails_with(PERDURE_ERROR_DAMAGED));
+  EXPECT_EQ(open().restore(), 1);
+  unsetenv("PERDURE_CHECK_FIRST");
+  EXPECT_THAT(seen, testing::ElementsAre("the-older-text", "the-older-text"));
 }
 
 TEST_F(Serializer, ExceptionsComeOutAsTheyWereThrown) {

@@ -13,6 +13,9 @@ target_link_libraries(scripted_job PRIVATE perdure::mpi)
 add_executable(fragile_job fragile_job.cpp)
 target_link_libraries(fragile_job PRIVATE perdure::mpi veloc::client)
 
+add_executable(stepping_job stepping_job.cpp)
+target_link_libraries(stepping_job PRIVATE perdure::mpi veloc::client)
+
 add_executable(regions_job regions_job.c)
 target_link_libraries(regions_job PRIVATE perdure::mpi)
 
@@ -22,7 +25,7 @@ target_link_libraries(veloc_job PRIVATE veloc::client)
 add_executable(scripted_veloc_job scripted_veloc_job.cpp)
 target_link_libraries(scripted_veloc_job PRIVATE veloc::client)
 
-foreach(job fragile_job regions_job scripted_job veloc_job scripted_veloc_job)
+foreach(job fragile_job regions_job scripted_job stepping_job veloc_job scripted_veloc_job)
   target_link_libraries(${job} PRIVATE ${if_spinning})
   set_target_properties(${job} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()
