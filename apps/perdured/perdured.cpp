@@ -20,7 +20,7 @@ killed. The library starts it when needed; a job script may start it earlier, on
   --version    Print the version
   --help       Print this text
 
-On SIGTERM or SIGINT it finishes its flushes and exits.
+On SIGTERM or SIGINT it exits once its ranks have ended and its flushes are done.
 )";
 
 int refuse(std::string_view message) {

@@ -28,9 +28,9 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as 
 
 
 def as_variables(settings):
-    """`mode` becomes PERDURE_MODE. A name in capitals is a variable already."""
+    """`mode` becomes PERDURE_MODE. A name that starts with a capital is a variable already."""
     return {
-        name if name.isupper() else f"PERDURE_{name.upper()}": str(value)
+        name if name[0].isupper() else f"PERDURE_{name.upper()}": str(value)
         for name, value in settings.items()
     }
 

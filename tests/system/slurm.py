@@ -1,15 +1,16 @@
-"""A Slurm cluster of a test's own: two nodes, in a network namespace that has only loopback.
+"""A Slurm cluster of a test's own: two nodes, in a network namespace that leads nowhere.
 
 Each node has its own name and its own shared memory for staging.
 """
 
+import contextlib
 import os
 import shutil
 import subprocess
 
 import pytest
-from hosts import keep_namespaces
-from processes import wait_until
+from hosts import BRIDGE, SUBNET, keep_namespaces
+from processes import kill, name_of, wait_until
 
 SETTINGS = """
 ClusterName=test
@@ -25,6 +26,7 @@ SlurmdPidFile={folder}/slurmd-%n.pid
 SlurmctldLogFile={folder}/slurmctld.log
 SlurmdLogFile={folder}/slurmd-%n.log
 MailProg=/bin/true
+KillWait=1
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=pmix
@@ -65,13 +67,16 @@ class Slurm:
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
 
-        # Names resolve only where there is an address besides 127.0.0.1.
-        keeper = keep_namespaces(node, ["--net"], "ip link set lo up; ip address add 127.0.0.2/8 dev lo")
+        # Open MPI won't use loopback between nodes.
+        keeper = keep_namespaces(node, ["--net"], BRIDGE, f"{SUBNET}.1")
+        # While it is open, no other namespace can get its number.
+        self._network = os.open(f"/proc/{keeper}/ns/net", os.O_RDONLY)
+        node.cleanup.callback(os.close, self._network)
+        node.cleanup.callback(self._end_steps)
         node.enter = ["nsenter", "--target", keeper, "--net"]
         del node.settings["job_id"]
-        node.settings |= {"SLURM_CONF": folder / "slurm.conf", "PATH": path, "listen": "127.0.0.1"}
+        node.settings |= {"SLURM_CONF": folder / "slurm.conf", "PATH": path, "listen": "switch"}
         node.settings |= {"OMPI_MCA_btl": "self,tcp"}
-        node.settings |= {f"OMPI_MCA_{part}_tcp_if_include": "lo" for part in ("btl", "oob")}
 
         files = {"socket": "sock", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
         self._start("munged", "-F", "--force", *(f"--{key}={folder}/munge.{end}" for key, end in files.items()))
@@ -84,6 +89,19 @@ class Slurm:
 
     def _start(self, *command):
         self.node.spawn(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def _processes(self):
+        """slurmstepd overwrites its environment, so only its network tells that it is ours."""
+        ours = f"net:[{os.fstat(self._network).st_ino}]"
+        found = []
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError):
+                found += [int(pid)] * (os.readlink(f"/proc/{pid}/ns/net") == ours)
+        return found
+
+    def _end_steps(self):
+        while found := self._processes():
+            kill(*found)
 
     def run(self, *command, **settings):
         return self.node.run(*command, **settings).stdout.strip()
@@ -99,5 +117,6 @@ class Slurm:
         wait_until(lambda: self.show(job).items() >= fields.items(), f"job {job} has {fields}")
 
     def release(self, job):
-        """A job that is requeued would wait for two minutes."""
+        """A job that is requeued would wait for two minutes, and its old steps end meanwhile."""
+        wait_until(lambda: "slurmstepd" not in map(name_of, self._processes()), "its steps have ended")
         self.run("scontrol", "update", f"JobId={job}", "StartTime=now")

@@ -93,14 +93,15 @@ class Jobs:
         (self.node.disk / name).touch()
 
     def undisturbed(self, *words):
+        """The result of a job that nothing disturbs. From now on, all jobs run at full speed."""
         self.touch("fast")
+        (self.node.disk / "hang").unlink(missing_ok=True)
         output = self.node.run(*stepping(*words), persistent=self.node.private / "other").stdout
         return numbers(output, "result")
 
     def resume_to_the_end(self, *options, like=()):
         """Returns the step that it went on from."""
         expected = self.undisturbed(*like)
-        (self.node.disk / "hang").unlink(missing_ok=True)
         output = self.perdure("resume", "batch", *options).stdout
         assert numbers(output, "result") == expected
         assert self.row()["state"] == "finished"

@@ -124,13 +124,14 @@ def test_an_idle_daemon_exits(node):
     assert node.run(PERDURED, "--idle", "50ms").stderr == ""
 
 
-def test_sigterm_makes_the_daemon_exit_and_loses_nothing(node):
+def test_after_sigterm_the_daemon_sees_its_ranks_out_and_exits(node):
     daemon = start_in_foreground(node, "--idle", "1h")
     job = node.open()
-    job.checkpoint(1, 2)
+    job.checkpoint(1)
     daemon.terminate()
+    job.checkpoint(2)
+    job.close_silently()
     assert daemon.wait(DEADLINE_S) == 0
-    job.close()
     assert node.versions("durable") == [1, 2]
 
 

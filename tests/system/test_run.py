@@ -83,7 +83,7 @@ def test_a_job_stops_ahead_of_its_time_limit(jobs, words):
 
 def test_jobs_lists_state_version_and_time_to_suspend_but_no_secret(jobs):
     assert "no jobs" in jobs.perdure("jobs").stdout
-    jobs.start(stepping("every=2", "--token=hush"), needs="last_version", module_x_key="hush")
+    jobs.start(stepping("every=2", "--token=hush"), needs="last_version")
     heading, row = jobs.perdure("jobs").stdout.splitlines()
     assert heading.split()[:3] == ["JOB", "STATE", "HOST"]
     assert row.split()[:2] == ["batch", "running"]

@@ -21,11 +21,18 @@ class Batch:
         self.slurm = Slurm(jobs.node)
         self._log = jobs.node.disk / "log"
         self._log.touch()
+        jobs.node.cleanup.callback(self._print_logs)
         command = [SCRIPT, STEPPING_JOB, "mpi", "every=20"]
         path = f"{BIN}:{os.environ['PATH']}"
         self.id = self.slurm.submit("-J", "batch", "-o", self._log, *options, *command, PATH=path)
         self.name = f"batch-{self.id}"
         processes.wait_until(lambda: jobs.row(self.name).get("last_version"), "it has a version")
+
+    def _print_logs(self):
+        """pytest shows them if the test has failed."""
+        for log in (self._log, *self.jobs.node.private.glob("slurm/*.log")):
+            lines = [line for line in log.read_text().splitlines() if not line.startswith("step ")]
+            print(log.name, *lines[-20:], sep="\n")
 
     def numbers(self, event):
         return numbers(self._log.read_text(), event)

@@ -238,9 +238,9 @@ def test_the_urgent_job_grows_only_as_the_batch_job_shrinks(jobs):
 
     urgent.wait_for(is_held_back, "the urgent job is stopped")
     assert processes.is_running(batch)
-    expected = jobs.undisturbed("mib=64")
     (jobs.node.disk / "hang").unlink()
     assert "loaded" in urgent.end().output
+    expected = jobs.undisturbed("mib=64")
     assert job.end().numbers("result") == expected
 
 

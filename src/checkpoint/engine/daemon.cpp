@@ -180,7 +180,7 @@ class Daemon {
           SlotFile::open(store.tier(Role::staging).locate(shard_key(task.shard, ShardFile::slot)),
                          SlotFile::Use::flushing);
     }
-    if (!slot.ok() || stopping_) {
+    if (!slot.ok()) {
       tell(client, protocol::Declined{task.id});
       return true;
     }
@@ -190,10 +190,6 @@ class Daemon {
   }
 
   bool accept(Client& client, const protocol::Protect& protect) {
-    if (stopping_) {
-      tell(client, protocol::Declined{protect.task.id});
-      return true;
-    }
     if (!client.parity_tasks.insert(protect.task.id).second) return false;
     if (!client.protector) {
       client.protector = std::make_unique<Protector>(client.store, protect.options, engine_);
@@ -297,16 +293,15 @@ class Daemon {
   }
 
   bool should_exit() const {
-    if (stopping_) return true;
     return !is_connected() &&
-           ((options_.transient && has_served_) || now() - last_active_ >= options_.idle);
+           (stopping_ || (options_.transient && has_served_) || now() - last_active_ >= options_.idle);
   }
 
   /// While a rank is connected, it is the rank that gives up on a flush.
   bool is_stuck() {
     const std::uint64_t progress = engine_.progress() + chores_.progress();
     if (std::exchange(progress_, progress) != progress || !has_work() ||
-        (is_connected() && !stopping_)) {
+        is_connected()) {
       last_progress_ = now();
     }
     return now() - last_progress_ > patience_;

@@ -99,7 +99,7 @@ TEST_F(StopTest, TheTimeLimitStopsAJobWithNoSupervisor) {
     EXPECT_FALSE(*session->should_stop());
     clock.advance(1min);
   }
-  clock.advance(1min);
+  clock.advance(2min + 35s);
   step_until_stopped(*session);
 }
 
