@@ -137,11 +137,14 @@ DeadlineTrial draw_trial(std::uint64_t seed, const Plan& plan) {
   const auto largest = static_cast<double>(plan.size) / 8;
   DeadlineTrial trial{
       {round_up(whole(largest / 32, largest), 8), whole(1, 101), whole(5e3, 2e5), never_ending}};
-  trial.speed = whole(40e6, 400e6);
-  trial.warm_up_s = between(0.2, 1.5);
-  trial.interval_s = between(0.2, 2);
-  trial.slack = between(0.2, 16);
-  if (seed % 10 == 9) trial.steps.hangs_at = 3;
+  trial.speed = whole(20e6, 400e6);
+  trial.warm_up_s = between(0.5, 2.5);
+  trial.interval_s = between(0.1, 1);
+  trial.slack = between(0.1, 40);
+  if (seed % 10 == 9) {
+    trial.steps.hangs_at = 3;
+    trial.slack = std::min(trial.slack, 2.0);
+  }
   return trial;
 }
 
@@ -180,7 +183,8 @@ Status run_deadline_trial(const Plan& plan, DeadlineTrial trial, Samples& tally)
   PERDURE_ASSIGN(Running resumed, site.perdure({"resume", "batch"}));
   PERDURE_TRY(site.expect_result(resumed, trial.steps));
   const auto lost = static_cast<double>(reached - *resumed.last("started "));
-  tally.add(had_time ? "lost_with_time" : "lost_without", lost);
+  if (had_time) tally.add("lost_with_time", lost);
+  if (lost > 0) tally.add("fell_back", 1);
   return {};
 }
 
@@ -246,6 +250,7 @@ Status run_suspend(const Plan& plan, Section& section) {
   count("Saved at once", times("save_now"));
   count("Pre-copied", times("pre_copy"));
   count("Given up", times("give_up"));
+  count("Fell back", times("fell_back"));
   section.notes.emplace_back("The targets are no deadline missed, and at most one step lost.");
   return {};
 }

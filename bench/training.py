@@ -57,7 +57,9 @@ def distinct_tensors(state: Any) -> dict[str, Any]:
     return dict({tensor.data_ptr(): (name, tensor) for name, tensor in flatten(state)}.values())
 
 
-def time_round(run: perdure.Run, step: int, state: Any, optimizer: Any, folder: Path) -> dict[str, float]:
+def time_round(
+    run: perdure.Run, step: int, state: Any, optimizer: Any, folder: Path
+) -> dict[str, float]:
     tensors = distinct_tensors(state)
     pending: list[Any] = []
     saves: dict[str, Callable[[], object]] = {
@@ -125,14 +127,18 @@ def stall(folder: Path, rounds: int) -> None:
         print(f"  {name:<26}{1000 * median:8.1f} ms {median / medians[ours]:7.2f}x")
 
 
-def variants(base: dict[str, Any], tuned: tuple[str, ...], seed: int) -> Iterator[tuple[Any, float]]:
+def variants(
+    base: dict[str, Any], tuned: tuple[str, ...], seed: int
+) -> Iterator[tuple[Any, float]]:
     """Each has new values in the tuned layers, and a loss that is drawn at random."""
     losses = random.Random(seed)
     for _ in range(VARIANTS):
         begun = time.perf_counter()
         factor = 1 + losses.random() / 100
         state = {
-            name: tensor * factor if name.startswith(tuned) and tensor.is_floating_point() else tensor
+            name: tensor * factor
+            if name.startswith(tuned) and tensor.is_floating_point()
+            else tensor
             for name, tensor in base.items()
         }
         time.sleep(max(0, begun + TRAINING_S - time.perf_counter()))
@@ -169,7 +175,9 @@ def bytes_written_by_server(store: Path) -> int:
     raise SystemExit("the cache's server has gone")
 
 
-def cache_each(store: Path, base: dict[str, Any], tuned: tuple[str, ...], seed: int) -> tuple[int, float]:
+def cache_each(
+    store: Path, base: dict[str, Any], tuned: tuple[str, ...], seed: int
+) -> tuple[int, float]:
     os.environ["BENCH_STORE"] = str(store)
     options: dict[str, Any] = {"capacity": "2GiB", "persistent_bandwidth": CAP}
     start = time.perf_counter()
@@ -193,13 +201,23 @@ def cache_each(store: Path, base: dict[str, Any], tuned: tuple[str, ...], seed: 
 
 
 def search(folder: Path, rounds: int) -> None:
-    base = safetensors.torch.load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
-    tunings = {"the head": ("fc.",), "the last block and head": ("layer4.1.", "fc."), "every layer": ("",)}
-    print(f"{VARIANTS} variants of resnet18, keeping {BEST}, on a tier capped at {CAP / 1e6:.0f} MB/s")
+    base = safetensors.torch.load_file(
+        hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    )
+    tunings = {
+        "the head": ("fc.",),
+        "the last block and head": ("layer4.1.", "fc."),
+        "every layer": ("",),
+    }
+    print(
+        f"{VARIANTS} variants of resnet18, keeping {BEST}, on a tier capped at {CAP / 1e6:.0f} MB/s"
+    )
     each = save_each(folder, base)
     print(f"  {'torch.save of each':<34}{each[0] / MIB:8.0f} MiB {each[1]:14.2f} s")
     for number, (name, tuned) in enumerate(tunings.items()):
-        runs = [cache_each(folder / f"{number}-{seed}", base, tuned, seed) for seed in range(rounds)]
+        runs = [
+            cache_each(folder / f"{number}-{seed}", base, tuned, seed) for seed in range(rounds)
+        ]
         written, waited = map(statistics.median, zip(*runs, strict=True))
         print(
             f"  {'tuning ' + name:<34}{written / MIB:8.0f} MiB {each[0] / written:6.1f}x "

@@ -1,4 +1,4 @@
-"""Tests of the installed package. PERDURE_TEST_BUILD names a CMake build, for those that need one."""
+"""Tests of the installed package. PERDURE_TEST_BUILD names a CMake build, where one is needed."""
 
 import os
 import subprocess

@@ -27,7 +27,9 @@ def assert_same(found, expected):
         assert found.tobytes() == expected.tobytes()
     elif hasattr(expected, "requires_grad"):
         facts = ("dtype", "shape", "requires_grad")
-        assert [getattr(found, fact) for fact in facts] == [getattr(expected, fact) for fact in facts]
+        assert [getattr(found, fact) for fact in facts] == [
+            getattr(expected, fact) for fact in facts
+        ]
         assert bytes_of(found) == bytes_of(expected)
     elif isinstance(expected, float):
         assert struct.pack("d", found) == struct.pack("d", expected)

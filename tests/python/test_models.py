@@ -35,7 +35,14 @@ def test_a_search_flushes_its_best_and_nothing_else(place, capfd):
             (5, "cached", False),
             (4, "cached", False),
         ]
-        assert [model.version for model in cache.list(highest="loss", all=True)] == [5, 6, 3, 2, 4, 1]
+        assert [model.version for model in cache.list(highest="loss", all=True)] == [
+            5,
+            6,
+            3,
+            2,
+            4,
+            1,
+        ]
         assert ("base" in cache, "lr=1e-4/é" in cache) == (True, False)
         into = {"body": np.zeros_like(BODY), "head": None, "seed": 0}
         assert_same(cache.get("lr=1e-3/é", into=into), variant(3))
@@ -69,14 +76,19 @@ def test_keeping_an_evicted_model_is_an_error(place):
 
 def test_trials_on_three_nodes_find_each_other_and_survive_the_loss_of_one(place):
     started = [
-        place.start(*place.program("trial.py", place.store, trial), PERDURE_FAILURE_DOMAIN=f"node{trial % 3}")
+        place.start(
+            *place.program("trial.py", place.store, trial),
+            PERDURE_FAILURE_DOMAIN=f"node{trial % 3}",
+        )
         for trial in range(6)
     ]
     for process in started:
         assert place.finish(process).stderr == ""
     place.perdure("models", "wait", place.store)
     addresses = list(place.store.rglob("*.address"))
-    assert [(path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) for path in addresses] == [(0o600, 0o700)] * 3
+    assert [
+        (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) for path in addresses
+    ] == [(0o600, 0o700)] * 3
 
     before = set(place.processes())
     (victim,) = set(processes.with_variable("PERDURE_FAILURE_DOMAIN", "node0")) & before
@@ -130,4 +142,4 @@ def test_the_command_puts_lists_keeps_gets_and_discards(place):
     assert models("stop").stdout == "stopped 1 node, without flushing 2 models\n"
     assert "has been evicted" in models("keep", "first", expect=2).stderr
     assert "NAME=NUMBER" in models("put", "x", "in.npz", "--metric", "loss=low", expect=2).stderr
-    assert 'nearest is list' in models("lst", expect=2).stderr
+    assert "nearest is list" in models("lst", expect=2).stderr

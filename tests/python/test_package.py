@@ -34,7 +34,9 @@ def test_the_stub_has_what_the_module_has():
 
     assert (PACKAGE / "py.typed").exists()
     stub = ast.parse((PACKAGE / "_native.pyi").read_text()).body
-    assert {node.name for node in stub if hasattr(node, "name")} | {"version"} == public(dir(_native))
+    assert {node.name for node in stub if hasattr(node, "name")} | {"version"} == public(
+        dir(_native)
+    )
     for node in stub:
         if isinstance(node, ast.ClassDef):
             methods = [method.name for method in node.body if hasattr(method, "name")]

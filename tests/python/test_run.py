@@ -30,7 +30,11 @@ def test_the_newest_is_the_last_saved_and_nothing_is_printed(place, capfd, mode)
             run.save("train", version, {"step": int(version)})
             run.save("eval", 0, "another series")
         assert run.wait() == "durable"
-        assert (run.latest("train"), run.load("train"), run.load("train", 100)) == (40, {"step": 40}, {"step": 100})
+        assert (run.latest("train"), run.load("train"), run.load("train", 100)) == (
+            40,
+            {"step": 40},
+            {"step": 100},
+        )
         with pytest.raises(perdure.NotFound, match="no version 7 of train"):
             run.load("train", version=7)
     assert [(one.version, one.levels) for one in perdure.ls(place.store, "train")] == [
@@ -51,7 +55,9 @@ def test_keywords_override_a_settings_file(place):
         perdure.ls("no such store")
 
 
-@pytest.mark.parametrize(("name", "version"), [("a/b", 1), (3, 1), ("a", -1), ("a", 1.0), ("a", None)])
+@pytest.mark.parametrize(
+    ("name", "version"), [("a/b", 1), (3, 1), ("a", -1), ("a", 1.0), ("a", None)]
+)
 def test_a_bad_name_or_version_is_refused_and_fails_nothing_later(place, name, version):
     with perdure.open(place.store) as run, pytest.raises(perdure.InvalidArgument):
         run.save(name, version, {})
@@ -102,7 +108,9 @@ def test_a_failed_write_raises_in_the_caller(place, mode, fault, number):
     if subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("cannot mount in a private namespace")
     place.store.mkdir()
-    done = place.run(*unshare, *place.program("failing_disk.py", place.store, fault), PERDURE_MODE=mode)
+    done = place.run(
+        *unshare, *place.program("failing_disk.py", place.store, fault), PERDURE_MODE=mode
+    )
     kind = "NoSpace" if fault == "full" else "Denied"
     first = f"save {kind}" if mode == "sync" else "save EarlierFailure"
     assert done.stdout.splitlines() == [f"{first} {number}", f"wait {kind} {number}", "loaded 1"]
@@ -138,10 +146,16 @@ def test_diff_names_the_first_version_and_the_region(place):
     for name, drift in (("a", 0), ("b", 1e-3)):
         with perdure.open(name) as run:
             for step in (1, 2, 3):
-                run.save("train", step, {"model": {"w": noise(9) + drift * (step > 1)}, "loss": 0.5 + drift / 1e3})
+                run.save(
+                    "train",
+                    step,
+                    {"model": {"w": noise(9) + drift * (step > 1)}, "loss": 0.5 + drift / 1e3},
+                )
     found = perdure.diff("a", place.disk / "b", atol=1e-5)
     assert (found.verdict, found.first_version) == ("different", 2)
-    assert [(one.name, one.differing) for one in found.regions if one.verdict != "same"] == [("model/w", 9)]
+    assert [(one.name, one.differing) for one in found.regions if one.verdict != "same"] == [
+        ("model/w", 9)
+    ]
     assert perdure.diff("a", "b", "train", atol=1e-2).verdict == "same"
     with pytest.raises(perdure.Error, match="nowhere"):
         perdure.diff("a", "nowhere")
@@ -153,7 +167,19 @@ def test_diff_names_the_first_version_and_the_region(place):
 def test_another_languages_version_is_a_dict_of_whole_arrays(place):
     if not (heat := BUILD / "bin" / "perdure-heat").exists():
         pytest.skip("there is no build with MPI")
-    place.run(MPIEXEC, "-n", 2, heat, "--size", 64, "--steps", 4, "--every", 4, PERDURE_PERSISTENT=place.store)
+    place.run(
+        MPIEXEC,
+        "-n",
+        2,
+        heat,
+        "--size",
+        64,
+        "--steps",
+        4,
+        "--every",
+        4,
+        PERDURE_PERSISTENT=place.store,
+    )
     place.perdure("export", place.store, "heat", "heat.npz")
     with perdure.open(place.store) as run, np.load("heat.npz") as exported:
         assert_same(dict(sorted(run.load("heat").items())), dict(sorted(exported.items())))

@@ -20,7 +20,9 @@ STATES = {
     "named numbers": {"loss": 0.1, "zero": -0.0, "nan": float("nan"), "step": 7},
     "text": ["é\0\n", "\ud83d\ude00", "😀", "\udcff", b"\0\xff", bytearray(b"ab")],
     "keys": {0: GRID, "0": GRID + 1, None: 1, (1, "a"): 2, 1.5: 3, b"k": 4, np.int32(9): 5},
-    "names": {name: noise(2, 1) for name in ("", "a/b", "perdure.state", "\0", "\udcff", "x" * 5000)}
+    "names": {
+        name: noise(2, 1) for name in ("", "a/b", "perdure.state", "\0", "\udcff", "x" * 5000)
+    }
     | {"a": {"b": noise(2)}},
     "collections": [
         collections.OrderedDict(b=1, a=2),
@@ -39,7 +41,13 @@ STATES = {
         np.array([(1, (2.5, 3))], [("a", "i2"), ("b", ">f4", (2,))]),
         np.arange(4, dtype=">f8"),
     ],
-    "numpy scalars": [np.float32(1.5), np.float64(2), np.bool_(True), np.str_("a"), np.uint64(2**63)],
+    "numpy scalars": [
+        np.float32(1.5),
+        np.float64(2),
+        np.bool_(True),
+        np.str_("a"),
+        np.uint64(2**63),
+    ],
     "shapes": [np.array(3.0), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((2, 0), "i1")],
     "strides": [GRID.T, GRID[::2, 1:, ::-1], GRID[1, 2, 3:4], np.broadcast_to(GRID[0, 0], (2, 5))],
     "generators": [
@@ -66,7 +74,11 @@ def test_state_comes_back_as_it_went_in(place, kind):
 
 def test_fortran_order_and_bfloat16_are_kept(run):
     ml_dtypes = pytest.importorskip("ml_dtypes")
-    state = [np.asfortranarray(GRID), GRID.astype(ml_dtypes.bfloat16), GRID.astype(ml_dtypes.float8_e5m2)]
+    state = [
+        np.asfortranarray(GRID),
+        GRID.astype(ml_dtypes.bfloat16),
+        GRID.astype(ml_dtypes.float8_e5m2),
+    ]
     run.save("train", 1, state)
     loaded = run.load("train")
     assert_same(loaded, state)
@@ -99,7 +111,9 @@ def test_the_values_are_those_at_the_call(run):
 
 def test_tied_arrays_are_stored_once_and_a_slice_stores_only_itself(run):
     large, other = noise(1 << 17), noise(1 << 20, 1)
-    run.save("train", 1, {"in": large, "out": large[:], "slice": other[5:9], "copy": large[:4].copy()})
+    run.save(
+        "train", 1, {"in": large, "out": large[:], "slice": other[5:9], "copy": large[:4].copy()}
+    )
     assert run.versions()[0].bytes < large.nbytes + 2000
     loaded = run.load("train")
     assert loaded["in"] is loaded["out"]
@@ -139,7 +153,13 @@ def test_pickling_takes_consent_both_ways(run):
 def test_into_fills_arrays_and_replaces_other_values(run):
     run.save("train", 1, {"a": GRID, "b": (GRID, 5), "c": GRID + 1, "step": 7, "rest": [GRID]})
     strided = np.zeros((3, 4, 10))[:, :, ::2]
-    into = {"a": np.zeros_like(GRID), "b": (strided, 0), "c": np.zeros_like(GRID), "step": 0, "rest": None}
+    into = {
+        "a": np.zeros_like(GRID),
+        "b": (strided, 0),
+        "c": np.zeros_like(GRID),
+        "step": 0,
+        "rest": None,
+    }
     first, last = into["a"], into["c"]
     assert run.load("train", into=into) is into
     assert (into["a"] is first, into["b"][0] is strided, into["c"] is last) == (True,) * 3

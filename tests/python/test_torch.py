@@ -21,7 +21,8 @@ def run_fixture(place):
 
 def test_tensors_come_back_as_they_went_in(run):
     grid = torch.randn(2, 3, 4, 5)
-    types = "bool uint8 int8 int64 uint16 float16 bfloat16 float64 complex64 float8_e4m3fn".split()
+    types = ["bool", "uint8", "int8", "int64", "uint16", "float16", "bfloat16", "float64"]
+    types += ["complex64", "float8_e4m3fn"]
     state = {
         "types": [(9 * grid.abs()).to(getattr(torch, name)) for name in types],
         "shapes": [torch.tensor(3.5), torch.tensor(True), torch.zeros(0, 3), grid[0, 0, :1, 0]],
@@ -57,14 +58,21 @@ def test_tied_weights_are_stored_once_and_into_fills_a_models_own(run):
 def test_into_takes_parameters_strided_tensors_and_numpys_arrays(run):
     grid = torch.randn(3, 4)
     run.save("train", 1, [grid, grid + 1, (grid + 2).numpy(), grid + 3])
-    into = [torch.nn.Parameter(torch.zeros(3, 4)), torch.nn.Parameter(torch.zeros(4, 3).T), torch.zeros(3, 4), np.zeros((3, 4), "f4")]
+    into = [
+        torch.nn.Parameter(torch.zeros(3, 4)),
+        torch.nn.Parameter(torch.zeros(4, 3).T),
+        torch.zeros(3, 4),
+        np.zeros((3, 4), "f4"),
+    ]
     run.load("train", into=into)
     assert all(torch.equal(torch.as_tensor(into[index]), grid + index) for index in range(4))
     with pytest.raises(perdure.Unsupported, match="can't be written"):
         run.load("train", into=[torch.zeros(4).expand(3, 4), *into[1:]])
 
 
-@pytest.mark.parametrize("make", [lambda: torch.eye(2).to_sparse(), lambda: torch.eye(2, device="meta"), tied_model])
+@pytest.mark.parametrize(
+    "make", [lambda: torch.eye(2).to_sparse(), lambda: torch.eye(2, device="meta"), tied_model]
+)
 def test_what_has_no_plain_values_is_refused_by_its_key(run, make):
     with pytest.raises(perdure.Unsupported, match=r"state\['odd'\]"):
         run.save("train", 1, {"odd": make()})
@@ -96,13 +104,23 @@ def test_a_killed_training_run_resumes_bit_for_bit(place):
 
 
 def test_dcp_stores_no_pickle_and_says_what_is_missing(place, run):
-    state = {"w": torch.randn(4, 3), "scalar": torch.tensor(2), "empty": torch.zeros(0), "betas": (0.9, 1)}
+    state = {
+        "w": torch.randn(4, 3),
+        "scalar": torch.tensor(2),
+        "empty": torch.zeros(0),
+        "betas": (0.9, 1),
+    }
     with pytest.raises(perdure.NotFound):
         perdure_dcp.StorageReader(run, "train")
     dcp.async_save(state, storage_writer=perdure_dcp.StorageWriter(run, "train", 1)).result()
     run.wait()
     assert b"data.pkl" not in place.packs()[0].read_bytes()
-    into = {"w": torch.zeros(3, 4).T, "scalar": torch.tensor(0), "empty": torch.zeros(0), "betas": ()}
+    into = {
+        "w": torch.zeros(3, 4).T,
+        "scalar": torch.tensor(0),
+        "empty": torch.zeros(0),
+        "betas": (),
+    }
     dcp.load(into, storage_reader=perdure_dcp.StorageReader(run, "train"))
     assert_same(into, state)
     with pytest.raises(perdure.Mismatch, match=r"perdure\.dcp"):

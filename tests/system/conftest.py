@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("hosts", "job", "mounts", "node", "processes", "solvers", "supervised")
+pytest.register_assert_rewrite(
+    "hosts", "job", "mounts", "node", "processes", "solvers", "supervised"
+)
 
 from hosts import Cluster  # noqa: E402
 from mounts import Mounts  # noqa: E402

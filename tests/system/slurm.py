@@ -79,13 +79,20 @@ class Slurm:
         node.settings |= {"OMPI_MCA_btl": "self,tcp"}
 
         files = {"socket": "sock", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
-        self._start("munged", "-F", "--force", *(f"--{key}={folder}/munge.{end}" for key, end in files.items()))
+        self._start(
+            "munged",
+            "-F",
+            "--force",
+            *(f"--{key}={folder}/munge.{end}" for key, end in files.items()),
+        )
         wait_until((folder / "munge.sock").exists, "munged listens")
         self._start("slurmctld", "-D", "-c")
         for name in ("n1", "n2"):
             script = ["sh", "-ec", NODE, "sh", name, node.staging, folder / "hosts"]
             self._start("unshare", "--mount", "--uts", *script)
-        wait_until(lambda: self.run("sinfo", "-hNp", "low", "-o", "%t") == "idle\nidle", "nodes are up")
+        wait_until(
+            lambda: self.run("sinfo", "-hNp", "low", "-o", "%t") == "idle\nidle", "nodes are up"
+        )
 
     def _start(self, *command):
         self.node.spawn(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -118,5 +125,7 @@ class Slurm:
 
     def release(self, job):
         """A job that is requeued would wait for two minutes, and its old steps end meanwhile."""
-        wait_until(lambda: "slurmstepd" not in map(name_of, self._processes()), "its steps have ended")
+        wait_until(
+            lambda: "slurmstepd" not in map(name_of, self._processes()), "its steps have ended"
+        )
         self.run("scontrol", "update", f"JobId={job}", "StartTime=now")

@@ -44,7 +44,8 @@ class Command:
     def wait_for(self, condition, what):
         def look():
             has_ended = self.process.poll() is not None
-            assert (found := condition()) or not has_ended, self.output
+            found = condition()
+            assert found or not has_ended, self.output
             return found
 
         return wait_until(look, what)
@@ -81,12 +82,12 @@ class Jobs:
         words = ["suspend", "batch", "--deadline", deadline, "--dry-run", "--json"]
         return json.loads(self.perdure(*words).stdout)["plan"]
 
-    def suspend(self, deadline=AMPLE):
+    def suspend(self, deadline=AMPLE, expect=0):
         """A busy machine may miss a short deadline, which is for the benchmark to judge."""
         words = [PERDURE, "suspend", "batch", "--deadline", deadline, "--json"]
         process = self.node.spawn(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         out, err = process.communicate(timeout=DEADLINE_S)
-        assert process.returncode in ((0,) if deadline == AMPLE else (0, 1)), err
+        assert process.returncode in ((expect,) if deadline == AMPLE else (0, 1)), err
         return json.loads(out) | {"warnings": err}
 
     def touch(self, name):

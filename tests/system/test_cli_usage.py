@@ -21,7 +21,10 @@ STORE_VERBS = {
 }
 
 
-@pytest.mark.parametrize("verb", [*STORE_VERBS, "doctor", "demo", "fingerprint", "run", "jobs", "suspend", "resume", "preempt"])
+@pytest.mark.parametrize(
+    "verb",
+    [*STORE_VERBS, "doctor", "demo", "fingerprint", "run", "jobs", "suspend", "resume", "preempt"],
+)
 def test_each_verb_is_in_the_overview_and_has_its_own_help(site, verb):
     assert f"\n  {verb} " in site.perdure("--help").stdout
     assert f"Usage: perdure {verb}" in site.perdure(verb, "--help").stdout

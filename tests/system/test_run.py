@@ -22,6 +22,18 @@ def test_streams_and_status_pass_through_and_nothing_is_added(jobs):
     assert jobs.row("sh")["state"] == "finished"
 
 
+def test_an_interrupt_reaches_a_job_whose_input_is_not_the_terminal(jobs):
+    ours, theirs = pty.openpty()
+    script = 'exec "$0" run -- sh -c "echo up; exec sleep 999" </dev/null'
+    command = ["setsid", "--ctty", "sh", "-c", script, PERDURE]
+    process = jobs.node.spawn(command, stdin=theirs, stdout=subprocess.PIPE)
+    assert process.stdout.readline() == "up\n"
+    os.write(ours, b"\x03")
+    assert process.wait(processes.DEADLINE_S) == 128 + signal.SIGINT
+    os.close(ours)
+    os.close(theirs)
+
+
 def test_on_a_terminal_the_job_can_read_and_an_interrupt_is_not_retried(jobs):
     ours, theirs = pty.openpty()
     command = ["setsid", "--ctty", PERDURE, "run", "--retries", 3, "--"]
@@ -59,7 +71,9 @@ def test_what_a_crash_leaves_in_staging_is_flushed_before_the_exit(jobs, mode):
     jobs.touch("crash")
     job.end(128 + signal.SIGKILL)
     last = job.numbers("step")[-1]
-    assert jobs.node.versions("durable")[-1] == jobs.row()["last_version"]["version"] == last // 2 * 2
+    assert (
+        jobs.node.versions("durable")[-1] == jobs.row()["last_version"]["version"] == last // 2 * 2
+    )
     jobs.node.wait_for_daemons()
     assert jobs.node.staged() == []
 
@@ -69,7 +83,9 @@ def test_what_a_crash_leaves_in_staging_is_flushed_before_the_exit(jobs, mode):
 def test_a_signal_becomes_a_suspend(jobs, number, whom):
     ranks = 2 if (whom, number) == ("one rank", signal.SIGTERM) else None
     job = jobs.start(stepping(ranks=ranks), "--deadline", AMPLE)
-    os.kill(job.process.pid if whom == "supervisor" else jobs.node.processes("stepping_job")[-1], number)
+    os.kill(
+        job.process.pid if whom == "supervisor" else jobs.node.processes("stepping_job")[-1], number
+    )
     assert "progress lost: none" in job.end(SUSPENDED).output
     assert [jobs.resume_to_the_end()] == job.numbers("stopping")
 

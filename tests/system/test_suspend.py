@@ -1,4 +1,4 @@
-"""`perdure suspend` and `preempt`. Whether deadlines hold is for the fake clock and the benchmark."""
+"""`perdure suspend` and `preempt`. Deadlines are for the fake clock and the benchmark to judge."""
 
 import os
 import shutil
@@ -39,7 +39,9 @@ def test_two_ranks_are_resumed_as_three(jobs):
 def test_the_fortran_example_steps_aside(jobs):
     if not (program := BIN / "perdure-heat-fortran").exists():
         pytest.skip("built without Fortran")
-    job = Command(jobs.node, "run", "--job", "batch", "--", MPIEXEC, "-n", 2, program, 10**9, 50, 32)
+    job = Command(
+        jobs.node, "run", "--job", "batch", "--", MPIEXEC, "-n", 2, program, 10**9, 50, 32
+    )
     job.wait_for(lambda: jobs.row().get("last_version"), "it has a version")
     version = jobs.suspend()["last_version"]["version"]
     assert f"suspending at step {version}\n" in job.end(SUSPENDED).output
@@ -108,10 +110,11 @@ def test_a_job_that_does_not_answer_is_killed_and_falls_back(jobs, how, ranks):
     assert jobs.resume_to_the_end() == version > 0
 
 
-def test_a_save_that_fails_is_told_and_the_job_can_be_resumed(jobs):
-    job = jobs.start(stepping("every=1000"))
+@pytest.mark.parametrize("words", [[], ["veloc", "every=25"]])
+def test_a_save_that_fails_is_told_and_the_job_can_be_resumed(jobs, words):
+    job = jobs.start(stepping(*words))
     jobs.node.store.rename(away := jobs.node.disk / "away")
-    outcome = jobs.suspend()
+    outcome = jobs.suspend(expect=1)
     assert not outcome["saved"]
     assert "persistent tier" in outcome["warnings"]
     job.end(SUSPENDED)
@@ -229,7 +232,9 @@ def test_the_urgent_job_grows_only_as_the_batch_job_shrinks(jobs):
     (batch,) = jobs.node.processes("stepping_job")
     jobs.touch("hang")
     job.wait_for_text("hanging")
-    script = "import time; [(bytes([n]) * 2**20, time.sleep(0.005)) for n in range(64)]; print('loaded')"
+    script = (
+        "import time; [(bytes([n]) * 2**20, time.sleep(0.005)) for n in range(64)]; print('loaded')"
+    )
     words = ["preempt", "batch", "--deadline", AMPLE, "--memory", 110 * MIB]
     urgent = Command(jobs.node, *words, "--", sys.executable, "-c", script)
 

@@ -1,4 +1,4 @@
-"""`perdure run --transparent`, with the CRIU on PATH, and with stand-ins for those that won't do."""
+"""`perdure run --transparent`, with the CRIU on PATH, and stand-ins for those that won't do."""
 
 import json
 import os
@@ -32,7 +32,9 @@ def criu_fixture(jobs):
 
 @pytest.mark.usefixtures("criu")
 def test_an_unmodified_program_is_resumed_and_relaunched_from_incremental_images(jobs):
-    job = jobs.start(COMMAND, "--transparent", "--retries", 1, needs="last_version", interval="300ms")
+    job = jobs.start(
+        COMMAND, "--transparent", "--retries", 1, needs="last_version", interval="300ms"
+    )
     assert jobs.suspend()["saved"]
     before = job.end(SUSPENDED).numbers("step")
     first, *_, last = json.loads(jobs.node.perdure("ls", "batch", "--json").stdout)["versions"]
@@ -47,7 +49,10 @@ def test_an_unmodified_program_is_resumed_and_relaunched_from_incremental_images
     job.wait_for_text("relaunching")
     jobs.touch("fast")
     assert f"result {job.end().numbers('result')[0]}\n" == jobs.node.run(*COMMAND).stdout
-    assert jobs.perdure("run", "--job", "batch", "--transparent", "--", "echo", "anew").stdout == "anew\n"
+    assert (
+        jobs.perdure("run", "--job", "batch", "--transparent", "--", "echo", "anew").stdout
+        == "anew\n"
+    )
 
 
 @pytest.mark.usefixtures("criu")
@@ -65,7 +70,10 @@ def test_what_criu_cannot_capture_is_told(jobs):
     ("script", "says"),
     [
         ("echo 'Version: 3.17.1'", 'is version "3.17.1"'),
-        ("[ $1 = check ] && echo 'Error (a.c:1): no caps' && exit 1; echo 'Version: 4.2'", "no caps"),
+        (
+            "[ $1 = check ] && echo 'Error (a.c:1): no caps' && exit 1; echo 'Version: 4.2'",
+            "no caps",
+        ),
         (None, "`criu` is not on PATH"),
     ],
 )
@@ -76,6 +84,8 @@ def test_a_criu_that_will_not_do_is_named_before_anything_runs(jobs, script, say
         (folder / "criu").chmod(0o755)
     elif os.path.exists("/usr/sbin/criu"):
         pytest.skip("CRIU is installed")
-    done = jobs.perdure("run", "--transparent", "--", shutil.which("echo"), "ran", PATH=folder, expect=2)
+    done = jobs.perdure(
+        "run", "--transparent", "--", shutil.which("echo"), "ran", PATH=folder, expect=2
+    )
     assert says in done.stderr
     assert done.stdout == ""

@@ -72,8 +72,8 @@ class ImagedWorkload final : public jobs::Workload {
     return {};
   }
 
-  void signal(int number) override {
-    if (root_ != 0 && !exit_status_) ::kill(-root_, number);
+  void signal(jobs::Signal signal) override {
+    if (root_ != 0 && !exit_status_) ::kill(-root_, signal.number);
   }
 
   bool kill(bool /*launchers_too*/) override {

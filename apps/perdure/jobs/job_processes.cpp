@@ -70,6 +70,8 @@ std::vector<pid_t> find_orphans(const jobs::JobFolder& folder) {
       found.push_back(*process);
     }
   }
+  // They may then be the next supervisor's, which also sees to the others.
+  if (folder.is_superseded()) found.clear();
   return found;
 }
 

@@ -60,6 +60,9 @@ jobs::JobStatus first_status(const jobs::Recipe& recipe) {
   status.launched = real_clock().wall();
   status.command = describe_arguments(joined(recipe.command, std::string_view("", 1)));
   status.scheduler_job = scheduler_job_id();
+  const char* const requeues = std::getenv("SLURM_RESTART_COUNT");
+  status.requeues = whole_number<std::uint32_t>(requeues == nullptr ? "" : requeues).value_or(0);
+  status.is_transparent = recipe.is_transparent;
   status.owner = ::geteuid();
   status.managers = recipe.managers;
   return status;
@@ -100,7 +103,10 @@ Result<Exit> run_job(const std::string& jobs_dir, const std::string& name,
   jobs::Supervision supervision{recipe, first_status(recipe), allocation_of_job()};
   const auto earlier = jobs::JobFolder::find(jobs_dir, name);
   const auto before = earlier.ok() ? earlier->status(clock.wall()) : earlier.error();
-  if (before.ok() && before->state != jobs::JobState::finished) {
+  const jobs::Recipe old = before.ok() ? earlier->recipe().value_or({}) : jobs::Recipe{};
+  // Those two lead to its store.
+  if (old.folder == recipe.folder && old.settings == recipe.settings &&
+      before->state != jobs::JobState::finished) {
     supervision.status.version = before->version;
   }
   PERDURE_ASSIGN(const jobs::JobFolder folder,

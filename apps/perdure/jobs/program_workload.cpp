@@ -102,9 +102,10 @@ class ProgramWorkload final : public Workload {
 
   Status give(const Order& order) override { return mailbox_->post(order); }
 
-  void signal(int number) override {
-    if (child_ == 0 || exit_status()) return;
-    ::kill(group_ == Spawn::Group::own ? -child_ : child_, number);
+  void signal(jobs::Signal signal) override {
+    const bool is_apart = group_ == Spawn::Group::own;
+    if (child_ == 0 || exit_status() || (signal.is_from_terminal && !is_apart)) return;
+    ::kill(is_apart ? -child_ : child_, signal.number);
   }
 
   bool kill(bool launchers_too) override {

@@ -16,6 +16,8 @@ class Room {
 
   /// Call it every millisecond. `staged_bytes` are the batch job's too, though no process has them.
   void regulate(std::uint64_t staged_bytes);
+  /// Until the next call of that.
+  void hold() { set_stopped(true); }
 
  private:
   void set_stopped(bool stopped);

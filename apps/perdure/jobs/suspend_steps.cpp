@@ -89,10 +89,10 @@ void print_likely_loss(const SuspendPlan& plan, const jobs::JobStatus& status) {
 bool warn_of_outcome(const jobs::Suspension& suspension) {
   if (!suspension.failure.empty()) warn(suspension.failure);
   if (suspension.staged_bytes > 0) {
-    warn(fmt::format("{} is still in memory, and `perdure run` goes on flushing it",
-                     format_size(suspension.staged_bytes)));
+    warn(fmt::format("{} is still in memory{}", format_size(suspension.staged_bytes),
+                     suspension.is_stranded ? "" : ", and `perdure run` goes on flushing it"));
   }
-  if (suspension.took <= suspension.deadline) return true;
+  if (suspension.took <= suspension.deadline) return !suspension.is_stranded;
   warn("the deadline was missed by " + format_duration(suspension.took - suspension.deadline));
   return false;
 }

@@ -21,7 +21,7 @@ Error after_failure(const Error& error, const FoundJob& job, const jobs::Request
 void print_plan(std::FILE* stream, const SuspendPlan& plan, const jobs::JobStatus& status);
 /// For a dry run.
 void print_likely_loss(const SuspendPlan& plan, const jobs::JobStatus& status);
-/// Returns whether the deadline was met.
+/// Returns whether the deadline was met, and no flush has failed.
 bool print_outcome(std::FILE* stream, const std::string& name, const jobs::JobStatus& status);
 /// The same on standard error, for what went wrong alone.
 bool warn_of_outcome(const jobs::Suspension& suspension);

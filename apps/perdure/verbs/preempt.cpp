@@ -23,6 +23,7 @@ class Preemption {
  public:
   Preemption(const FoundJob& job, const jobs::Request& request, std::vector<std::string> command)
       : job_(job),
+        request_(request),
         petition_(job.folder, clock_, request),
         interval_(record::polling_interval(job.folder.path())),
         command_(std::move(command)) {}
@@ -31,9 +32,10 @@ class Preemption {
     PERDURE_TRY(petition_.send());
     if (const Status gone = await_job(overlaps, budget); !gone.ok()) {
       if (urgent_ == 0) return gone.error();
-      // The job's processes end with their supervisor, and the urgent one is under way.
-      warn(gone.error().message);
+      room_->hold();
+      warn(after_failure(gone.error(), job_, request_).message);
     }
+    room_.reset();
     if (urgent_ == 0 && !exit_status_) PERDURE_TRY(start_urgent({}));
     while (!exit_status_) pause(interval_ / 4);
     return *exit_status_;
@@ -41,7 +43,6 @@ class Preemption {
 
  private:
   Status await_job(bool overlaps, std::optional<std::uint64_t> budget) {
-    std::optional<Room> room;
     std::optional<jobs::JobStatus> status;
     for (Instant next_look;; pause(std::chrono::milliseconds(1))) {
       if (clock_.now() >= next_look) {
@@ -53,15 +54,15 @@ class Preemption {
       if (!status && exit_status_) return {};
       if (!status) continue;
       if (status->suspension->is_over) break;
-      if (overlaps && !room && !exit_status_) {
-        room.emplace(static_cast<pid_t>(status->supervisor.pid), processes_, budget);
+      if (overlaps && !room_ && !exit_status_) {
+        room_.emplace(static_cast<pid_t>(status->supervisor.pid), processes_, budget);
         // Otherwise its restore would read all before it takes any of the room.
         const bool is_chosen = std::getenv("PERDURE_CHECK_FIRST") != nullptr;
         PERDURE_TRY(start_urgent(is_chosen
                                      ? std::vector<std::string>()
                                      : std::vector<std::string>{"PERDURE_CHECK_FIRST=false"}));
       }
-      if (room) room->regulate(status->suspension->staged_bytes);
+      if (room_) room_->regulate(status->suspension->staged_bytes);
     }
     (void)print_outcome(stderr, job_.folder.name(), *status);
     return {};
@@ -84,7 +85,7 @@ class Preemption {
       if (exit_status_) continue;
       if (urgent_ == 0) {
         exit_status_ = 128 + signal->number;
-      } else if (!signal->reached_job) {
+      } else if (!signal->is_from_terminal) {
         ::kill(urgent_, signal->number);
       }
     }
@@ -92,10 +93,12 @@ class Preemption {
 
   Clock& clock_ = real_clock();
   const FoundJob& job_;
+  const jobs::Request request_;
   jobs::Petition petition_;
   Duration interval_;
   std::vector<std::string> command_;
   JobProcesses processes_;
+  std::optional<Room> room_;
   pid_t urgent_ = 0;
   std::optional<int> exit_status_;
 };
@@ -119,6 +122,7 @@ Result<Exit> run_preempt(const Arguments& arguments) {
   // Only memory that can be watched from here can be shared out.
   const jobs::Signer& supervisor = job.status.supervisor;
   const bool overlaps = !arguments.has(wait_flag) && supervisor.is_here() &&
+                        !job.status.is_transparent &&
                         !(job.status.pace && job.status.pace->spans_nodes) &&
                         !job_processes_below(static_cast<pid_t>(supervisor.pid)).empty();
   if (arguments.has(dry_run_flag)) {

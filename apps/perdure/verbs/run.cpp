@@ -32,8 +32,8 @@ std::string default_job_name(const std::string& folder_of_jobs, const jobs::Reci
     if (!status.ok()) return name;
     const jobs::Recipe theirs = folder->recipe().value_or({});
     const bool is_same = theirs.command == recipe.command && theirs.folder == recipe.folder;
-    const bool is_over =
-        status->state == jobs::JobState::finished || status->state == jobs::JobState::failed;
+    const bool is_over = status->state == jobs::JobState::finished ||
+                         (status->state == jobs::JobState::failed && !status->version);
     if (is_over || (is_same && !is_supervised(status->state))) return name;
   }
 }

@@ -141,7 +141,14 @@ class _Torch(Array):
         self._is_reachable = tensor.is_cpu or (tensor.is_cuda and not torch.version.hip)
         lazy = (tensor.is_conj(), tensor.is_neg())
         self.is_direct = is_contiguous and self._is_reachable and not any(lazy)
-        self.identity = (tensor.data_ptr(), tensor.device, name, tensor.shape, tensor.stride(), lazy)
+        self.identity = (
+            tensor.data_ptr(),
+            tensor.device,
+            name,
+            tensor.shape,
+            tensor.stride(),
+            lazy,
+        )
         if tensor.is_cuda and self._is_reachable:
             self.stream = torch.cuda.current_stream(tensor.device).cuda_stream
 
@@ -220,13 +227,13 @@ def array_of(value: object) -> Array | None:
 
 
 def _numpy_dtype(leaf: Leaf) -> np.dtype[Any]:
-    name = leaf.get("dtype", leaf["type"])
+    name = str(leaf.get("dtype", leaf["type"]))
     if name[0] in "'[":
         return np.dtype(np.lib.format.descr_to_dtype(ast.literal_eval(name)))
     if name == "opaque":
         return np.dtype(np.uint8 if leaf["size"] == 1 else f"V{leaf['size']}")
     if name in _TYPES and name != "bfloat16":
-        return np.dtype(str(name))
+        return np.dtype(name)
     return np.dtype(getattr(_import("ml_dtypes", f"a numpy array of {name}"), name))
 
 
@@ -241,7 +248,7 @@ def to_numpy(leaf: Leaf, flat: Flat) -> npt.NDArray[Any]:
 
 def to_torch(leaf: Leaf, flat: Flat) -> Any:
     torch = import_torch()
-    dtype = getattr(torch, leaf.get("dtype", leaf["type"]))
+    dtype = getattr(torch, str(leaf.get("dtype", leaf["type"])))
     if not flat.size:
         return torch.empty(leaf["shape"], dtype=dtype, device="cpu")
     tensor = torch.from_numpy(flat).view(dtype).reshape(leaf["shape"])

@@ -92,7 +92,7 @@ def from_native(kind: int, message: str, path: str, errno: int) -> Error:
 
 def to_native(error: BaseException) -> tuple[int, str, str, int]:
     message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-    kind = _KINDS.index(type(error) if type(error) in _KINDS else Mismatch)
+    kind = _KINDS.index(next((one for one in _KINDS if one is type(error)), Mismatch))
     message = message.encode(errors="backslashreplace").decode()
     errno = error.errno if isinstance(error, StorageError) else None
     return kind, message, error.path if isinstance(error, Error) else "", errno or 0

@@ -100,7 +100,9 @@ class _TorchRanks:
         self._members: list[int] = sorted(dist.get_process_group_ranks(group))
         # Gloo, whatever the group's own back end, since all that is said is in the host's memory.
         is_some = len(self._members) < dist.get_world_size()
-        self._group = dist.new_group(self._members, backend="gloo", use_local_synchronization=is_some)
+        self._group = dist.new_group(
+            self._members, backend="gloo", use_local_synchronization=is_some
+        )
         self.rank: int = dist.get_rank(self._group)
         self.size = len(self._members)
 

@@ -86,7 +86,9 @@ class Load:
 
         with team.together():
             outline = (
-                Outline.of_regions(regions) if self._is_foreign else Outline.decode(stored[self._shard])
+                Outline.of_regions(regions)
+                if self._is_foreign
+                else Outline.decode(stored[self._shard])
             )
             if outline.parts is not None:
                 raise Mismatch("it was saved through perdure.dcp, so load it through that too")
@@ -114,8 +116,8 @@ class Load:
             return
         has_keys = kind_of(tree) in MAPPINGS and place
         raise Mismatch(
-            f"{describe_path(place)} differed between the {self._reader.ranks} ranks that saved it, "
-            f"and this job has {self._team.size}; say whose to take with rank="
+            f"{describe_path(place)} differed between the {self._reader.ranks} ranks that saved "
+            f"it, and this job has {self._team.size}; say whose to take with rank="
             + (", or leave it out with keys=" if has_keys else "")
         )
 

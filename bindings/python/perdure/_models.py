@@ -45,7 +45,9 @@ def _numbers(metrics: Mapping[str, SupportsFloat] | None) -> dict[str, float]:
     numbers = {}
     for name, value in (metrics or {}).items():
         try:
-            numbers[_text(name, "a metric's name")] = float(getattr(value, "item", lambda v=value: v)())
+            numbers[_text(name, "a metric's name")] = float(
+                getattr(value, "item", lambda v=value: v)()
+            )
         except (TypeError, ValueError, RuntimeError) as error:
             raise InvalidArgument(f"metric {name!r} is no number: {error}") from None
     return numbers
@@ -121,7 +123,9 @@ class ModelCache:
             outline = Outline(packer.pack(state), packer.leaves)
             regions = [region_of(outline), *packer.regions.values()]
             origin = "" if parent is None else _text(parent, "a parent's name")
-            self._cache.put(_text(name, "a model's name"), regions, _numbers(metrics), origin, bool(keep))
+            self._cache.put(
+                _text(name, "a model's name"), regions, _numbers(metrics), origin, bool(keep)
+            )
 
     def get(
         self,

@@ -85,7 +85,13 @@ class Cache:
     @staticmethod
     def open(sources: Sources, name: str, /) -> Cache: ...
     def put(
-        self, name: str, regions: list[Region], metrics: dict[str, float], parent: str, keep: bool, /
+        self,
+        name: str,
+        regions: list[Region],
+        metrics: dict[str, float],
+        parent: str,
+        keep: bool,
+        /,
     ) -> None: ...
     def get(self, name: str, /) -> dict[str, tuple[dict[str, Any], npt.NDArray[np.uint8]]]: ...
     def models(

@@ -1,7 +1,7 @@
 """The region that says how a version's other regions make up a Python object.
 
-Its `tree` is made of nodes: None, a bool, a str or an int as it is, and otherwise a list that starts
-with its kind. docs/format.md lists the kinds.
+Its `tree` is made of nodes: None, a bool, a str or an int as it is, and otherwise a list that
+starts with its kind. docs/format.md lists the kinds.
 """
 
 import json
@@ -75,5 +75,8 @@ class Outline:
     @staticmethod
     def of_regions(leaves: dict[str, Leaf]) -> "Outline":
         """What another language has stored, as a dict of numpy arrays and bytes."""
-        kinds = {name: "bytes.region" if leaf["type"] == "bytes" else "numpy" for name, leaf in leaves.items()}
+        kinds = {
+            name: "bytes.region" if leaf["type"] == "bytes" else "numpy"
+            for name, leaf in leaves.items()
+        }
         return Outline(["dict", [[name, [kind, name]] for name, kind in kinds.items()]], leaves)

@@ -7,7 +7,7 @@ import struct
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _plain_node(value: object) -> Node:
         return ["Path", str(value)]
     if torch := sys.modules.get("torch"):
         if type(value) is torch.Size:
-            return ["torch.Size", list(value)]
+            return ["torch.Size", list(cast(tuple[int, ...], value))]
         if type(value) in (torch.dtype, torch.device):
             return [f"torch.{type(value).__name__}", str(value).removeprefix("torch.")]
     raise Unsupported(f"of type {type(value).__module__}.{type(value).__qualname__}")

@@ -128,7 +128,7 @@ class Run:
                 self._finalizer()
 
     def prepare(self, state: object, *, allow_pickle: bool = False) -> None:
-        """Gets memory ready, in the background, so that the first save is as quick as later ones."""
+        """Gets memory ready in the background, so that the first save is as quick as the rest."""
         with self._guard:
             packer = Packer(allow_pickle)
             packer.pack(state)
@@ -151,7 +151,11 @@ class Run:
         with self._guard:
             with self._team.together():
                 number = check_new_version(name, version)
-                packer = Packer(allow_pickle) if overlap is None else Packer(allow_pickle, _outside_of(overlap))
+                packer = (
+                    Packer(allow_pickle)
+                    if overlap is None
+                    else Packer(allow_pickle, _outside_of(overlap))
+                )
                 tree = packer.pack(state)
             regions = self._regions(packer, tree)
             if overlap is None:

@@ -38,7 +38,9 @@ def sources_of(location: Location | None, settings: Mapping[str, Setting]) -> So
         raise InvalidArgument("the location is empty; give a folder, a URL or a settings file")
     if "://" not in text and not text.lower().startswith("s3:/"):
         path = Path(text).expanduser().absolute()
-        if path.is_file() or (not path.exists() and path.suffix.lower() in (".ini", ".cfg", ".conf")):
+        if path.is_file() or (
+            not path.exists() and path.suffix.lower() in (".ini", ".cfg", ".conf")
+        ):
             return Sources(str(path), overrides)
         text = str(path)
     if "persistent" in overrides:

@@ -29,7 +29,9 @@ class Version:
     """It was rejected, or loading it keeps crashing."""
 
 
-def ls(location: Location | None = None, name: str | None = None, **settings: Setting) -> list[Version]:
+def ls(
+    location: Location | None = None, name: str | None = None, **settings: Setting
+) -> list[Version]:
     """A store's complete versions, or those of one series, oldest first. It writes nothing."""
     return [Version(**row) for row in _native.versions(sources_of(location, settings), name or "")]
 
@@ -60,8 +62,12 @@ class Diff:
 
 
 def _region_diff(row: dict[str, Any]) -> RegionDiff:
-    most, relative = (None if row[key] is None else float(row[key]) for key in ("max_abs", "max_rel"))
-    return RegionDiff(row["name"], row["verdict"], row["differing"], most, relative, row.get("reason"))
+    most, relative = (
+        None if row[key] is None else float(row[key]) for key in ("max_abs", "max_rel")
+    )
+    return RegionDiff(
+        row["name"], row["verdict"], row["differing"], most, relative, row.get("reason")
+    )
 
 
 def diff(
@@ -85,11 +91,20 @@ def diff(
     words = [f"--{key}={value}" for key, value in options.items() if value is not None]
     for key, values in (("region", regions), ("id", ids)):
         words += [f"--{key}={value}" for value in ([values] if isinstance(values, str) else values)]
-    words += ["--json", *["--quick"] * quick, "--", os.fspath(a), os.fspath(b), *filter(None, [name])]
+    words += [
+        "--json",
+        *["--quick"] * quick,
+        "--",
+        os.fspath(a),
+        os.fspath(b),
+        *filter(None, [name]),
+    ]
     done = subprocess.run([_programs.FOLDER / "perdure", "diff", *words], capture_output=True)
     complaints = done.stderr.decode(errors="backslashreplace")
     if done.returncode not in (0, 1, 3):
-        raise Error(complaints.replace("perdure: error: ", "").strip() or f"status {done.returncode}")
+        raise Error(
+            complaints.replace("perdure: error: ", "").strip() or f"status {done.returncode}"
+        )
     os.write(2, done.stderr)
     report = json.loads(done.stdout)
     rows = [_region_diff(row) for row in report["regions"]]

@@ -7,6 +7,8 @@ import struct
 from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._arrays import Array, Flat, array_of, describe, import_torch, size_of, to_numpy, to_torch
 from ._errors import InvalidArgument, Mismatch, TooNew, Unsupported
@@ -23,8 +25,6 @@ from ._outline import (
     kind_of,
     leaves_in,
 )
-
-import numpy as np
 
 _MOST_KEYS_TOLD = 8
 
@@ -130,7 +130,11 @@ def select(tree: Node, keys: Iterable[Hashable] | None) -> Node:
     wanted = set(keys)
     if missing := [key for key in keys if key not in stored]:
         raise Mismatch(f"its state lacks {_some(missing)}; it has {_some(stored)}")
-    return [tree[0], [item for key, item in zip(stored, tree[1], strict=True) if key in wanted], *tree[2:]]
+    return [
+        tree[0],
+        [item for key, item in zip(stored, tree[1], strict=True) if key in wanted],
+        *tree[2:],
+    ]
 
 
 def check_keys(keys: Iterable[Hashable] | None) -> list[Hashable] | None:
@@ -215,7 +219,9 @@ class Plan:
         except Unsupported as refusal:
             raise Unsupported(f"cannot load into {place}: it is {refusal}") from None
         is_container = isinstance(target, Mapping | list) or type(target) is tuple
-        if target is None or not (array or is_container or kind in (*ARRAYS, *MAPPINGS, *SEQUENCES)):
+        if target is None or not (
+            array or is_container or kind in (*ARRAYS, *MAPPINGS, *SEQUENCES)
+        ):
             self._fresh += leaves_in(node)
         elif array and kind in ARRAYS:
             self._match_array(node[1], array, path)
@@ -223,13 +229,17 @@ class Plan:
             self._match_items(items_of(node), target, path)
         else:
             stored = kind.removesuffix(".region") or type(node).__name__
-            raise Mismatch(f"{place} is of type {type(target).__name__} in `into`, but was saved as {stored}")
+            raise Mismatch(
+                f"{place} is of type {type(target).__name__} in `into`, but was saved as {stored}"
+            )
 
     def _match_items(self, stored: dict[Any, Node], target: Any, path: Path) -> None:
         place = describe_path(path)
         if not isinstance(target, Mapping):
             if len(target) != len(stored):
-                raise Mismatch(f"{place} has {len(target)} items in `into`, but {len(stored)} were saved")
+                raise Mismatch(
+                    f"{place} has {len(target)} items in `into`, but {len(stored)} were saved"
+                )
         elif not isinstance(target, MutableMapping):
             raise Unsupported(f"cannot load into {place}: it is a mapping that can't be changed")
         elif stored.keys() != target.keys():
@@ -264,8 +274,12 @@ class Plan:
         kind = kind_of(node)
         if target is None or kind not in (*ARRAYS, *MAPPINGS, *SEQUENCES):
             return builder.build(node)
-        merged = {key: self._merge(builder, child, target[key]) for key, child in items_of(node).items()}
+        merged = {
+            key: self._merge(builder, child, target[key]) for key, child in items_of(node).items()
+        }
         if type(target) is tuple:
             return tuple(merged.values())
-        self._changes += [(target, key, value) for key, value in merged.items() if value is not target[key]]
+        self._changes += [
+            (target, key, value) for key, value in merged.items() if value is not target[key]
+        ]
         return target

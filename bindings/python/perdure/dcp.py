@@ -1,8 +1,8 @@
 """A storage writer and reader for torch.distributed.checkpoint, which reshard on loading.
 
-    run = perdure.open("run-a", group=torch.distributed.group.WORLD)
-    dcp.save(state, storage_writer=perdure.dcp.StorageWriter(run, "train", step))
-    dcp.load(state, storage_reader=perdure.dcp.StorageReader(run, "train"))
+run = perdure.open("run-a", group=torch.distributed.group.WORLD)
+dcp.save(state, storage_writer=perdure.dcp.StorageWriter(run, "train", step))
+dcp.load(state, storage_reader=perdure.dcp.StorageReader(run, "train"))
 """
 
 import io
@@ -56,7 +56,7 @@ def _array_at(key: str, tensor: object) -> Array:
 
 
 class StorageWriter(dcp.StorageWriter):
-    """Saves one version. `dcp.save` returns once it is copied, and `run.wait` once it is durable."""
+    """Saves one version. `dcp.save` returns once it is copied, `run.wait` once it is durable."""
 
     def __init__(
         self, run: Run, name: str, version: SupportsIndex, *, allow_pickle: bool = False
@@ -91,10 +91,12 @@ class StorageWriter(dcp.StorageWriter):
                 packer = Packer(self._allow_pickle)
                 outline = self._pack(packer, plan, planner)
             run._take(self._name, self._version, [region_of(outline), *packer.regions.values()])
-        return _done([WriteResult(item.index, item.tensor_storage_size() or 0, None) for item in plan.items])
+        return _done(
+            [WriteResult(item.index, item.tensor_storage_size() or 0, None) for item in plan.items]
+        )
 
     def finish(self, metadata: dcp.Metadata, results: list[list[WriteResult]]) -> None:
-        """The ranks' outlines say all that the metadata does, and the version is whole with them."""
+        """The ranks' outlines say all that the metadata does, so the version is whole."""
 
     @staticmethod
     def _pack(packer: Packer, plan: dcp.SavePlan, planner: Any) -> Outline:
@@ -134,9 +136,12 @@ class StorageReader(dcp.StorageReader):
         self._run = run
         self._name = name
         self._allow_pickle = allow_pickle
-        with run._guard, found(
-            run._team, name, check_version(name, version), self._read_outlines, loads=False
-        ) as outlines:
+        with (
+            run._guard,
+            found(
+                run._team, name, check_version(name, version), self._read_outlines, loads=False
+            ) as outlines,
+        ):
             self.version, self._write = run._session.reader.version, run._session.reader.write
         self._outlines = outlines
         self._values = {
@@ -212,9 +217,11 @@ class StorageReader(dcp.StorageReader):
             requests: list[tuple[int, _native.Region, bool]] = []
             with run._team.together():
                 endings = [
-                    (self._ask_for_value if item.type == LoadItemType.BYTE_IO else self._ask_for_box)(
-                        item, planner, requests
-                    )
+                    (
+                        self._ask_for_value
+                        if item.type == LoadItemType.BYTE_IO
+                        else self._ask_for_box
+                    )(item, planner, requests)
                     for item in plan.items
                 ]
             run._session.reader.transfer(requests, fills=True)
@@ -224,7 +231,7 @@ class StorageReader(dcp.StorageReader):
 
     @staticmethod
     def _dtype_of(leaf: Leaf) -> Any:
-        return getattr(torch, leaf.get("dtype", leaf["type"]))
+        return getattr(torch, str(leaf.get("dtype", leaf["type"])))
 
     def _ask_for_value(self, item: Any, planner: Any, requests: list[Any]) -> Any:
         key = item.storage_index.fqn
@@ -255,7 +262,11 @@ class StorageReader(dcp.StorageReader):
             leaf["offset"] = [a + b for a, b in zip(start, item.storage_offsets, strict=True)]
         target = planner.resolve_tensor(item).detach()
         is_direct = target.dtype == self._dtype_of(leaf) and _array_at(key, target).is_direct
-        landing = target if is_direct else torch.empty(item.lengths, dtype=self._dtype_of(leaf), device="cpu")
+        landing = (
+            target
+            if is_direct
+            else torch.empty(item.lengths, dtype=self._dtype_of(leaf), device="cpu")
+        )
         if size_of(leaf):
             requests.append((shard, _array_at(key, landing).region(name, leaf=leaf), False))
 

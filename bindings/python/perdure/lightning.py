@@ -34,7 +34,9 @@ else:
     _used = [name for name in _packages if name in sys.modules]
     _used = _used or [_packages[importlib.util.find_spec("lightning") is None]]
     _Base = type(
-        "_Base", tuple(importlib.import_module(f"{name}.plugins").CheckpointIO for name in _used), {}
+        "_Base",
+        tuple(importlib.import_module(f"{name}.plugins").CheckpointIO for name in _used),
+        {},
     )
 
 _MAGIC = b'{"perdure": 1'
@@ -96,7 +98,9 @@ class CheckpointIO(_Base):
         self, checkpoint: dict[str, Any], path: Location, storage_options: Any = None
     ) -> None:
         if storage_options is not None or "://" in os.fspath(path):
-            raise InvalidArgument("a checkpoint's path must be a local one, with no storage_options")
+            raise InvalidArgument(
+                "a checkpoint's path must be a local one, with no storage_options"
+            )
         run, file = self._open(), Path(path).absolute()
         if self._saves_pending >= _MOST_PENDING or (self._saves_pending and run._session.is_idle()):
             self._settle(run.wait)
@@ -126,7 +130,9 @@ class CheckpointIO(_Base):
             except NotFound:
                 continue
             if version != pointer["versions"][0]:
-                warnings.warn(f"the last save to {path} never completed; loading the one before", stacklevel=2)
+                warnings.warn(
+                    f"the last save to {path} never completed; loading the one before", stacklevel=2
+                )
             if isinstance(map_location, str | torch.device):
                 state = apply_to_collection(state, torch.Tensor, lambda one: one.to(map_location))
             return dict(state)
@@ -170,4 +176,6 @@ class CheckpointIO(_Base):
         self._replaced.clear()
         self._saves_pending = 0
         sources = sources_of(self._location, self._settings)
-        self._unwanted = [one for one in self._unwanted if not _native.remove(sources, self._name, one)]
+        self._unwanted = [
+            one for one in self._unwanted if not _native.remove(sources, self._name, one)
+        ]

@@ -26,9 +26,10 @@ struct Tally {
     wanted,   ///< The persistent tier is to get it.
     skipped,  ///< It is not.
     has_parity,
-    size_complement,  ///< Of the bytes protected. The OR of those is under twice the largest.
-    due,              ///< Not a mask but a vote, as are the next five.
-    not_asked,        ///< For a checkpoint, by the supervisor.
+    size,  ///< Of the rank's state, in bytes.
+    size_complement,
+    due,        ///< Not a mask but a vote, as are the next five.
+    not_asked,  ///< For a checkpoint, by the supervisor.
     go_on,
     parity_due,
     old_have_parity,  ///< All that are too old for the masks, and may_get_parity.

@@ -117,7 +117,8 @@ class Session {
   /// Collective. Whether it is time for a checkpoint, as agreed at the previous call.
   Result<bool> due();
   /// Collective. Whether the job is to suspend, for its supervisor, its time limit or a signal.
-  /// Among several ranks, that was agreed at the previous call. Once true, it stays so.
+  /// It implies a fence. Among several ranks, that was agreed at the previous call. Once true, it
+  /// stays so.
   Result<bool> should_stop();
   /// Collective. Calls `take`, which may take a last checkpoint, and waits until the newest
   /// versions are where the supervisor has planned. Only close may follow, and it no longer fails.

@@ -43,20 +43,24 @@ void Stopper::note_due() {
 }
 
 Result<bool> Stopper::should_stop() {
+  flow_.implied_fence();
   if (has_stopped_) return true;
   // Only now, since a program that never asks must still die of them.
   if (takes_signals_ && !signals_) signals_.emplace();
-  Tracker::StopVote vote{signals_ && StopSignals::has_come(), pool_.expected()};
+  const std::uint64_t bytes = pool_.expected();
+  Tracker::StopVote vote{signals_ && StopSignals::has_come()};
+  // Rank 0 alone stores what is replicated, so its size says little of the others'.
+  if (member_.rank != 0) vote.least_bytes = vote.most_bytes = bytes;
   if (liaison_) {
     liaison_->note_step(Liaison::Call::should_stop);
     vote.stop |= liaison_->wants_stop();
   }
   if (member_.ranks > 1) {
-    flow_.implied_fence();
     PERDURE_ASSIGN(vote, tracker_.vote_on_stop(group_, vote));
   }
   has_stopped_ = vote.stop;
-  if (liaison_ && vote.bytes != 0) liaison_->note_size(vote.bytes);
+  if (liaison_)
+    liaison_->note_size(bytes, std::min(vote.least_bytes, vote.most_bytes), vote.most_bytes);
   if (liaison_ && has_stopped_) liaison_->note_stopped();
   return has_stopped_;
 }
@@ -82,7 +86,7 @@ Status Stopper::save_to(Role target, bool gives_back, const std::function<Status
   if (gives_back) {
     // What is still to be flushed would only share the tier with this, and keep its slot.
     pool_.give_up_memory();
-    (void)tracker_.drain();
+    (void)tracker_.await_flushes_to(target);
     pool_.give_up_memory();
     flow_.give_memory_back();
   }

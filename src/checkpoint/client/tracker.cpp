@@ -66,6 +66,7 @@ void Tracker::note_restored(const Series& series, const WriteId& write) {
 bool Tracker::wants_persistent(const WriteEntry& entry) const {
   const std::vector<Role>& targets = store_.flush_targets();
   if (targets.empty() || targets.back() != Role::persistent) return false;
+  if (liaison_ && liaison_->order()) return true;
   const auto last = last_persisted_.find(entry.shard.series);
   return last == last_persisted_.end() ||
          entry.began - last->second >= member_.settings.persistent_interval;
@@ -169,10 +170,13 @@ Status Tracker::await_latest(Role role) {
     });
   }));
   const std::lock_guard lock(mutex_);
-  // A checkpoint that failed here is newer than those.
-  if (failed_here_.empty() && std::ranges::all_of(ledger_.latest(), is_there)) return {};
+  // Those leave out a checkpoint that has failed, or wasn't published.
+  const WriteEntry* const last = ledger_.find(ledger_.announced() - 1);
+  const bool is_published = failed_here_.empty() && (last == nullptr || last->complete == true);
+  if (is_published && std::ranges::all_of(ledger_.latest(), is_there)) return {};
   Status failure = take_failure_for_wait(/*collective=*/true);
-  failure.also(make_error(ErrorKind::io, "the flush to the {} tier failed", store_.name_of(role)));
+  failure.also(make_error(ErrorKind::io, "the last checkpoint didn't reach the {} tier",
+                          store_.name_of(role)));
   return failure;
 }
 
@@ -251,7 +255,8 @@ Status Tracker::start_round(Group& group, bool of_checkpoint, bool in_collective
         store_.clock().now() - last_checkpoint_ >= checkpoint_interval(member_.settings, cost_);
     mine.fields[Tally::not_asked] = !liaison_ || !liaison_->wants_checkpoint();
     mine.fields[Tally::go_on] = !vote || !vote->stop;
-    mine.fields[Tally::size_complement] = ~(vote ? vote->bytes : 0);
+    mine.fields[Tally::size] = vote.value_or(StopVote{}).least_bytes;
+    mine.fields[Tally::size_complement] = ~vote.value_or(StopVote{}).most_bytes;
   }
   PERDURE_ASSIGN(auto reduction, group.start_reduce(mine.fields, Reduce::bitwise_and));
   rounds_.push_back({std::move(reduction), mine.writes, of_checkpoint, vote.has_value()});
@@ -269,7 +274,7 @@ Status Tracker::collect(std::size_t still_out) {
     last_tally_.fields.assign(round.reduction->values().begin(), round.reduction->values().end());
     const std::vector<std::uint64_t>& all = last_tally_.fields;
     if (round.of_stop) {
-      last_vote_ = {all[Tally::go_on] == 0, ~all[Tally::size_complement]};
+      last_vote_ = {all[Tally::go_on] == 0, all[Tally::size], ~all[Tally::size_complement]};
     } else {
       is_due_ = all[Tally::due] != 0 || all[Tally::not_asked] == 0;
     }
@@ -428,6 +433,10 @@ std::uint64_t Tracker::writes_announced() {
 Status Tracker::drain() {
   PERDURE_TRY(await_duties(0));
   return wait_until([&] { return ledger_.tasks() == 0; });
+}
+
+Status Tracker::await_flushes_to(Role role) {
+  return wait_until([&] { return ledger_.on_the_way_to(role).empty(); });
 }
 
 Status Tracker::await_prints() {

@@ -66,8 +66,10 @@ class Tracker {
   bool is_acting_on_decision() const { return decisions_queued_ > 0; }
   Result<bool> due(Group& group);
   struct StopVote {
-    bool stop = false;        ///< On any rank.
-    std::uint64_t bytes = 0;  ///< About those of the largest.
+    bool stop = false;  ///< On any rank.
+    /// Bounds on the ranks' sizes: the AND and the OR of all.
+    std::uint64_t least_bytes = UINT64_MAX;
+    std::uint64_t most_bytes = 0;
   };
   /// Casts this rank's vote, and gives the outcome of the one before.
   Result<StopVote> vote_on_stop(Group& group, StopVote mine);
@@ -98,6 +100,8 @@ class Tracker {
   void protect_latest();
   /// Waits until no flush or duty is in progress.
   Status drain();
+  /// Waits until none is on its way to that tier.
+  Status await_flushes_to(Role role);
   /// Waits until no fingerprints are being taken.
   Status await_prints();
   /// Calls what is still waiting for a decision that will now never come.

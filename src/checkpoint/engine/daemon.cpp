@@ -293,15 +293,14 @@ class Daemon {
   }
 
   bool should_exit() const {
-    return !is_connected() &&
-           (stopping_ || (options_.transient && has_served_) || now() - last_active_ >= options_.idle);
+    return !is_connected() && (stopping_ || (options_.transient && has_served_) ||
+                               now() - last_active_ >= options_.idle);
   }
 
   /// While a rank is connected, it is the rank that gives up on a flush.
   bool is_stuck() {
     const std::uint64_t progress = engine_.progress() + chores_.progress();
-    if (std::exchange(progress_, progress) != progress || !has_work() ||
-        is_connected()) {
+    if (std::exchange(progress_, progress) != progress || !has_work() || is_connected()) {
       last_progress_ = now();
     }
     return now() - last_progress_ > patience_;

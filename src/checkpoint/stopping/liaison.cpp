@@ -51,9 +51,11 @@ Liaison::Liaison(Setup setup)
       store_(*setup_.store),
       ranks_on_node_(std::max<std::uint32_t>(store_.address().node_ranks.size(), 1)),
       id_(random_id()),
+      opened_(store_.clock().wall()),
       started_(store_.clock().now()) {
   report_.pace.is_group = store_.address().ranks > 1;
   report_.pace.spans_nodes = store_.address().ranks > ranks_on_node_;
+  report_.pace.is_calibrating = true;
   report_.store = pack_address(store_.address());
 }
 
@@ -81,26 +83,37 @@ void Liaison::note_step(Call call) {
   pace.longest_step = std::max(step, pace.longest_step * 7 / 8);
 }
 
-void Liaison::note_size(std::uint64_t bytes) {
+void Liaison::note_size(std::uint64_t own, std::uint64_t least_other, std::uint64_t most_other) {
   const std::lock_guard lock(mutex_);
-  if (report_.pace.bytes == 0 && bytes != 0) ++news_;
-  largest_rank_ = bytes;
-  report_.pace.bytes = bytes * ranks_on_node_;
+  set_size(own, least_other, most_other);
+}
+
+void Liaison::set_size(std::uint64_t own, std::uint64_t least_other, std::uint64_t most_other) {
+  JobPace& pace = report_.pace;
+  const std::uint64_t others = ranks_on_node_ - 1;
+  const std::uint64_t bytes = std::max(own, most_other) + others * most_other;
+  if (bytes > 2 * pace.bytes) ++news_;
+  pace.bytes = bytes;
+  pace.doubtful_bytes = bytes - own - others * least_other;
 }
 
 void Liaison::note_taken(const ShardId& shard, std::uint64_t bytes) {
   const WallTime now = store_.clock().wall();
   const std::lock_guard lock(mutex_);
   JobPace& pace = report_.pace;
-  if (!pace.stops_itself) largest_rank_ = bytes;
-  pace.bytes = std::max(largest_rank_, bytes) * ranks_on_node_;
-  const Duration gap = std::max(now - pace.last_checkpoint.value_or(now), 0ns);
+  if (!pace.stops_itself) set_size(bytes, 0, bytes);
+  // From the last of its own series, since a program may write several in a row.
+  WallTime before = written_.empty() ? pace.last_checkpoint.value_or(now) : now;
+  for (const Written& written : written_) {
+    if (written.shard.series == shard.series) before = written.milestone.time;
+  }
+  const Duration gap = std::max(now - before, 0ns);
   if (!pace.changed_bytes || !pace.stops_itself) pace.checkpoint_gap = gap;
   pace.last_checkpoint = now;
   if (written_.empty()) ++news_;
   report_.series = to_string(shard.series);
-  written_.push_back({shard, {report_.series, shard.write.version, now}, gap});
-  if (order_ && !answer_) answer_ = written_.back();
+  written_.push_back({shard, {report_.series, shard.write.version, now}, false, gap});
+  if (order_) answers_.try_emplace(shard.series, written_.back());
   if (written_.size() > most_remembered) written_.pop_front();
 }
 
@@ -121,14 +134,23 @@ void Liaison::note_complete(const ShardId& shard, Role role) {
   if (role == Role::staging) report_.version = written->milestone;
   const std::vector<Role>& targets = store_.flush_targets();
   if (!targets.empty() && role == targets.front() && written->gap > 0s) to_measure_ = *written;
-  if (has_answered(shard) && role >= suspend_target(store_, order_->keeps_nodes)) {
-    wants_stop_ = true;
+  const auto answer = answers_.find(shard.series);
+  if (answer != answers_.end() && shard.write >= answer->second.shard.write &&
+      role >= suspend_target(store_, order_->keeps_nodes)) {
+    answer->second.is_whole = true;
+    wants_stop_ |= is_answered();
   }
   ++news_;
 }
 
-bool Liaison::has_answered(const ShardId& shard) const {
-  return answer_ && shard.write.sequence >= answer_->shard.write.sequence;
+/// By every series that the program writes again and again.
+bool Liaison::is_answered() const {
+  for (const auto& [series, answer] : answers_) {
+    if (!answer.is_whole) return false;
+  }
+  return !answers_.empty() && std::ranges::all_of(written_, [&](const Written& written) {
+    return written.gap == 0s || answers_.contains(written.shard.series);
+  });
 }
 
 void Liaison::note_flushing(bool is_flushing) {
@@ -144,7 +166,7 @@ void Liaison::note_stopped() {
 
 bool Liaison::wants_checkpoint() {
   const std::lock_guard lock(mutex_);
-  return order_ && !answer_ && (order_->pre_copy_for > 0s || !report_.pace.stops_itself);
+  return order_ && answers_.empty() && (order_->pre_copy_for > 0s || !report_.pace.stops_itself);
 }
 
 bool Liaison::wants_stop() {
@@ -161,6 +183,9 @@ void Liaison::report_suspend(const Status& outcome, bool is_waiting) {
   std::unique_lock lock(mutex_);
   report_.has_stopped = true;
   report_.is_saved = outcome.ok();
+  // It may have taken no last checkpoint, or taken that just before it asked.
+  const Duration unsaved = report_.pace.last_step - report_.pace.last_checkpoint.value_or(opened_);
+  report_.unsaved = unsaved > report_.pace.shortest_step / 2 ? unsaved : 0s;
   report_.is_waiting = is_waiting;
   if (!outcome.ok()) report_.failure = outcome.error().message;
   publish_and_wait(lock);
@@ -203,10 +228,9 @@ void Liaison::run() {
         report.pace.memory = resident_bytes(this_process().pid) * ranks_on_node_;
         return setup_.mailbox.empty() ? Status{} : post_report(setup_.mailbox, id_, report);
       });
-      if (!posted.ok() && !is_last && !std::exchange(has_warned_, true)) {
-        warn(posted.error().message + "; a suspend may not reach this job");
-      }
-      if (!lock.owns_lock()) lock.lock();
+      if (lock.owns_lock()) lock.unlock();
+      if (!is_last) note_posted(posted);
+      lock.lock();
       news_published_ = news;
       changed_.notify_all();
       if (is_last) return;
@@ -217,17 +241,45 @@ void Liaison::run() {
   }
 }
 
+void Liaison::note_posted(const Status& posted) {
+  has_posted_ |= posted.ok();
+  if (posted.ok() || std::exchange(has_warned_, true)) return;
+  const std::string job = parent_of(parent_of(setup_.mailbox));
+  if (!has_posted_ || !posted.is(ErrorKind::not_found) ||
+      !real_file_system().exists(job).value_or(false)) {
+    return warn(posted.error().message + "; a suspend may not reach this job");
+  }
+  warn("this job has been launched anew, so this launch is to stop");
+  const std::lock_guard lock(mutex_);
+  wants_stop_ = true;
+}
+
+/// Of a program that doesn't ask whether to stop, and so has to be killed.
+void Liaison::await_answers(std::unique_lock<std::mutex>& lock) {
+  for (const auto& [series, answer] : std::map(answers_)) {
+    lock.unlock();
+    const bool is_there = answer.is_whole || is_whole(answer.shard);
+    lock.lock();
+    if (!is_there) continue;
+    answers_.at(series).is_whole = true;
+    if (!report_.version || report_.version->time < answer.milestone.time) {
+      report_.version = answer.milestone;
+    }
+  }
+  if (!is_answered() || report_.has_stopped || report_.pace.stops_itself) return;
+  report_.is_saved = report_.is_waiting = true;
+  ++news_;
+}
+
 void Liaison::look() {
   std::unique_lock lock(mutex_);
   if (report_.is_closed || report_.has_stopped) return;
+  if (!report_.pace.stops_itself && !report_.is_saved) await_answers(lock);
   const bool awaits_order = !order_ && !setup_.mailbox.empty();
-  const bool awaits_version = !report_.pace.stops_itself && !report_.is_saved;
-  const std::optional<Written> answer = awaits_version ? answer_ : std::nullopt;
   const std::optional<Written> landed = std::exchange(to_measure_, std::nullopt);
   lock.unlock();
 
   const Result<Order> order = awaits_order ? read_order(setup_.mailbox) : Error{};
-  const bool is_answer_whole = answer && is_whole(answer->shard);
   if (landed && !order.ok()) measure_changes(*landed);
   if (!order.ok()) measure_tiers();
 
@@ -236,13 +288,6 @@ void Liaison::look() {
   if (order.ok()) {
     order_ = *order;
     ordered_ = now;
-    ++news_;
-  }
-  if (answer && (is_answer_whole || wants_stop_)) {
-    if (!report_.version || report_.version->time < answer->milestone.time) {
-      report_.version = answer->milestone;
-    }
-    report_.is_saved = report_.is_waiting = true;
     ++news_;
   }
   if (order_ && report_.pace.stops_itself && now - ordered_ >= order_->pre_copy_for) {
@@ -275,6 +320,7 @@ void Liaison::measure_tiers() {
   }
   const std::lock_guard lock(mutex_);
   report_.pace.tiers = std::move(tiers);
+  report_.pace.is_calibrating = !has_calibrated_;
 }
 
 /// Rank 0's share stands for that of all.

@@ -24,8 +24,8 @@ class Liaison {
 
   enum class Call : std::uint8_t { due, should_stop };
   void note_step(Call call);
-  /// Of the largest rank.
-  void note_size(std::uint64_t bytes);
+  /// This rank's, and bounds on each other's.
+  void note_size(std::uint64_t own, std::uint64_t least_other, std::uint64_t most_other);
   void note_taken(const ShardId& shard, std::uint64_t bytes);
   void note_restored(const Series& series, const WriteId& write);
   /// Every rank's shard is on that tier.
@@ -46,6 +46,7 @@ class Liaison {
   struct Written {
     ShardId shard;
     Milestone milestone;
+    bool is_whole = false;
     Duration gap{0};  ///< Since the checkpoint or restore before it; 0 if there was none.
   };
 
@@ -55,30 +56,34 @@ class Liaison {
   void measure_tiers();
   void measure_changes(const Written& written);
   bool is_whole(const ShardId& shard) const;
-  bool has_answered(const ShardId& shard) const;
+  void set_size(std::uint64_t own, std::uint64_t least_other, std::uint64_t most_other);
+  void await_answers(std::unique_lock<std::mutex>& lock);
+  bool is_answered() const;
+  void note_posted(const Status& posted);
   void publish_and_wait(std::unique_lock<std::mutex>& lock);
 
   const Setup setup_;
   const Store& store_;
   const std::uint32_t ranks_on_node_;
   const std::uint64_t id_;
+  const WallTime opened_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Report report_;
   std::uint64_t news_ = 1;  ///< Counts the changes to `report_` that shouldn't wait.
   std::uint64_t news_published_ = 0;
-  std::uint64_t largest_rank_ = 0;
   std::optional<Instant> last_step_;
   std::deque<Written> written_;  ///< The last few.
   std::optional<Written> to_measure_;
   std::optional<Order> order_;
   Instant ordered_;
-  std::optional<Written> answer_;  ///< The first checkpoint after the order.
+  std::map<Series, Written> answers_;  ///< The first checkpoints after the order.
   bool wants_stop_ = false;
 
   // The thread's own.
   Instant started_;
+  bool has_posted_ = false;
   bool has_calibrated_ = false;
   bool has_warned_ = false;
 };

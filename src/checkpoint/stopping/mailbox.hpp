@@ -37,6 +37,7 @@ struct Report {
   std::optional<Milestone> version;
   bool has_stopped = false;  ///< should_stop has said so.
   bool is_saved = false;     ///< `version` is its answer to the order.
+  Duration unsaved{0};       ///< If it has stopped: what it computed after that version.
   bool is_waiting = false;   ///< To be killed.
   bool is_closed = false;
   bool is_drained = false;
@@ -50,6 +51,7 @@ struct Report {
     field("version", self.version);
     field("has_stopped", self.has_stopped);
     field("is_saved", self.is_saved);
+    field("unsaved", self.unsaved);
     field("is_waiting", self.is_waiting);
     field("is_closed", self.is_closed);
     field("is_drained", self.is_drained);

@@ -67,7 +67,7 @@ SaveEstimate estimate_save(const JobPace& pace, std::optional<std::size_t> tier,
   }
   const std::uint64_t queued = pace.is_flushing ? pace.changed_bytes.value_or(pace.bytes) : 0;
   estimate.to_save = saving_latency + time_at(copying_speed, pace.bytes) +
-                     time_to_write(pace, tier, estimate.bytes + queued, /*hopeful=*/false);
+                     time_to_write(pace, tier, estimate.bytes + queued, pace.is_calibrating);
 
   Duration least_to_stop = std::max(pace.checkpoint_gap - since_checkpoint, 0ns) / 2;
   estimate.to_stop = pace.checkpoint_gap;
@@ -76,6 +76,10 @@ SaveEstimate estimate_save(const JobPace& pace, std::optional<std::size_t> tier,
     estimate.to_stop = steps_to_stop(pace) * pace.longest_step;
     least_to_stop = steps_to_stop(pace) * pace.shortest_step - in_step;
   }
+  const double doubt =
+      static_cast<double>(pace.doubtful_bytes) / static_cast<double>(pace.bytes + 1);
+  least_bytes -=
+      static_cast<std::uint64_t>(static_cast<double>(least_bytes) * std::min(doubt, 1.0));
   // Sizes and speeds may each be off, and trying in vain costs less than giving up by mistake.
   estimate.least = least_to_stop + time_to_write(pace, tier, least_bytes, /*hopeful=*/true) / 2;
   return estimate;
@@ -108,8 +112,11 @@ JobPace combined(JobPace one, const JobPace& other) {
   one.changed_bytes = one.changed_bytes && other.changed_bytes
                           ? std::optional(*one.changed_bytes + *other.changed_bytes)
                           : std::nullopt;
-  one.stops_itself &= other.stops_itself;
-  one.follows_due &= other.follows_due;
+  // A program may ask through one session, and then save several.
+  one.stops_itself |= other.stops_itself;
+  one.follows_due |= other.follows_due;
+  one.is_calibrating |= other.is_calibrating;
+  one.doubtful_bytes += other.doubtful_bytes;
   one.is_group |= other.is_group;
   one.spans_nodes |= other.spans_nodes;
   one.is_flushing |= other.is_flushing;

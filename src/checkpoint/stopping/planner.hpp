@@ -39,8 +39,10 @@ struct JobPace {
   Duration checkpoint_gap{0};               ///< Between the last two; 0 until there are two.
   std::optional<WallTime> last_checkpoint;  ///< Or restore.
   std::uint64_t bytes = 0;
+  std::uint64_t doubtful_bytes = 0;            ///< Of those, for ranks whose size is only bounded.
   std::optional<std::uint64_t> changed_bytes;  ///< Over `checkpoint_gap`.
   bool is_flushing = false;
+  bool is_calibrating = false;  ///< The tiers' speeds will soon be known.
   std::uint64_t memory = 0;
   std::vector<TierPace> tiers;  ///< In the order in which a version passes through them.
 
@@ -55,6 +57,8 @@ struct JobPace {
     field("checkpoint_gap", self.checkpoint_gap);
     field("last_checkpoint", self.last_checkpoint);
     field("bytes", self.bytes);
+    field("doubtful_bytes", self.doubtful_bytes);
+    field("is_calibrating", self.is_calibrating);
     field("changed_bytes", self.changed_bytes);
     field("is_flushing", self.is_flushing);
     field("memory", self.memory);

@@ -88,6 +88,7 @@ struct Suspension {
   bool is_over = false;
   Duration took{0};
   bool is_saved = false;
+  bool is_stranded = false;  ///< Staging couldn't be drained.
   Duration lost{0};
   std::string failure;
 
@@ -100,6 +101,7 @@ struct Suspension {
     field("is_over", self.is_over);
     field("took", self.took);
     field("is_saved", self.is_saved);
+    field("is_stranded", self.is_stranded);
     field("lost", self.lost);
     field("failure", self.failure);
   }
@@ -125,8 +127,10 @@ struct JobStatus {
   WallTime signed_at;
   WallTime launched;
   std::uint32_t launches = 0;
-  std::string command;        ///< Fit for others to see.
-  std::string scheduler_job;  ///< If it has one, its nodes go when it is suspended.
+  std::string command;         ///< Fit for others to see.
+  std::string scheduler_job;   ///< If it has one, its nodes go when it is suspended.
+  std::uint32_t requeues = 0;  ///< Of that.
+  bool is_transparent = false;
   std::uint32_t owner = 0;
   std::vector<std::uint32_t> managers;
   std::optional<JobPace> pace;
@@ -152,6 +156,8 @@ struct JobStatus {
     field("launches", self.launches);
     field("command", self.command);
     field("scheduler_job", self.scheduler_job);
+    field("requeues", self.requeues);
+    field("is_transparent", self.is_transparent);
     field("owner", self.owner);
     field("managers", self.managers);
     field("pace", self.pace);

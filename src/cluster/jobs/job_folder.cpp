@@ -67,8 +67,8 @@ Status await_vacancy(const JobFolder& folder, const JobStatus& mine, Clock& cloc
     if (!theirs.ok() || !is_supervised(theirs->state)) return {};
     const Signer& supervisor = theirs->supervisor;
     // A scheduler requeues a job only once it has ended.
-    if (!supervisor.is_here() && !mine.scheduler_job.empty() &&
-        theirs->scheduler_job == mine.scheduler_job) {
+    if (!supervisor.is_here() && theirs->scheduler_job == mine.scheduler_job &&
+        theirs->requeues < mine.requeues) {
       return {};
     }
     if (supervisor.is_here() || signed_before.value_or(theirs->signed_at) != theirs->signed_at) {
@@ -181,6 +181,8 @@ Result<JobFolder> JobFolder::claim(const std::string& jobs_dir, const std::strin
   return mine;
 }
 
+bool JobFolder::is_superseded() const { return last_run(parent_of(path_)).value_or(0) > run_; }
+
 Result<JobStatus> JobFolder::status(WallTime now) const {
   PERDURE_ASSIGN(JobStatus status, record::read<JobStatus>(path_ + "/status"));
   if (!is_supervised(status.state) || status.supervisor.is_alive(status.signed_at, now)) {
@@ -220,6 +222,10 @@ std::vector<JobFolder::Received> JobFolder::requests() const {
     }
   }
   return all;
+}
+
+Result<Request> JobFolder::request(const std::string& id) const {
+  return record::read<Request>(path_ + "/requests/" + id);
 }
 
 Status JobFolder::send(const std::string& id, const Request& request) const {

@@ -34,6 +34,9 @@ class JobFolder {
   const std::string& name() const { return name_; }
   const std::string& path() const { return path_; }
 
+  /// Whether another supervisor has claimed the job since.
+  bool is_superseded() const;
+
   Result<JobStatus> status(WallTime now) const;
   Status publish(const JobStatus& status) const;
   /// Refuses one that another user wrote.
@@ -46,6 +49,7 @@ class JobFolder {
   };
   /// Deletes whatever else has been put there.
   std::vector<Received> requests() const;
+  Result<Request> request(const std::string& id) const;
   Status send(const std::string& id, const Request& request) const;
   void withdraw(const std::string& id) const;
 

@@ -35,12 +35,15 @@ Result<std::vector<std::string>> with_ranks(std::vector<std::string> command, st
   }
   const std::string name(base_name(*launcher));
   const std::string count = std::to_string(ranks);
+  const std::string* doubt = nullptr;  // The program, or else an option's value.
   for (auto word = launcher + 1; word != command.end(); ++word) {
     if (!word->starts_with('-')) {
       const std::string& before = *(word - 1);
-      const bool is_value = before.starts_with('-') && before.find('=') == std::string::npos;
+      const bool may_be_value = before.starts_with('-') && before.find('=') == std::string::npos;
       // Open MPI has options with two values, so only a program ends its options.
-      if (is_program(*word) || (!is_value && name == "srun")) break;
+      if (!is_program(*word) && (may_be_value || name != "srun")) continue;
+      if (!may_be_value || word->find('/') != std::string::npos) break;
+      if (doubt == nullptr) doubt = &*word;
       continue;
     }
     const std::string option = word->substr(0, word->find('='));
@@ -53,7 +56,11 @@ Result<std::vector<std::string>> with_ranks(std::vector<std::string> command, st
     } else {
       continue;
     }
-    return command;
+    if (doubt == nullptr) return command;
+    return make_error(ErrorKind::invalid_argument,
+                      "--ranks can't tell whether {} is the program or an option's value; give the "
+                      "whole new command after `--`",
+                      in_quotes(*doubt));
   }
   command.insert(launcher + 1, {name == "torchrun" ? "--nproc-per-node" : "-n", count});
   return command;

@@ -18,6 +18,8 @@ constexpr Duration longest_report_gap = 60s;
 constexpr Duration patience_with_exit = 10s;
 /// For processes that the kernel can't end.
 constexpr Duration patience_with_kill = 5min;
+/// A job that is still running so long after an interrupt has taken it in its stride.
+constexpr Duration longest_interrupt = 60s;
 constexpr std::size_t most_refusals = 16;
 
 /// A reason to suspend.
@@ -27,6 +29,13 @@ struct Ask {
   Duration deadline{0};
   bool preempts = false;
 };
+
+/// One that can't be read just now still holds.
+bool is_held(const Result<Request>& lease, WallTime now) {
+  if (!lease.ok()) return !lease.is(ErrorKind::not_found);
+  return std::ranges::any_of(
+      lease->holders, [&](const Signer& holder) { return holder.is_alive(lease->renewed, now); });
+}
 
 class Supervisor {
  public:
@@ -56,7 +65,7 @@ class Supervisor {
       if (has_suspended_itself(*exit)) return finish_own_suspend();
       if (*exit == 0) return finish(JobState::finished, 0);
       end_processes(clock_.now() + patience_with_exit);
-      if (retries == 0 || is_interrupted_) return finish(JobState::failed, *exit);
+      if (retries == 0 || is_interrupted()) return finish(JobState::failed, *exit);
       --retries;
       given_.say(fmt::format("job {} ended with status {}; relaunching it ({} of {})",
                              folder_.name(), *exit, given_.recipe.retries - retries,
@@ -99,27 +108,36 @@ class Supervisor {
     status_.signed_at = clock_.wall();
     const Status published = folder_.publish(status_);
     // Once it is no longer supervised, a resume may have taken the folder away.
-    if (!published.ok() && is_supervised(status_.state) && !std::exchange(has_warned_, true)) {
-      given_.say("warning: " + published.error().message);
+    if (published.ok() || !is_supervised(status_.state)) return;
+    if (status_.state != JobState::suspending && !ask_ && folder_.is_superseded()) {
+      given_.say(
+          fmt::format("job {} has been taken for lost and resumed elsewhere", folder_.name()));
+      on_signal({SIGTERM});
+      has_warned_ = true;
     }
+    if (!std::exchange(has_warned_, true)) given_.say("warning: " + published.error().message);
   }
 
   void on_signal(const Signal& signal) {
     if (signal.number != SIGTERM && signal.number != SIGUSR1) {
-      is_interrupted_ = true;
-      if (!signal.reached_job) workload_.signal(signal.number);
+      interrupted_until_ = clock_.now() + longest_interrupt;
+      workload_.signal(signal);
     } else if (!ask_) {
       ask_ = {"", clock_.wall(), std::min(given_.recipe.signal_deadline, time_left())};
     }
   }
 
+  bool is_interrupted() const { return clock_.now() < interrupted_until_; }
+
+  /// A limit that has passed must have been raised.
   Duration time_left() const {
-    return given_.allocation ? std::max(given_.allocation->end - clock_.wall(), 0ns)
-                             : Duration::max();
+    const WallTime now = clock_.wall();
+    return given_.allocation && given_.allocation->end > now ? given_.allocation->end - now
+                                                             : Duration::max();
   }
 
   void watch_time_limit() {
-    if (!given_.allocation || ask_ || status_.state == JobState::suspending) return;
+    if (time_left() == Duration::max() || ask_ || status_.state == JobState::suspending) return;
     const WallTime now = clock_.wall();
     // A program that has no store open has nothing to gain from an early stop.
     if (status_.state == JobState::running && !status_.pace) return;
@@ -133,13 +151,12 @@ class Supervisor {
 
   void read_requests() {
     const WallTime now = clock_.wall();
-    bool is_held = false;
+    if (is_leased_) is_leased_ = is_held(folder_.request(lease_), now);
     for (const JobFolder::Received& received : folder_.requests()) {
       const Request& request = received.request;
       if (received.id == lease_) {
-        is_held = std::ranges::any_of(request.holders, [&](const Signer& holder) {
-          return holder.is_alive(request.renewed, now);
-        });
+        // One that has lapsed may yet be renewed.
+        if (!is_leased_) folder_.withdraw(lease_);
         continue;
       }
       JobStatus as_it_will_be = status_;
@@ -150,7 +167,7 @@ class Supervisor {
         ask_ = {received.id, std::min(request.sent, now), request.deadline, request.preempts};
         if (request.preempts) {
           lease_ = received.id;
-          is_held = true;
+          is_leased_ = true;
           continue;
         }
       } else {
@@ -161,7 +178,6 @@ class Supervisor {
       }
       folder_.withdraw(received.id);
     }
-    if (!is_held && !lease_.empty()) folder_.withdraw(std::exchange(lease_, ""));
   }
 
   /// Keeps those of the sessions that have a part in a suspend.
@@ -200,7 +216,7 @@ class Supervisor {
     read_reports();
     status_.memory = workload_.memory();
     const Instant now = clock_.now();
-    const Duration left = std::max(ask.deadline - (clock_.wall() - ask.began), 0ns);
+    const Duration left = std::clamp(ask.deadline - (clock_.wall() - ask.began), 0ns, time_left());
     const Demand demand = status_.demand_for(left, ask.preempts);
     const SuspendPlan plan = plan_suspend(status_.pace, status_.memory, demand, clock_.wall());
     status_.state = JobState::suspending;
@@ -211,16 +227,20 @@ class Supervisor {
           workload_.give({plan.stop_within, demand.keeps_nodes, ask.preempts, plan.kill_after});
       if (!given.ok()) suspension.failure = given.error().message;
     }
-    if (plan.action == Action::terminate) workload_.signal(SIGTERM);
+    // What a program says after SIGTERM doesn't show that it has finished.
+    const bool is_terminated = plan.action == Action::terminate && !workload_.exit_status();
+    if (is_terminated) workload_.signal({SIGTERM});
     publish();
 
-    const std::optional<int> exit = await_save(plan, demand, now + plan.kill_after);
+    deadline_ = now + left;
+    kill_at_ = now + plan.kill_after;
+    const std::optional<int> exit = await_save(plan, demand);
     const WallTime stopped = clock_.wall();
     // Launchers get most of what is left.
-    end_processes(now + left - std::min<Duration>((left - plan.kill_after) / 4, 200ms));
-    await_staging(demand, now + left - std::min(left / 8, 2 * given_.interval));
+    end_processes(deadline_ - std::min<Duration>((deadline_ - kill_at_) / 4, 200ms));
+    await_staging(demand, deadline_ - std::min(left / 8, 2 * given_.interval));
     conclude(stopped);
-    const bool has_finished = exit == 0 && plan.action != Action::terminate && reports_.empty();
+    const bool has_finished = exit == 0 && !is_terminated && reports_.empty();
     status_.state = has_finished   ? JobState::finished
                     : ask.preempts ? JobState::preempted
                                    : JobState::suspended;
@@ -229,11 +249,12 @@ class Supervisor {
   }
 
   /// Returns when it is time to kill, with the command's status if it has ended by itself.
-  std::optional<int> await_save(const SuspendPlan& plan, const Demand& demand, Instant kill_at) {
+  std::optional<int> await_save(const SuspendPlan& plan, const Demand& demand) {
     while (true) {
+      if (ask_) hurry(ask_->deadline - (clock_.wall() - ask_->began));
       const std::optional<int> exit = workload_.exit_status();
       read_reports();
-      if (exit || clock_.now() >= kill_at) return exit;
+      if (exit || clock_.now() >= kill_at_) return exit;
       // On other nodes, a flush may die with the job.
       const bool guards_flush = status_.pace && status_.pace->spans_nodes &&
                                 status_.pace->is_flushing && !demand.is_urgent;
@@ -243,10 +264,19 @@ class Supervisor {
       };
       if (!reports_.empty() && std::ranges::all_of(reports_, has_answered)) {
         if (std::ranges::any_of(reports_, &Report::is_waiting)) return std::nullopt;
-        kill_at = std::min(kill_at, clock_.now() + patience_with_exit);
+        kill_at_ = std::min(kill_at_, clock_.now() + patience_with_exit);
       }
-      pause(std::min(given_.interval / 4, kill_at - clock_.now()));
+      pause(std::min(given_.interval / 4, kill_at_ - clock_.now()));
     }
+  }
+
+  /// For a signal that comes during a suspend.
+  void hurry(Duration left) {
+    if (clock_.now() + left >= deadline_ - given_.interval) return;
+    deadline_ = clock_.now() + left;
+    kill_at_ =
+        std::min(kill_at_,
+                 clock_.now() + plan_suspend({}, status_.memory, {left}, clock_.wall()).kill_after);
   }
 
   void end_processes(Instant force_at) {
@@ -276,19 +306,26 @@ class Supervisor {
 
   void conclude(WallTime stopped) {
     Suspension& suspension = *status_.suspension;
+    const Workload::Drain drain = workload_.drain();
     read_reports();
     suspension.is_over = true;
     suspension.took = std::max(clock_.wall() - suspension.began, 0ns);
-    suspension.is_saved = are_all_saved();
-    const bool is_exact =
-        suspension.is_saved && std::ranges::all_of(reports_, &Report::has_stopped);
-    suspension.lost = is_exact ? 0ns : status_.unsaved(stopped);
+    suspension.is_stranded = !drain.failures.empty();
+    if (suspension.is_stranded) suspension.failure = drain.failures.front();
+    // A program that didn't stop by itself may have got no further than staging.
+    const bool have_stopped = std::ranges::all_of(reports_, &Report::has_stopped);
+    suspension.is_saved = are_all_saved() && (have_stopped || !suspension.is_stranded);
+    // What was complete only in the staging of several nodes may go with them.
+    if (!suspension.is_saved && status_.pace && status_.pace->spans_nodes && drain.newest) {
+      status_.version = drain.newest;
+    }
+    suspension.lost = suspension.is_saved && have_stopped ? 0ns : status_.unsaved(stopped);
+    // The program that is furthest behind counts.
     for (const Report& report : reports_) {
       if (!report.failure.empty()) suspension.failure = report.failure;
-      // The program that is furthest behind counts.
-      if (report.is_saved || is_exact || reports_.size() == 1) continue;
       const WallTime since = report.version ? report.version->time : status_.launched;
-      suspension.lost = std::max(suspension.lost, stopped - since);
+      const Duration behind = reports_.size() > 1 ? stopped - since : 0ns;
+      suspension.lost = std::max(suspension.lost, report.is_saved ? report.unsaved : behind);
     }
   }
 
@@ -311,10 +348,10 @@ class Supervisor {
 
   /// Returns whether the job is to go on.
   bool wait_out_preemption() {
-    while ((!lease_.empty() || !workload_.drain().is_done) && !ask_ && !is_interrupted_) {
+    while ((is_leased_ || !workload_.drain().is_done) && !ask_ && !is_interrupted()) {
       pause(given_.interval);
     }
-    if (!ask_ && !is_interrupted_) {
+    if (!ask_ && !is_interrupted()) {
       given_.say(fmt::format("resuming job {}", folder_.name()));
       return true;
     }
@@ -332,9 +369,9 @@ class Supervisor {
     status_.pace.reset();
     status_.memory = 0;
     publish();
-    is_interrupted_ = false;
+    interrupted_until_ = {};
     Workload::Drain drain = workload_.drain();
-    for (; !drain.is_done && !is_interrupted_; drain = workload_.drain())
+    for (; !drain.is_done && !is_interrupted(); drain = workload_.drain())
       pause(given_.interval / 4);
     for (const std::string& failure : drain.failures) given_.say("warning: " + failure);
     note_version(drain.newest);
@@ -349,10 +386,13 @@ class Supervisor {
   JobStatus status_;
   std::vector<Report> reports_;
   std::optional<Ask> ask_;  ///< That has yet to be acted on.
-  std::string lease_;       ///< The request that keeps the job preempted.
+  std::string lease_;       ///< The last request to preempt the job.
+  bool is_leased_ = false;
+  Instant deadline_;  ///< With the next, of the suspend in progress.
+  Instant kill_at_;
   Instant next_look_;
   Instant next_heartbeat_;
-  bool is_interrupted_ = false;
+  Instant interrupted_until_;
   bool has_warned_ = false;
 };
 

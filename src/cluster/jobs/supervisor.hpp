@@ -7,11 +7,6 @@
 
 namespace perdure::jobs {
 
-struct Signal {
-  int number = 0;
-  bool reached_job = false;  ///< As the terminal's do.
-};
-
 struct Supervision {
   Recipe recipe;
   JobStatus status;  ///< As it was claimed.

@@ -4,6 +4,11 @@
 
 namespace perdure::jobs {
 
+struct Signal {
+  int number = 0;
+  bool is_from_terminal = false;  ///< So this process's whole group has had it.
+};
+
 /// A job's processes and stores, as its supervisor deals with them. No call blocks.
 class Workload {
  public:
@@ -19,7 +24,7 @@ class Workload {
   virtual std::uint64_t memory() = 0;
 
   virtual Status give(const Order& order) = 0;
-  virtual void signal(int number) = 0;
+  virtual void signal(Signal signal) = 0;
   /// Kills all but Perdure's daemons. Without `launchers_too`, those are only told to end, so that
   /// they do the same on other nodes. Returns whether nothing was left.
   virtual bool kill(bool launchers_too) = 0;

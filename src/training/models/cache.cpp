@@ -133,8 +133,7 @@ Result<SharedRoster> Cache::roster() {
 
 Result<Keeper> Cache::own_keeper() {
   const Instant deadline = real_clock().now() + site_.settings().timeout;
-  for (bool has_launched = false;;
-       real_clock().sleep(has_launched ? Duration() : between_tries)) {
+  for (bool has_launched = false;; real_clock().sleep(has_launched ? Duration() : between_tries)) {
     Result<Descriptor> presence = site_.lock(users_lock, /*exclusively=*/false);
     Status ready = status_of(presence);
     if (ready.ok()) {

@@ -64,7 +64,7 @@ std::vector<FileCall> Sweep::rehearse(const Scenario& scenario) {
 
 void Sweep::play(const Scenario& scenario, const InjectedFault& fault,
                  const std::function<void(Site&, const JobReport&)>& afterwards) {
-  #ifdef PERDURE_SANITIZED
+#ifdef PERDURE_SANITIZED
   const std::size_t one_in = 8 * GetParam().one_fault_in;
 #else
   const std::size_t one_in = GetParam().one_fault_in;

@@ -53,6 +53,9 @@ TEST(Planner, GivesUpOnlyWhenEvenAHopefulEstimateDoesNotFit) {
   EXPECT_EQ(choice_for(pace, 8s), Choice::save_now);
   EXPECT_EQ(choice_for(pace, 5s), Choice::give_up);
 
+  pace.doubtful_bytes = gib / 8 * 7;
+  EXPECT_EQ(choice_for(pace, 5s), Choice::save_now) << "the other ranks may have little";
+  pace.doubtful_bytes = 0;
   pace.last_checkpoint = noon - 1min;
   EXPECT_EQ(choice_for(pace, 5s), Choice::save_now) << "little may have changed since";
   pace.checkpoint_gap = 1min;
@@ -97,6 +100,19 @@ TEST(Planner, WaitsForTheCheckpointOfAProgramThatNeverAsksIfThatIsNear) {
 TEST(Planner, ProgramsSideBySideShareTheTier) {
   const Duration alone = time_to_suspend(gibibyte_job(), 0, false, noon);
   EXPECT_GT(time_to_suspend(combined(gibibyte_job(), gibibyte_job()), 0, false, noon), alone + 10s);
+}
+
+TEST(Planner, ASessionThatNeverAsksDoesNotHoldUpOneThatDoes) {
+  const JobPace idle{.checkpoint_gap = 1h, .last_checkpoint = noon};
+  EXPECT_EQ(choice_for(combined(idle, gibibyte_job()), 1min), Choice::save_now);
+}
+
+TEST(Planner, DoesNotGuessAtATierThatIsAboutToBeMeasured) {
+  JobPace pace = gibibyte_job();
+  pace.tiers[0].speed = 0;
+  EXPECT_GT(time_to_suspend(pace, 0, false, noon), 10s);
+  pace.is_calibrating = true;
+  EXPECT_LT(time_to_suspend(pace, 0, false, noon), 2s);
 }
 
 TEST(Allocation, EndsEarlyByTwiceTheTimeToSuspendAndAMargin) {

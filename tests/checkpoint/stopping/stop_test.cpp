@@ -89,6 +89,55 @@ TEST_F(StopTest, OneRanksFailureToSaveFailsTheSuspendOnAll) {
   EXPECT_THAT(mailbox.read_reports().at(0).failure, HasSubstr("no serializer"));
 }
 
+TEST_F(StopTest, RanksThatSuspendAtDifferentVersionsAreNotSaved) {
+  run_ranks(2, [&](std::unique_ptr<Group> group) {
+    const auto session = open(std::move(group));
+    EXPECT_OK(save(*session, 1));
+    EXPECT_THAT(outcome_of(suspend_at(*session, 2 + session->group().rank())),
+                HasSubstr("not published"));
+    (void)session->close();
+  });
+}
+
+TEST_F(StopTest, AskingIsAFenceAndASuspendWithNoCheckpointOwnsUpToTheRest) {
+  static FakeClock clock;
+  environment.clock = &clock;
+  const auto session = open();
+  ASSERT_OK(session->start("s", 1, {region_of("u", state(*session, 1))}));
+  EXPECT_FALSE(*session->should_stop());
+  EXPECT_FALSE(files_below(sandbox.memory(), "/0.slot").empty());
+  clock.advance(1s);
+  EXPECT_FALSE(*session->should_stop());
+  ASSERT_OK(session->suspend([] { return Status{}; }));
+  EXPECT_EQ(mailbox.read_reports().at(0).unsaved, 1s);
+}
+
+TEST_F(StopTest, AProgramThatNeverAsksIsSavedOnceAllItsRegularSeriesAre) {
+  const auto session = open();
+  const auto write = [&](const char* series, std::uint64_t version) {
+    const RegionData region = region_of("u", state(*session, version));
+    EXPECT_OK(session->checkpoint(series, version, {&region, 1}));
+    EXPECT_OK(session->wait());
+  };
+  write("mesh", 0);
+  for (const std::uint64_t version : {1, 2}) {
+    for (const char* const series : {"fields", "particles"}) write(series, version);
+  }
+  ASSERT_OK(mailbox.post({}));
+  while (!*session->due()) std::this_thread::sleep_for(1ms);
+  const auto report_of = [&](const char* series) {
+    for (;; std::this_thread::sleep_for(1ms)) {
+      const Report report = mailbox.read_reports().at(0);
+      if (report.version && report.version->version == 3 && report.version->series == series)
+        return report;
+    }
+  };
+  write("fields", 3);
+  EXPECT_FALSE(report_of("fields").is_saved);
+  write("particles", 3);
+  while (!report_of("particles").is_saved) std::this_thread::sleep_for(1ms);
+}
+
 TEST_F(StopTest, TheTimeLimitStopsAJobWithNoSupervisor) {
   ::unsetenv(mailbox_variable);
   static FakeClock clock;

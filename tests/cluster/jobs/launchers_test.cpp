@@ -9,8 +9,9 @@ namespace {
 
 std::string on_eight(std::string_view line) {
   const std::vector<std::string_view> words = split(line, ' ');
-  const auto changed = with_ranks({words.begin(), words.end()}, 8,
-                                  [](const std::string& word) { return word.starts_with("./"); });
+  const auto changed = with_ranks({words.begin(), words.end()}, 8, [](const std::string& word) {
+    return word.starts_with("./") || word == "test";
+  });
   std::string joined;
   for (const std::string& word : changed.value_or({"refused"})) joined += ' ' + word;
   return joined.substr(1);
@@ -23,6 +24,8 @@ TEST(Launchers, GetTheNewCountAndTheProgramKeepsItsArguments) {
   EXPECT_EQ(on_eight("srun --ntasks=2 x -n 5"), "srun --ntasks=8 x -n 5");
   EXPECT_EQ(on_eight("srun x -n 5"), "srun -n 8 x -n 5");
   EXPECT_EQ(on_eight("torchrun --nproc_per_node=2 ./x"), "torchrun --nproc_per_node=8 ./x");
+  EXPECT_EQ(on_eight("srun -p test ./x -n 5"), "srun -n 8 -p test ./x -n 5");
+  EXPECT_EQ(on_eight("srun -p test -n 4 ./x"), "refused");
   EXPECT_EQ(on_eight("./x -n 5"), "refused");
   EXPECT_EQ(on_eight("mpirun -n 1 ./x : -n 2 ./y"), "refused");
 }

@@ -30,6 +30,7 @@ class SimulatedJob final : public Workload {
   std::uint64_t bytes = gib;
   std::uint64_t speed = 500 * mib;
   bool hangs = false;
+  bool has_finished = false;
   int launches = 0;
   std::optional<Instant> gone_at;
 
@@ -43,11 +44,13 @@ class SimulatedJob final : public Workload {
     return {};
   }
   std::optional<int> exit_status() override {
+    if (has_finished) return 0;
     if (is_saved() && !gone_at) gone_at = *saved_at_ + dying_time();
     if (!gone_at || clock_.now() < *gone_at) return std::nullopt;
     return is_saved() ? exit_suspended : 128 + SIGKILL;
   }
   std::vector<Report> reports() override {
+    if (has_finished) return {};
     Report report{.written = clock_.wall(), .has_stopped = is_saved(), .is_saved = is_saved()};
     report.pace = {.stops_itself = true,
                    .shortest_step = step,
@@ -64,7 +67,7 @@ class SimulatedJob final : public Workload {
     if (!hangs) saved_at_ = now + step - (now - launched_) % step + writing_time();
     return {};
   }
-  void signal(int /*number*/) override {}
+  void signal(Signal /*signal*/) override {}
   bool kill(bool /*launchers_too*/) override {
     if (!is_saved()) saved_at_.reset();
     if (!gone_at) gone_at = clock_.now() + dying_time();
@@ -149,10 +152,12 @@ TEST(Supervisor, InSeededTrialsNoDeadlineIsMissedAndTwiceTheTimeLosesNothing) {
   EXPECT_GT(plans[SuspendPlan::Action::save_now], 50);
 }
 
-TEST(Supervisor, ASignalHasItsOwnDeadline) {
+TEST(Supervisor, ASignalHasItsOwnDeadlineAlsoDuringALongerSuspend) {
   Scene scene;
   scene.job.hangs = true;
   scene.supervision.recipe.signal_deadline = 5s;
+  std::unique_ptr<Petition> petition;
+  scene.events.emplace(500ms, [&] { petition = scene.ask(1h); });
   scene.events.emplace(1s, [&] { scene.signal = {SIGUSR1}; });
   EXPECT_EQ(scene.run(), exit_suspended);
   EXPECT_THAT(to_seconds(scene.job.gone_at->time_since_epoch()), testing::DoubleNear(5.5, 0.6));
@@ -192,6 +197,36 @@ TEST(Supervisor, APreemptionFromAnotherHostLastsUntilItIsNoLongerRenewed) {
   EXPECT_EQ(scene.job.launches, 2);
 }
 
+TEST(Supervisor, OneThatWasTakenForLostEndsItsJob) {
+  Scene scene;
+  scene.events.emplace(1s, [&] {
+    EXPECT_OK(scene.folder.publish({.supervisor = {"far", 1, 1}}));
+    EXPECT_OK(JobFolder::claim(scene.sandbox.memory(), "job", {}, {}, scene.clock));
+  });
+  EXPECT_EQ(scene.run(), exit_suspended);
+  EXPECT_TRUE(scene.job.gone_at);
+}
+
+TEST(Supervisor, AJobThatEndsJustAsItIsAskedHasFinished) {
+  Scene scene;
+  scene.events.emplace(1s, [&] {
+    scene.job.has_finished = true;
+    scene.signal = {SIGTERM};
+  });
+  EXPECT_EQ(scene.run(), 0);
+}
+
+TEST(Supervisor, AnInterruptThatTheJobOutlivesIsForgotten) {
+  Scene scene;
+  std::unique_ptr<Petition> petition;
+  scene.events.emplace(1s, [&] { scene.signal = {SIGHUP}; });
+  scene.events.emplace(70s, [&] { petition = scene.ask(1min, /*preempts=*/true); });
+  scene.events.emplace(80s, [&] { petition.reset(); });
+  scene.events.emplace(85s, [&] { scene.job.has_finished = true; });
+  EXPECT_EQ(scene.run(), 0);
+  EXPECT_EQ(scene.job.launches, 2);
+}
+
 TEST(Petition, GivesUpOnASupervisorThatDoesNotAnswer) {
   Scene scene;
   const auto petition = scene.ask(10s);
@@ -203,15 +238,17 @@ TEST(Petition, GivesUpOnASupervisorThatDoesNotAnswer) {
 TEST(JobFolder, AJobOnAnotherHostKeepsItsNameUntilItHasBeenSilentOrIsRequeued) {
   const Sandbox sandbox;
   FakeClock clock;
-  const auto claim = [&](const char* allocation) {
-    const JobStatus status{.supervisor = {"n1", 1, 1}, .scheduler_job = allocation};
+  const auto claim = [&](const char* allocation, std::uint32_t requeues) {
+    const JobStatus status{
+        .supervisor = {"n1", 1, 1}, .scheduler_job = allocation, .requeues = requeues};
     const Instant start = clock.now();
     EXPECT_OK(JobFolder::claim(sandbox.disk(), "job", {}, status, clock));
     return clock.now() - start;
   };
-  EXPECT_EQ(claim("7"), 0s);
-  EXPECT_EQ(claim("7"), 0s);
-  EXPECT_EQ(claim("8"), 60s);
+  EXPECT_EQ(claim("7", 0), 0s);
+  EXPECT_EQ(claim("7", 1), 0s);
+  EXPECT_EQ(claim("7", 1), 60s);
+  EXPECT_EQ(claim("8", 2), 60s);
   EXPECT_THAT(files_below(sandbox.disk(), "status"), testing::SizeIs(1));
 }
 

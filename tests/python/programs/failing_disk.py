@@ -1,4 +1,4 @@
-"""STORE FAULT: saves to a file system that fills up or turns read-only, and prints what is raised."""
+"""STORE FAULT: saves to a disk that fills up or turns read-only, and prints what is raised."""
 
 import subprocess
 import sys
@@ -20,7 +20,8 @@ try:
         run.save("train", version, np.random.default_rng(version).random(1 << 18))
         time.sleep(0.02)
 except OSError as error:
-    assert store in str(error)
+    if store not in str(error):
+        raise
     print("save", type(error).__name__, error.errno)
 try:
     run.wait()

@@ -1,4 +1,4 @@
-"""STORE MOCK: saves an array that lies on the mock GPU, as a library such as CuPy would offer it."""
+"""STORE MOCK: saves an array that lies on the mock GPU, as a library like CuPy would offer it."""
 
 import ctypes
 import sys

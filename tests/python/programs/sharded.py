@@ -45,7 +45,9 @@ def main(store, action):
         reader = perdure.dcp.StorageReader(run, "sharded")
         dcp.load(state, storage_reader=reader)
         assert reader.version == 7
-        set_state_dict(model, optimizer, model_state_dict=state["model"], optim_state_dict=state["optimizer"])
+        set_state_dict(
+            model, optimizer, model_state_dict=state["model"], optim_state_dict=state["optimizer"]
+        )
         state |= dict(zip(("model", "optimizer"), get_state_dict(model, optimizer), strict=True))
         found, expected = whole(state), torch.load(f"{store}.pt")
         groups = [each["optimizer"].pop("param_groups") for each in (found, expected)]
