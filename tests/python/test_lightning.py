@@ -8,7 +8,7 @@ from states import assert_same
 torch = pytest.importorskip("torch")
 lightning = pytest.importorskip("lightning")
 CheckpointIO = pytest.importorskip("perdure.lightning").CheckpointIO
-LightningEnvironment = lightning.pytorch.plugins.environments.LightningEnvironment
+environments = pytest.importorskip("lightning.pytorch.plugins.environments")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -31,7 +31,7 @@ def fit(folder, epochs, **options):
     trainer = lightning.Trainer(
         max_epochs=epochs,
         # Left to find its cluster, Lightning would start MPI in this process.
-        plugins=[CheckpointIO(f"{folder}/store"), LightningEnvironment()],
+        plugins=[CheckpointIO(f"{folder}/store"), environments.LightningEnvironment()],
         callbacks=[lightning.pytorch.callbacks.ModelCheckpoint(folder, save_last=True)],
         logger=False,
         enable_progress_bar=False,

@@ -157,9 +157,10 @@ class _Torch(Array):
         if copy or not self.is_direct:
             # On the host, since all of a state's copies exist at once, and a GPU may have no room.
             tensor = self._torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
-        # A contiguous tensor of one element may have any stride, which `view` refuses.
-        flat = tensor.as_strided((tensor.numel(),), (1,)).view(self._torch.uint8)
-        return _native.Memory(self._torch.utils.dlpack.to_dlpack(flat))
+        if self.leaf["type"] == "opaque":
+            # A contiguous tensor of one element may have any stride, which `view` refuses.
+            tensor = tensor.as_strided((tensor.numel(),), (1,)).view(self._torch.uint8)
+        return _native.Memory(self._torch.utils.dlpack.to_dlpack(tensor))
 
     def is_writable(self) -> bool:
         steps = zip(self.tensor.shape, self.tensor.stride(), strict=True)
@@ -234,7 +235,8 @@ def _numpy_dtype(leaf: Leaf) -> np.dtype[Any]:
         return np.dtype(np.uint8 if leaf["size"] == 1 else f"V{leaf['size']}")
     if name in _TYPES and name != "bfloat16":
         return np.dtype(name)
-    return np.dtype(getattr(_import("ml_dtypes", f"a numpy array of {name}"), name))
+    kind: type[np.generic] = getattr(_import("ml_dtypes", f"a numpy array of {name}"), name)
+    return np.dtype(kind)
 
 
 def to_numpy(leaf: Leaf, flat: Flat) -> npt.NDArray[Any]:

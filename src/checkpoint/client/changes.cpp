@@ -10,8 +10,8 @@
 namespace perdure {
 namespace {
 
-/// Less doesn't pay for starting a thread.
-constexpr std::uint64_t copy_piece = 16 * mib;
+constexpr std::uint64_t least_copy_per_thread = 16 * mib;
+constexpr std::uint64_t copy_piece = 4 * mib;
 
 void warn_of_missed_change(const RegionInfo& region, std::uint64_t offset) {
   warn(
@@ -96,7 +96,8 @@ Status Changes::copy(const RegionData& region, std::span<Chunk> chunks) {
 void Changes::finish_copies(std::size_t threads) {
   std::uint64_t bytes = 0;
   for (const auto& [to, from] : to_copy_) bytes += from.size();
-  (void)parallel_for(to_copy_.size(), std::clamp<std::size_t>(bytes / copy_piece, 1, threads),
+  (void)parallel_for(to_copy_.size(),
+                     std::clamp<std::size_t>(bytes / least_copy_per_thread, 1, threads),
                      [&](std::size_t index, std::size_t /*thread*/) {
                        stream_copy(to_copy_[index].first, to_copy_[index].second);
                        return Status{};
