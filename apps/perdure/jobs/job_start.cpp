@@ -58,7 +58,7 @@ jobs::JobStatus first_status(const jobs::Recipe& recipe) {
   jobs::JobStatus status;
   status.supervisor = jobs::Signer::of(::getpid());
   status.launched = real_clock().wall();
-  status.command = describe_arguments(joined(recipe.command, std::string_view("", 1)));
+  status.command = describe_arguments(joined(recipe.command, std::string(1, '\0')));
   status.scheduler_job = scheduler_job_id();
   const char* const requeues = std::getenv("SLURM_RESTART_COUNT");
   status.requeues = whole_number<std::uint32_t>(requeues == nullptr ? "" : requeues).value_or(0);

@@ -301,7 +301,8 @@ Status Cache::ask_to_settle(const Roster& roster, bool everything) {
       asked[model->holders.front()].push_back(number);
     } else if (Result<Peer> peer = reach(*model); peer.ok()) {
       asked[peer->node].push_back(number);
-      peers.emplace(peer->node, *std::move(peer));
+      const NodeId found = peer->node;
+      peers.emplace(found, *std::move(peer));
     } else if (std::ranges::count(due, model.get()) > 0) {
       outcome.also(about("flush", model->name, status_of(peer)));
     }

@@ -16,10 +16,11 @@ namespace {
 using namespace std::chrono_literals;
 
 class StopTest : public SessionTest {
- protected:
+ public:
   StopTest() { ::setenv(mailbox_variable, mailbox.path().c_str(), 1); }
   ~StopTest() override { ::unsetenv(mailbox_variable); }
 
+ protected:
   /// Returns the step at which it was told to stop, having taken the checkpoints that were due.
   std::uint64_t step_until_stopped(Session& session, std::vector<std::uint64_t>* taken = nullptr) {
     for (std::uint64_t step = 1;; ++step) {
@@ -127,7 +128,7 @@ TEST_F(StopTest, AProgramThatNeverAsksIsSavedOnceAllItsRegularSeriesAre) {
   while (!*session->due()) std::this_thread::sleep_for(1ms);
   const auto report_of = [&](const char* series) {
     for (;; std::this_thread::sleep_for(1ms)) {
-      const Report report = mailbox.read_reports().at(0);
+      Report report = mailbox.read_reports().at(0);
       if (report.version && report.version->version == 3 && report.version->series == series)
         return report;
     }
