@@ -54,10 +54,9 @@ void Copier::do_round(const std::function<Status()>& progress) {
   answers_.clear();
   std::map<std::uint64_t, Error> failures;
   for (const auto& [number, model] : (*roster)->models) {
-    const Shelf::SharedHeld held = model->is_on(self_) ? shelf_.find(number) : nullptr;
-    if (model->durable || !held) continue;
+    if (model->durable || !model->is_on(self_) || !shelf_.find(number)) continue;
     if (peers_.empty()) peers_ = site_.list_peers().value_or({});
-    const Status copied = copy(*model, *held, progress);
+    const Status copied = copy(*model, progress);
     if (copied.ok()) continue;
     failures.emplace(number, copied.error().within(fmt::format(
                                  "cannot copy model {} to another node", in_quotes(model->name))));
@@ -66,17 +65,26 @@ void Copier::do_round(const std::function<Status()>& progress) {
   failures_ = std::move(failures);
 }
 
-Status Copier::copy(const Model& model, const Shelf::Held& held,
-                    const std::function<Status()>& progress) {
+/// It holds the model only while it reads a chunk. What is held takes room even once it has been
+/// evicted, so two full nodes that copy to each other would otherwise wait for each other.
+Status Copier::copy(const Model& model, const std::function<Status()>& progress) {
   std::set<std::string> domains{site_.settings().failure_domain};
   for (const NodeId holder : model.holders) {
     if (const Peer* const peer = live_peer(holder)) domains.insert(peer->domain);
   }
   if (!leads(model)) return {};
+  Manifest manifest;
+  if (const Shelf::SharedHeld held = shelf_.find(model.number)) {
+    manifest = held->manifest;
+  } else {
+    return {};
+  }
   const auto source = [&](std::size_t chunk, Bytes& buffer) -> Result<ByteView> {
     PERDURE_TRY(progress());
-    buffer.resize(held.manifest.chunks[chunk].raw_size);
-    PERDURE_TRY(shelf_.read(held, chunk, buffer));
+    const Shelf::SharedHeld held = shelf_.find(model.number);
+    if (!held) return Error{ErrorKind::not_found, "it has been evicted"};
+    buffer.resize(manifest.chunks[chunk].raw_size);
+    PERDURE_TRY(shelf_.read(*held, chunk, buffer));
     return ByteView(buffer);
   };
   // Always the next nodes round a ring, so that they have most of the tensors already.
@@ -87,7 +95,7 @@ Status Copier::copy(const Model& model, const Shelf::Held& held,
     const Peer& peer = peers_[(static_cast<std::size_t>(after) + step) % peers_.size()];
     if (domains.contains(peer.domain) || live_peer(peer.node) == nullptr) continue;
     if (declined_.contains({model.number, peer.node})) continue;
-    const Result<std::uint64_t> stored = Keeper(site_, peer).store(model, held.manifest, source);
+    const Result<std::uint64_t> stored = Keeper(site_, peer).store(model, manifest, source);
     if (stored.ok()) domains.insert(peer.domain);
     if (stored.is(ErrorKind::not_found)) return {};
     if (stored.is(ErrorKind::busy)) {

@@ -29,7 +29,7 @@ class Copier {
  private:
   /// Null unless it answers.
   const Peer* live_peer(NodeId node);
-  Status copy(const Model& model, const Shelf::Held& held, const std::function<Status()>& progress);
+  Status copy(const Model& model, const std::function<Status()>& progress);
 
   const Site& site_;
   Journal& journal_;

@@ -5,6 +5,8 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <future>
+#include <latch>
 #include <thread>
 
 #include "base/folder.hpp"
@@ -306,6 +308,43 @@ TEST_F(Nodes, ACopyPassesOverANodeThatIsFullOfBetterModels) {
   for (const int at : {0, 1}) ASSERT_OK(put(*roomy.at(at), 2 + at, 5));
   ASSERT_OK(full->wait());
   for (const char* name : {"2", "3"}) EXPECT_EQ(full->find(name)->holders.size(), 2U);
+}
+
+TEST_F(Nodes, AModelWhoseCopyWaitsForAnotherNodeCanBeEvicted) {
+  settings.model_capacity = 2 * tensor_bytes;
+  settings.timeout = std::chrono::seconds(60);
+  settings.peer_timeout = std::chrono::minutes(10);
+  const auto here = join(0);
+  const auto there = join(1);
+
+  // A sender that stalls keeps everyone else out of node 1.
+  const Site site = site_of(1);
+  const Keeper keeper(site, *site.find_peer(*site.own_node(IfMissing::create)));
+  const RegionData tensor = tensor_of("stalls", 0, kib);
+  Manifest manifest({{std::string(default_cache)}, {.ranks = 1}});
+  manifest.regions.push_back({.info = tensor.info, .chunk_count = 1});
+  manifest.chunks.push_back(plain_chunk(kib, hash_bytes(tensor.view())));
+  std::atomic<bool> is_stalled = false;
+  std::latch released(1);
+  auto stored = std::async(std::launch::async, [&] {
+    return keeper.store({.name = "stalls"}, manifest, [&](std::size_t, Bytes&) -> Result<ByteView> {
+      is_stalled = true;
+      released.wait();
+      return Error{ErrorKind::io, "it gives up"};
+    });
+  });
+  while (!is_stalled) {
+    ASSERT_EQ(stored.wait_for(std::chrono::milliseconds(1)), std::future_status::timeout)
+        << outcome_of(stored.get());
+  }
+
+  EXPECT_OK(put(*here, 1));
+  real_clock().sleep(std::chrono::milliseconds(200));  // For its copy to begin.
+  EXPECT_OK(put(*here, 2));
+  released.count_down();
+  ASSERT_OK(here->wait());
+  EXPECT_THAT(names_in(*here, "evicted"), ElementsAre("1"));
+  EXPECT_EQ(here->find("2")->holders.size(), 2U);
 }
 
 TEST_F(Nodes, TrialsAtOnceEndWithTheBestDurable) {
