@@ -9,6 +9,9 @@ import processes
 import pytest
 from supervised import AMPLE, PERDURE, SUSPENDED, Command, numbers, stepping
 
+# Started with a shell's `&`, the tests would hand down an ignored SIGINT.
+ON_A_TERMINAL = ["env", "--default-signal=INT", "setsid", "--ctty"]
+
 
 def test_streams_and_status_pass_through_and_nothing_is_added(jobs):
     script = "cat; echo out; echo err >&2; exit 7"
@@ -25,7 +28,7 @@ def test_streams_and_status_pass_through_and_nothing_is_added(jobs):
 def test_an_interrupt_reaches_a_job_whose_input_is_not_the_terminal(jobs):
     ours, theirs = pty.openpty()
     script = 'exec "$0" run -- sh -c "echo up; exec sleep 999" </dev/null'
-    command = ["setsid", "--ctty", "sh", "-c", script, PERDURE]
+    command = [*ON_A_TERMINAL, "sh", "-c", script, PERDURE]
     process = jobs.node.spawn(command, stdin=theirs, stdout=subprocess.PIPE)
     assert process.stdout.readline() == "up\n"
     os.write(ours, b"\x03")
@@ -36,7 +39,7 @@ def test_an_interrupt_reaches_a_job_whose_input_is_not_the_terminal(jobs):
 
 def test_on_a_terminal_the_job_can_read_and_an_interrupt_is_not_retried(jobs):
     ours, theirs = pty.openpty()
-    command = ["setsid", "--ctty", PERDURE, "run", "--retries", 3, "--"]
+    command = [*ON_A_TERMINAL, PERDURE, "run", "--retries", 3, "--"]
     command += ["sh", "-c", "read word; echo got $word; read word"]
     process = jobs.node.spawn(command, stdin=theirs, stdout=subprocess.PIPE)
     os.write(ours, b"it\n")

@@ -52,8 +52,7 @@ class Supervisor {
         finish(JobState::failed, 2);
         return launched.error();
       }
-      std::optional<int> exit;
-      while (!ask_ && !(exit = workload_.exit_status())) pause(given_.interval);
+      const std::optional<int> exit = await_exit();
       if (!exit) {
         const bool preempts = ask_->preempts;
         suspend();
@@ -84,10 +83,23 @@ class Supervisor {
     return {};
   }
 
+  /// Nothing, if there is a reason to suspend.
+  std::optional<int> await_exit() {
+    std::optional<int> exit;
+    while (!ask_ && !(exit = workload_.exit_status())) pause(given_.interval);
+    // A signal to the whole group may have ended the job since the last pause.
+    take_signals();
+    return ask_ ? std::nullopt : exit;
+  }
+
+  void take_signals() {
+    while (const std::optional<Signal> signal = given_.take_signal()) on_signal(*signal);
+  }
+
   /// Every wait goes through here, so that signals and requests are always answered.
   void pause(Duration duration) {
     clock_.sleep(std::max(duration, 0ns));
-    while (const std::optional<Signal> signal = given_.take_signal()) on_signal(*signal);
+    take_signals();
     if (!is_supervised(status_.state)) return;
     const Instant now = clock_.now();
     if (now >= next_look_) {

@@ -33,6 +33,7 @@ class SimulatedJob final : public Workload {
   bool has_finished = false;
   int launches = 0;
   std::optional<Instant> gone_at;
+  std::function<void()> before_look = [] {};
 
   Duration saving_time() const { return step + writing_time(); }
   Duration dying_time() const { return seconds_as_time(0.2 * static_cast<double>(bytes) / gib); }
@@ -44,6 +45,7 @@ class SimulatedJob final : public Workload {
     return {};
   }
   std::optional<int> exit_status() override {
+    before_look();
     if (has_finished) return 0;
     if (is_saved() && !gone_at) gone_at = *saved_at_ + dying_time();
     if (!gone_at || clock_.now() < *gone_at) return std::nullopt;
@@ -214,6 +216,20 @@ TEST(Supervisor, AJobThatEndsJustAsItIsAskedHasFinished) {
     scene.signal = {SIGTERM};
   });
   EXPECT_EQ(scene.run(), 0);
+}
+
+TEST(Supervisor, ASignalThatEndsTheJobBeforeItIsTakenIsNoCrash) {
+  for (const int number : {SIGINT, SIGTERM}) {
+    Scene scene;
+    scene.supervision.recipe.retries = 1;
+    scene.job.before_look = [&] {
+      if (scene.job.gone_at) return;
+      scene.job.gone_at = scene.clock.now();
+      scene.signal = {number, /*is_from_terminal=*/true};
+    };
+    EXPECT_EQ(scene.run() == exit_suspended, number == SIGTERM);
+    EXPECT_EQ(scene.job.launches, 1);
+  }
 }
 
 TEST(Supervisor, AnInterruptThatTheJobOutlivesIsForgotten) {
