@@ -66,13 +66,19 @@ void flip_bit(const std::string& path, std::uint64_t offset) {
   file.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(byte ^ 1 << offset % 8));
 }
 
-Bytes seeded_bytes(std::size_t size, std::uint64_t seed) {
+// Nobody else sees the bytes yet, and watching each word is slow.
+[[gnu::no_sanitize_thread]] Bytes seeded_bytes(std::size_t size, std::uint64_t seed) {
   Bytes bytes(size);
+  std::byte* const first = bytes.data();
   std::uint64_t state = seed * 0x9E3779B97F4A7C15 + 1;
   for (std::size_t offset = 0; offset < size; offset += sizeof state) {
     state = state * 6364136223846793005 + 1442695040888963407;
     const std::uint64_t mixed = state ^ state >> 32;
-    std::memcpy(&bytes[offset], &mixed, std::min(sizeof mixed, size - offset));
+    if (size - offset >= sizeof mixed) {
+      std::memcpy(first + offset, &mixed, sizeof mixed);
+    } else {
+      std::memcpy(first + offset, &mixed, size - offset);
+    }
   }
   return bytes;
 }

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "checkpoint/client/session_fixture.hpp"
+#include "support/same_bytes.hpp"
 
 namespace perdure {
 namespace {
@@ -85,9 +86,9 @@ TEST_P(Checkpoint, GrowsItsSlotAsRegionsAndFilesAreAdded) {
   const auto reader = later->find({{"s"}});
   ASSERT_OK(reader);
   EXPECT_THAT((*reader)->manifest().regions, SizeIs(4));
-  EXPECT_TRUE(read(**reader, "a") == seeded_bytes(77, 3));
-  EXPECT_TRUE(read(**reader, "b") == seeded_bytes(4 * mib, 2));
-  EXPECT_TRUE(read(**reader, "f") == contents);
+  EXPECT_TRUE(same_bytes(read(**reader, "a"), seeded_bytes(77, 3)));
+  EXPECT_TRUE(same_bytes(read(**reader, "b"), seeded_bytes(4 * mib, 2)));
+  EXPECT_TRUE(same_bytes(read(**reader, "f"), contents));
 }
 
 TEST_P(Checkpoint, HoldsTenThousandRegionsWithLongNames) {
@@ -101,7 +102,7 @@ TEST_P(Checkpoint, HoldsTenThousandRegionsWithLongNames) {
   const auto reader = session->find({{"s"}});
   ASSERT_OK(reader);
   for (int index = 0; index < 10000; index += 37) {
-    ASSERT_TRUE(read(**reader, name(index)) == seeded_bytes(index % 700, index));
+    ASSERT_TRUE(same_bytes(read(**reader, name(index)), seeded_bytes(index % 700, index)));
   }
 }
 

@@ -10,6 +10,7 @@
 #include "storage/store/records.hpp"
 #include "storage/store/summary.hpp"
 #include "support/fake_clock.hpp"
+#include "support/same_bytes.hpp"
 #include "support/simulated_file_system.hpp"
 
 namespace perdure {
@@ -226,7 +227,7 @@ TEST_F(History, AReaderFollowsChunksThatAreRepackedUnderIt) {
   const std::uint64_t before = bytes_in_packs();
   ASSERT_OK(carry_out(alone, *plan_manual_prune(alone, Role::persistent, series, 1)));
   EXPECT_LT(bytes_in_packs(), before - shard_bytes / 2);
-  EXPECT_TRUE(read(**reader, "31") == bytes_of_region(31, 20, 0));
+  EXPECT_TRUE(same_bytes(read(**reader, "31"), bytes_of_region(31, 20, 0)));
 }
 
 TEST_F(History, ARunningJobStopsBuildingOnDamageThatVerifyFinds) {

@@ -4,6 +4,7 @@
 
 #include "checkpoint/client/session_fixture.hpp"
 #include "support/fake_clock.hpp"
+#include "support/same_bytes.hpp"
 #include "support/watched_file_system.hpp"
 
 namespace perdure {
@@ -43,7 +44,7 @@ class Incremental : public SessionTest {
       const auto reader = session->find({{"s"}, VersionQuery::Pick::exactly, version});
       ASSERT_OK(reader);
       ASSERT_TRUE(*reader);
-      EXPECT_TRUE(read(**reader, "u") == state_at(version, session->group().rank()));
+      EXPECT_TRUE(same_bytes(read(**reader, "u"), state_at(version, session->group().rank())));
     });
   }
 
@@ -116,7 +117,7 @@ TEST_F(Incremental, StoresNoZerosUnlessItIsOff) {
     EXPECT_OK(session->close());
     EXPECT_EQ(written(incremental ? 1 : 2), incremental ? 1U : 4U);
     const auto again = open();
-    EXPECT_TRUE(read(**again->find({{"s"}}), "u") == bytes);
+    EXPECT_TRUE(same_bytes(read(**again->find({{"s"}}), "u"), bytes));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "checkpoint/client/chunk_ring.hpp"
 #include "checkpoint/client/flush_pace.hpp"
 #include "checkpoint/client/session_fixture.hpp"
+#include "support/same_bytes.hpp"
 #include "support/watched_file_system.hpp"
 
 namespace perdure {
@@ -370,9 +371,9 @@ TEST_F(Placing, TakesRegionsOneByOneAndFilesToo) {
   const auto reader = session->find({{"s"}});
   ASSERT_OK(reader);
   for (std::uint64_t index = 3; index < 20; ++index) {
-    EXPECT_TRUE(read(**reader, std::to_string(index % 17)) == sized(index)) << index;
+    EXPECT_TRUE(same_bytes(read(**reader, std::to_string(index % 17)), sized(index))) << index;
   }
-  EXPECT_TRUE(read(**reader, "file") == contents);
+  EXPECT_TRUE(same_bytes(read(**reader, "file"), contents));
 }
 
 TEST_F(Placing, UnchangedChunksAreNotWrittenAgainEitherWay) {
@@ -385,7 +386,7 @@ TEST_F(Placing, UnchangedChunksAreNotWrittenAgainEitherWay) {
     EXPECT_OK(session->wait());
     const auto reader = session->find({{"s"}});
     ASSERT_OK(reader);
-    EXPECT_TRUE(read(**reader, "u") == bytes);
+    EXPECT_TRUE(same_bytes(read(**reader, "u"), bytes));
   }
   EXPECT_LT(bytes_below(settings.persistent), size + 2 * mib + 64 * kib);
 }

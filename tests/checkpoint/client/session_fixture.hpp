@@ -6,6 +6,7 @@
 
 #include "checkpoint/client/session.hpp"
 #include "storage/store/catalogue.hpp"
+#include "support/same_bytes.hpp"
 #include "support/sandbox.hpp"
 #include "support/thread_group.hpp"
 
@@ -69,7 +70,7 @@ class SessionTest : public ::testing::Test {
     if (!reader.ok()) return reader.error().message;
     if (!*reader) return "none";
     const std::uint64_t version = (*reader)->manifest().shard.write.version;
-    EXPECT_TRUE(read(**reader, "u") == state(session, version)) << "version " << version;
+    EXPECT_TRUE(same_bytes(read(**reader, "u"), state(session, version))) << "version " << version;
     session.done_reading();
     return fmt::format("version {}", version);
   }

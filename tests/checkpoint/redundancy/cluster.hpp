@@ -4,6 +4,7 @@
 
 #include "checkpoint/client/session_fixture.hpp"
 #include "support/faulty_network.hpp"
+#include "support/same_bytes.hpp"
 
 namespace perdure {
 
@@ -90,7 +91,7 @@ class Cluster : public SessionTest {
     if (!reader.ok()) return reader.error().message;
     if (!*reader) return "none";
     const ShardId shard = (*reader)->manifest().shard;
-    EXPECT_TRUE(read(**reader, "u") == state_of(shard.rank, shard.write.version));
+    EXPECT_TRUE(same_bytes(read(**reader, "u"), state_of(shard.rank, shard.write.version)));
     EXPECT_EQ(shard.rank, session.group().rank());
     session.done_reading();
     return fmt::format("version {}", shard.write.version);

@@ -153,7 +153,7 @@ TEST_F(StopTest, TheTimeLimitStopsAJobWithNoSupervisor) {
   step_until_stopped(*session);
 }
 
-TEST_F(StopTest, SignalsStopItOnlyOnceItHasAskedAndStillEndAForkedChild) {
+TEST_F(StopTest, SignalsStopItOnlyOnceItHasAsked) {
   const auto handler = [] {
     struct sigaction action {};
     ::sigaction(SIGTERM, nullptr, &action);
@@ -162,15 +162,23 @@ TEST_F(StopTest, SignalsStopItOnlyOnceItHasAskedAndStillEndAForkedChild) {
   const auto session = open();
   EXPECT_EQ(handler(), SIG_DFL);
   EXPECT_FALSE(*session->should_stop());
+  ASSERT_EQ(::raise(SIGUSR1), 0);
+  EXPECT_TRUE(*session->should_stop());
+  EXPECT_OK(session->close());
+  EXPECT_EQ(handler(), SIG_DFL);
+}
+
+TEST_F(StopTest, ASignalStillEndsAForkedChild) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer holds back signals in the child of a threaded process";
+#endif
+  const auto session = open();
+  EXPECT_FALSE(*session->should_stop());
   const pid_t child = ::fork();
   if (child == 0) ::_exit(::raise(SIGTERM));
   int status = 0;
   ::waitpid(child, &status, 0);
   EXPECT_TRUE(WIFSIGNALED(status));
-  ASSERT_EQ(::raise(SIGUSR1), 0);
-  EXPECT_TRUE(*session->should_stop());
-  EXPECT_OK(session->close());
-  EXPECT_EQ(handler(), SIG_DFL);
 }
 
 TEST_F(StopTest, APreemptedJobGivesBackItsPagesAndItsSlotsAndIsSavedWhole) {
