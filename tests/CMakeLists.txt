@@ -36,13 +36,13 @@ add_custom_target(unit_tests)
 add_custom_target(threaded_tests)
 set(threaded_suites client compare engine models native net redundancy stopping tiers)
 
-# For programs that are run on more ranks than there are cores.
-add_library(yielding_mpi OBJECT EXCLUDE_FROM_ALL support/yielding_mpi.c)
-target_link_libraries(yielding_mpi PUBLIC ${CMAKE_DL_LIBS})
-set_target_properties(yielding_mpi PROPERTIES UNITY_BUILD OFF)
-set(if_spinning)
+# For programs that are run on more ranks than there are cores, or across hosts.
+add_library(tame_mpich OBJECT EXCLUDE_FROM_ALL support/tame_mpich.c)
+target_link_libraries(tame_mpich PUBLIC ${CMAKE_DL_LIBS})
+set_target_properties(tame_mpich PROPERTIES UNITY_BUILD OFF)
+set(if_mpich)
 if(MPI_C_LIB_NAMES MATCHES mpich)
-  set(if_spinning yielding_mpi)
+  set(if_mpich tame_mpich)
 endif()
 
 add_library(perdure_faulty_network STATIC support/faulty_network.cpp)

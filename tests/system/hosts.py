@@ -16,17 +16,10 @@ from pathlib import Path
 import processes
 import pytest
 from job import KIB
-from launcher import MPIEXEC
 from node import BIN
 
 SUBNET = "192.0.2"
 HOST_VARIABLE = "PERDURE_TEST_HOST"
-
-# These launch hundreds of ranks, and use no more of MPI than the others, so MPICH is spared them.
-many_launches = pytest.mark.skipif(
-    "hydra" in Path(shutil.which(MPIEXEC) or MPIEXEC).resolve().name,
-    reason="too slow with MPICH",
-)
 
 BRIDGE = """
 ip link set lo up

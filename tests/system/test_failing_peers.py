@@ -2,11 +2,8 @@
 
 import processes
 import pytest
-from hosts import many_launches
 from job import KIB, MIB
 from processes import wait_until
-
-pytestmark = many_launches
 
 # A shard takes many seconds at the slow rate, which the fault cuts short.
 SIZE = 6 * MIB

@@ -5,9 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import processes
 import pytest
-from hosts import many_launches
-
-pytestmark = many_launches
 
 
 @pytest.fixture(autouse=True)

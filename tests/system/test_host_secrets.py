@@ -6,11 +6,8 @@ import subprocess
 import sys
 
 import processes
-from hosts import many_launches
 from node import BUILD, PROGRAMS
 from test_modules import encrypted
-
-pytestmark = many_launches
 
 CHALLENGE_BYTES = 40
 PORTS = (7400, 7401)  # The rank's and the daemon's.

@@ -4,7 +4,7 @@ import itertools
 import shutil
 
 import pytest
-from hosts import Cluster, many_launches
+from hosts import Cluster
 from node import BUILD
 
 PATTERNS = [lost for count in (1, 2) for lost in itertools.combinations(range(6), count)]
@@ -22,7 +22,6 @@ def written_fixture(module_node):
     return cluster, hosts, cluster.add(2)
 
 
-@many_launches
 @pytest.mark.parametrize("lost", PATTERNS, ids=lambda lost: "+".join(map(str, lost)))
 def test_every_loss_of_up_to_two_of_six_hosts_restores(written, lost):
     cluster, hosts, spares = written
@@ -41,7 +40,6 @@ def test_two_hosts_cover_each_other_with_no_setting_but_scratch(cluster):
     assert cluster.restore(cluster.lose(hosts, hosts[0])) == 1
 
 
-@many_launches
 @pytest.mark.parametrize(
     ("redundancy", "count", "losses", "mode", "scratch"),
     [
@@ -67,7 +65,6 @@ def test_a_restart_makes_the_version_redundant_again(
     assert cluster.restore(cluster.lose(second, *first[losses : 2 * losses])) == 2
 
 
-@many_launches
 def test_hosts_with_two_ranks_are_lost_and_others_take_more(cluster):
     cluster.set(redundancy="rs:2+2", scratch=cluster.disk / "scratch")
     a, b, c, d = cluster.add(4)
@@ -77,7 +74,6 @@ def test_hosts_with_two_ranks_are_lost_and_others_take_more(cluster):
     assert cluster.restore([f, f, f, e, e, e], redundancy="partner") == 2
 
 
-@many_launches
 def test_too_few_hosts_get_a_weaker_scheme_and_one_warning(cluster):
     cluster.set(redundancy="rs:4+2")
     hosts = cluster.add(3)
@@ -89,7 +85,6 @@ def test_too_few_hosts_get_a_weaker_scheme_and_one_warning(cluster):
     assert cluster.restore(cluster.lose(hosts, *hosts[:2]), redundancy="auto") == 1
 
 
-@many_launches
 def test_too_many_losses_are_an_error_on_all_ranks_while_any_host_remembers(cluster):
     cluster.set(redundancy="rs:4+2")
     hosts = cluster.add(6)
@@ -106,7 +101,6 @@ def test_too_many_losses_are_an_error_on_all_ranks_while_any_host_remembers(clus
     assert cluster.restore(cluster.shuffled(spares[:2] + hosts[2:])) == 2
 
 
-@many_launches
 def test_too_many_losses_give_the_persistent_copy_with_a_warning(cluster, node):
     cluster.set(redundancy="rs:4+2", persistent=node.store, scratch=cluster.disk / "scratch")
     hosts = cluster.add(6)
@@ -119,7 +113,6 @@ def test_too_many_losses_give_the_persistent_copy_with_a_warning(cluster, node):
     assert "falling back to version 1" in warning
 
 
-@many_launches
 def test_shards_and_parity_travel_over_ucx(cluster):
     if not (BUILD / "lib" / "perdure" / "libperdure-ucx.so").exists():
         pytest.skip("built without UCX")
@@ -129,7 +122,6 @@ def test_shards_and_parity_travel_over_ucx(cluster):
     assert cluster.restore(cluster.lose(hosts, hosts[0])) == 1
 
 
-@many_launches
 def test_a_veloc_job_loses_a_host_and_gets_what_its_ec_interval_covered(cluster, node):
     settings = node.private / "veloc.cfg"
     settings.write_text(f"scratch = {cluster.disk}/veloc\nmode = async\nec_interval = 3600\n")

@@ -44,7 +44,7 @@ add_executable(test_native_mpi mpi/main.cpp mpi/collective_test.cpp mpi/elastic_
 target_sources(test_native_mpi PRIVATE mpi/files_test.cpp)
 target_include_directories(test_native_mpi PRIVATE .)
 target_link_libraries(test_native_mpi PRIVATE perdure::mpi perdure_mpi_group perdure_test_gpu
-                      GTest::gmock ${if_spinning})
+                      GTest::gmock ${if_mpich})
 # One file uses the public headers and another the internal ones, which have the same names.
 set_target_properties(test_native_mpi PROPERTIES UNITY_BUILD OFF
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -12,7 +12,7 @@ endif()
 # Two programs, since a process can end MPI only once.
 foreach(name ranks mpi_finalize)
   add_executable(test_veloc_${name} mpi/main.cpp mpi/${name}_test.cpp)
-  target_link_libraries(test_veloc_${name} PRIVATE veloc::client GTest::gmock ${if_spinning})
+  target_link_libraries(test_veloc_${name} PRIVATE veloc::client GTest::gmock ${if_mpich})
   set_target_properties(test_veloc_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME veloc_${name}

@@ -26,7 +26,7 @@ add_executable(scripted_veloc_job scripted_veloc_job.cpp)
 target_link_libraries(scripted_veloc_job PRIVATE veloc::client)
 
 foreach(job fragile_job regions_job scripted_job stepping_job veloc_job scripted_veloc_job)
-  target_link_libraries(${job} PRIVATE ${if_spinning})
+  target_link_libraries(${job} PRIVATE ${if_mpich})
   set_target_properties(${job} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()
 
