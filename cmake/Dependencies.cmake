@@ -19,7 +19,7 @@ find_package(OpenSSL COMPONENTS Crypto)
 find_package(HDF5 1.10 COMPONENTS C)
 
 # Optional: without UCX, its plug-in is left out, and nodes talk over TCP alone.
-pkg_check_modules(UCX IMPORTED_TARGET ucx>=1.11)
+pkg_check_modules(UCX IMPORTED_TARGET ucx>=1.12)
 
 # Optional: without liburing, direct writes go through pwrite one at a time.
 pkg_check_modules(URING IMPORTED_TARGET liburing)

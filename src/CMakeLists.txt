@@ -19,7 +19,7 @@ if(UCX_FOUND)
   perdure_plugin(ucx SOURCES net/ucx/link.cpp EXPORTS net/ucx/exports.map
                  LINK perdure_net PkgConfig::UCX)
 else()
-  message(STATUS "Leaving out RDMA: it needs UCX 1.11 or later")
+  message(STATUS "Leaving out RDMA: it needs UCX 1.12 or later")
 endif()
 
 perdure_part(device PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})

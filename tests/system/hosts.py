@@ -111,6 +111,14 @@ class Host:
     def set_link(self, state):
         self.run("ip", "link", "set", "eth0", state)
 
+    def lose_packets_to(self, ports):
+        """In silence, as behind a firewall. The kernel tries for hours to connect."""
+        nobody = f"{SUBNET}.253"
+        self.run("ip", "neighbour", "add", nobody, "lladdr", "02:00:00:00:00:02", "dev", "eth0")
+        self.run("ip", "route", "add", "default", "via", nobody, "table", 9)
+        self.run("ip", "rule", "add", "dport", ports, "table", 9)
+        self.run("sh", "-c", "echo 127 >/proc/sys/net/ipv4/tcp_syn_retries")
+
     def bytes_sent(self):
         counters = processes.read_proc(self.pid, "net/dev").partition(b"eth0:")[2].split()
         return int(counters[8])

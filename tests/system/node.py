@@ -25,6 +25,9 @@ MARKER = "PERDURE_TEST_NODE"
 FOREIGN_VARIABLES = ("PERDURE_", "VELOC_", "SLURM_", "PBS_", "LSB_", "FLUX_", "SGE_")
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+needs_ucx = pytest.mark.skipif(
+    not (BUILD / "lib/perdure/libperdure-ucx.so").exists(), reason="built without UCX"
+)
 
 
 def as_variables(settings):

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from cli_support import BUILD, PERDURE, site_fixture, snapshot  # noqa: F401
+from node import needs_ucx
 from s3_servers import mock
 
 
@@ -72,9 +73,7 @@ def test_doctor_fails_on_an_address_that_the_host_lacks_unless_it_is_not_needed(
 FORCED_UCX = ("--set", "listen=lo", "--set", "transport=ucx")
 
 
-@pytest.mark.skipif(
-    not (BUILD / "lib/perdure/libperdure-ucx.so").exists(), reason="built without UCX"
-)
+@needs_ucx
 def test_doctor_warns_of_ucx_without_rdma(site):
     report = site.json("doctor", *FORCED_UCX)
     assert (report["transport"]["name"], report["transport"]["rdma"]) == ("ucx", False)

@@ -3,6 +3,7 @@
 import processes
 import pytest
 from job import KIB, MIB
+from node import needs_ucx
 from processes import wait_until
 
 # A shard takes many seconds at the slow rate, which the fault cuts short.
@@ -74,11 +75,15 @@ def test_a_rank_stands_in_for_a_daemon_that_fails_while_sending(cluster, fault):
     assert cluster.restore(cluster.lose(hosts, hosts[1]), size=SIZE) == 2
 
 
-@pytest.mark.parametrize(("mode", "transport"), [("async", "tcp"), ("sync", "ucx")])
+@pytest.mark.parametrize(
+    ("mode", "transport"), [("async", "tcp"), pytest.param("sync", "ucx", marks=needs_ucx)]
+)
 def test_a_link_that_goes_down_fails_the_wait_and_the_next_makes_up_for_it(
     cluster, mode, transport
 ):
     cluster.set(mode=mode, transport=transport, peer_timeout="1s")
+    # UCX may print that it cannot connect, by default among the ranks' answers.
+    cluster.set(UCX_LOG_FILE=cluster.node.private / "ucx-%p.log")
     hosts = cluster.add(3)
     job = open_with_one_version(cluster, hosts)
     interrupt(job, "checkpoint 2", hosts[1], lambda: hosts[1].set_link("down"))
@@ -92,6 +97,22 @@ def test_a_link_that_goes_down_fails_the_wait_and_the_next_makes_up_for_it(
     assert job.ask("wait") == "redundant"
     job.close_silently()
     assert cluster.restore(cluster.lose(hosts, hosts[1]), size=SIZE) == 2
+
+
+@needs_ucx
+def test_ucx_gives_up_on_ports_that_never_answer(cluster):
+    """Perdure's own connection is made, as when a link fails just after that."""
+    ports = "20000-20999"
+    cluster.set(mode="sync", transport="ucx", peer_timeout="1s", UCX_TCP_PORT_RANGE=ports)
+    hosts = cluster.add(2)
+    job = cluster.open(hosts)
+    for host in hosts:
+        host.lose_packets_to(ports)
+    job.checkpoint(1)
+    answer = job.ask("wait")
+    print(answer)
+    assert "cannot make version 1 of state redundant" in answer
+    assert "transport is ucx" in answer
 
 
 def test_the_others_give_up_on_a_frozen_host_and_go_on_when_it_thaws(cluster):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from job import Restored
 from launcher import MPIEXEC, build_setting
-from node import BUILD, NOBODY, PROGRAMS
+from node import BUILD, NOBODY, PROGRAMS, needs_ucx
 
 SOURCE = Path(__file__).resolve().parents[2]
 FORTRAN = build_setting("CMAKE_Fortran_COMPILER")
@@ -133,9 +133,7 @@ def test_the_installed_programs_work_together(node, prefix):
     assert "perdured" in node.run(prefix / "bin/veloc-backend", "--help").stdout
 
 
-@pytest.mark.skipif(
-    not (BUILD / "lib/perdure/libperdure-ucx.so").exists(), reason="built without UCX"
-)
+@needs_ucx
 def test_the_installed_ucx_plugin_is_found_and_nothing_else_needs_ucx(node, prefix):
     doctor = [prefix / "bin/perdure", "doctor", "--set", "listen=lo", "--set", "transport=ucx"]
     assert "ucx (as set" in node.run(*doctor).stdout

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from hosts import Cluster
-from node import BUILD
+from node import BUILD, needs_ucx
 
 PATTERNS = [lost for count in (1, 2) for lost in itertools.combinations(range(6), count)]
 
@@ -113,9 +113,8 @@ def test_too_many_losses_give_the_persistent_copy_with_a_warning(cluster, node):
     assert "falling back to version 1" in warning
 
 
+@needs_ucx
 def test_shards_and_parity_travel_over_ucx(cluster):
-    if not (BUILD / "lib" / "perdure" / "libperdure-ucx.so").exists():
-        pytest.skip("built without UCX")
     cluster.set(transport="ucx")
     hosts = cluster.add(3)
     cluster.write(hosts, 1)

@@ -21,6 +21,16 @@ Status check(ucs_status_t status, std::string_view action) {
                     lower_case(ucs_status_string(status)));
 }
 
+/// Otherwise UCX's TCP transport waits in connect() for a silent peer, for minutes.
+Status connect_without_blocking(ucp_config_t* config) {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  const char* const name = major == 1 && minor < 17 ? "CONN_NB" : "TCP_CONN_NB";
+  return check(ucp_config_modify(config, name, "y"), "be set up");
+}
+
 /// Apart from the application's, so its settings are not changed. Over RDMA it leaves out UCX's TCP
 /// transport, whose ports are open to anyone, and shared memory, which can't report a dead peer.
 Result<ucp_context_h> make_context(const std::string& interface) {
@@ -31,6 +41,7 @@ Result<ucp_context_h> make_context(const std::string& interface) {
       check(ucp_config_modify(config, "TLS", interface.empty() ? "rc" : "tcp"), "be set up"));
   if (!interface.empty()) {
     PERDURE_TRY(check(ucp_config_modify(config, "NET_DEVICES", interface.c_str()), "be set up"));
+    PERDURE_TRY(connect_without_blocking(config));
   }
   ucp_params_t params{};
   params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
