@@ -116,7 +116,8 @@ class Host:
         nobody = f"{SUBNET}.253"
         self.run("ip", "neighbour", "add", nobody, "lladdr", "02:00:00:00:00:02", "dev", "eth0")
         self.run("ip", "route", "add", "default", "via", nobody, "table", 9)
-        self.run("ip", "rule", "add", "dport", ports, "table", 9)
+        rule = ["ip", "rule", "add", "dport", ports, "table", 9]
+        run_or_skip(self.node, [*self.enter, *rule], "route by port")
         self.run("sh", "-c", "echo 127 >/proc/sys/net/ipv4/tcp_syn_retries")
 
     def bytes_sent(self):
@@ -134,9 +135,14 @@ def limit_rate(node, enter, interface, rate):
     """The queue is too long to drop anything."""
     queue = ["root", "tbf", "rate", rate, "burst", "32kb", "limit", "64mb"]
     tc = [*enter, "tc", "qdisc", "replace", "dev", interface, *queue]
-    process = node.spawn(tc, stderr=subprocess.PIPE)
+    run_or_skip(node, tc, "slow a link down")
+
+
+def run_or_skip(node, command, purpose):
+    """For what a kernel may be built without."""
+    process = node.spawn(command, stderr=subprocess.PIPE)
     if process.wait() != 0:
-        pytest.skip(f"cannot slow a link down: {process.stderr.read().strip()}")
+        pytest.skip(f"cannot {purpose}: {process.stderr.read().strip()}")
 
 
 def version_of(file):
