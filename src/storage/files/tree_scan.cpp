@@ -1,6 +1,5 @@
 #include "storage/files/tree_scan.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,6 +65,26 @@ Status scan_folder(const std::string& folder, const std::string& prefix, TreeSca
   return {};
 }
 
+using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
+
+/// The file behind a link in /proc/self/fd, if it is open for writing, which the link's own mode
+/// tells. The descriptor is another thread's, so it isn't used, and may be closed or reused at any
+/// moment: it must lead to the same file before and after the look at its mode.
+std::optional<FileIdentity> written_through(const std::string& link) {
+  const auto target = [&link]() -> std::optional<FileIdentity> {
+    struct stat status {};
+    if (::stat(link.c_str(), &status) != 0) return std::nullopt;
+    return FileIdentity{status.st_dev, status.st_ino};
+  };
+  const auto is_for_writing = [&link] {
+    struct stat status {};
+    return ::lstat(link.c_str(), &status) == 0 && (status.st_mode & S_IWUSR) != 0;
+  };
+  if (!is_for_writing()) return std::nullopt;
+  const auto file = target();
+  return is_for_writing() && target() == file ? file : std::nullopt;
+}
+
 }  // namespace
 
 Result<TreeScan> scan_tree(const std::string& path) {
@@ -98,14 +117,10 @@ Status check_unchanged(const std::string& path, const TreeScan& before) {
 }
 
 Status check_closed(const TreeScan& scan) {
-  std::set<std::pair<std::uint64_t, std::uint64_t>> being_written;
+  std::set<FileIdentity> being_written;
   for (const DirectoryEntry& entry : real_file_system().list("/proc/self/fd").value_or({})) {
-    const int number = whole_number<int>(entry.name).value_or(-1);
-    const int flags = ::fcntl(number, F_GETFL);
-    struct stat status {};
-    if (flags >= 0 && (flags & O_ACCMODE) != O_RDONLY && ::fstat(number, &status) == 0) {
-      being_written.emplace(status.st_dev, status.st_ino);
-    }
+    if (const auto file = written_through("/proc/self/fd/" + entry.name))
+      being_written.insert(*file);
   }
   for (const ScannedEntry& found : scan) {
     if (found.entry.kind == TreeEntry::Kind::file &&

@@ -222,6 +222,22 @@ TEST_F(FileCheckpoint, RefusesAFileThatIsStillOpenForWriting) {
       PERDURE_ERROR_BUSY, "\"state\" is still open");
 }
 
+TEST_F(FileCheckpoint, LeavesTheDescriptorsOfOtherThreadsAlone) {
+  const std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      std::ofstream(fs::path(folder) / "log").close();
+    }
+  });
+  Checkpointer run{"run"};
+  for (int version = 1; version <= 20; ++version) {
+    run.begin(version);
+    const fs::path lent = run.files().folder();
+    write_tree(lent, {{"state", "1"}});
+    const std::ifstream reading(lent / "state");
+    EXPECT_NO_THROW(run.commit());
+  }
+}
+
 TEST_F(FileCheckpoint, RefusesAFileThatGrowsDuringTheCopy) {
   write_tree(folder, {{"own/log", varied_text(1 << 20)}});
   std::atomic<bool> done = false;
