@@ -7,7 +7,7 @@
     g++ cmake ninja-build pkgconf
     libcli11-dev libfmt-dev libhwy-dev libisal-dev liburing-dev libxxhash-dev nlohmann-json3-dev
     libcurl4-openssl-dev liblz4-dev libssl-dev libucx-dev libzstd-dev
-    libhdf5-dev
+    libhdf5-dev libhwloc-dev libxgboost-dev
     libopenmpi-dev openmpi-bin
   )
   test_packages=(

@@ -13,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <perdure/detail/calls.hpp>
 #include <perdure/detail/memory.hpp>
 #include <perdure/options.hpp>
 #include <string>
@@ -20,19 +21,6 @@
 
 namespace perdure {
 inline namespace v1 {
-namespace detail {
-
-inline void check_status(perdure_status status) {
-  if (status < 0) throw Error(status, perdure_last_error());
-}
-
-/// C would cut a name at a null character.
-inline const char* whole_name(const std::string& name) {
-  if (name.find('\0') == std::string::npos) return name.c_str();
-  throw Error(PERDURE_ERROR_INVALID_ARGUMENT, "a name may not hold a null character");
-}
-
-}  // namespace detail
 
 class Model {
  public:
