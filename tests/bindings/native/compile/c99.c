@@ -1,3 +1,4 @@
+#include <perdure/far.h>
 #include <perdure/models.h>
 
 #ifdef WITH_MPI
@@ -12,3 +13,5 @@ const perdure_locator locator = PERDURE_LOCATOR_INIT;
 const perdure_serializer serializer = PERDURE_SERIALIZER_INIT;
 const perdure_stored stored = PERDURE_STORED_INIT;
 const perdure_model_query query = PERDURE_MODEL_QUERY_INIT;
+const perdure_far_options far_options = PERDURE_FAR_OPTIONS_INIT;
+const perdure_far_statistics far_statistics = PERDURE_FAR_STATISTICS_INIT;

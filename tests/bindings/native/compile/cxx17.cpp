@@ -1,3 +1,4 @@
+#include <perdure/far.hpp>
 #include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
 
@@ -14,6 +15,7 @@ struct State {
   std::vector<Particle> particles;
   std::string label;
   double* field;
+  perdure::FarArray<double> grid;
 };
 
 std::vector<float> use_every_template(State& state, int rows, long cols, std::size_t n) {
@@ -24,6 +26,8 @@ std::vector<float> use_every_template(State& state, int rows, long cols, std::si
   run.protect("modes", state.modes);
   run.protect("particles", state.particles);
   run.protect("label", state.label);
+  run.protect("grid", state.grid);
+  run.protect("grid", state.grid, {{rows, cols}});
   run.protect("line", state.field, {{n}});
   run.protect("line", state.field, {{rows}, {n}, {0}});
   run.protect("plane", state.field + 1, {{rows, cols}});
