@@ -103,7 +103,7 @@ void put(Encoder& out, const StoreAddress& store) {
   put(out, store.named);
   out.number(store.persistent_bandwidth);
   put(out, store.policy);
-  put(out, store.aws_environment);
+  put(out, store.credentials);
   put(out, store.timeout);
   out.number(store.ranks);
   put(out, store.node_ranks);
@@ -116,7 +116,7 @@ void get(Decoder& in, StoreAddress& store) {
   in.require(store.named.size() <= most_named_tiers);
   store.persistent_bandwidth = in.number();
   get(in, store.policy);
-  get(in, store.aws_environment);
+  get(in, store.credentials);
   store.timeout = get_duration(in);
   store.ranks = in.number32();
   get(in, store.node_ranks);

@@ -34,7 +34,7 @@ std::string pack_address(StoreAddress address) {
   for (const ModuleSettings& module : address.policy.modules) {
     if (!module.options.empty()) return "";
   }
-  if (!address.aws_environment.empty()) address.aws_environment = {""};
+  if (!address.credentials.empty()) address.credentials = {""};
   address.ranks = 1;
   address.node_ranks.clear();
   return fmt::format("{}{}", text_of(protocol::greeting()),
@@ -49,7 +49,7 @@ std::optional<StoreAddress> unpack_address(const std::string& packed) {
   auto* const join = message ? std::get_if<protocol::Join>(&*message) : nullptr;
   if (join == nullptr) return std::nullopt;
   StoreAddress& address = join->store;
-  if (!address.aws_environment.empty()) address.aws_environment = aws_environment_of_process();
+  if (!address.credentials.empty()) address.credentials = aws_environment_of_process();
   return std::move(address);
 }
 

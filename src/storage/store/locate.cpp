@@ -222,7 +222,7 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
   // Secrets go to the daemon only when it needs them.
   if (is_s3_url(settings.persistent) ||
       std::ranges::any_of(settings.tiers, is_s3_url, &TierSettings::path)) {
-    address.aws_environment = aws_environment_of_process();
+    address.credentials = aws_environment_of_process();
   }
   address.persistent_bandwidth = settings.persistent_bandwidth;
   address.policy = policy_of(settings);

@@ -30,7 +30,7 @@ PackSet::PackSet(const Store& store, Role role, const Manifest& manifest, PackRe
     const bool is_elsewhere = !where || store.tier(*where).locate("") != pack.root;
     if (role == Role::staging && !pack.root.empty() && is_elsewhere) {
       entry.foreign = open_tier({pack.root, store.environment().files, &store.clock(),
-                                 store.address().aws_environment, store.address().timeout});
+                                 store.address().credentials, store.address().timeout});
       entry.tier = entry.foreign.get();
     } else if (where) {
       entry.tier = &store.tier(*where);

@@ -53,7 +53,7 @@ void Store::add_tier(Role role, const std::string& path, bool is_flushed_to) {
   if (path.empty()) return;
   FileSystem* files = role == Role::staging ? &real_file_system() : environment_.files;
   tiers_[role] =
-      open_tier({path, files, environment_.clock, address_.aws_environment, address_.timeout});
+      open_tier({path, files, environment_.clock, address_.credentials, address_.timeout});
   if (environment_.bytes_read) {
     tiers_[role] = count_reads(std::move(tiers_[role]), environment_.bytes_read);
   }

@@ -74,7 +74,7 @@ struct StoreAddress {
   std::vector<NamedTier> named;    ///< Each `path` is that of this store's folder on the tier.
   std::uint64_t persistent_bandwidth = 0;
   WritePolicy policy;
-  std::vector<std::string> aws_environment;  ///< As in TierSource.
+  std::vector<std::string> credentials;  ///< As in TierSource.
   Duration timeout = std::chrono::minutes(10);
   std::uint32_t ranks = 1;                ///< Of the job.
   std::vector<std::uint32_t> node_ranks;  ///< Those on this node, in order. Empty for a tool.

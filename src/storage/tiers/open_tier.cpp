@@ -9,8 +9,7 @@ namespace perdure {
 std::unique_ptr<Tier> open_tier(const TierSource& source) {
   if (!is_s3_url(source.path)) return make_directory_tier(*source.files, source.path);
   return make_bucket_tier(
-      {source.path,
-       source.aws_environment.empty() ? aws_environment_of_process() : source.aws_environment,
+      {source.path, source.credentials.empty() ? aws_environment_of_process() : source.credentials,
        source.clock, source.timeout});
 }
 

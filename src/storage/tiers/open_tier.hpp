@@ -16,7 +16,7 @@ struct TierSource {
   FileSystem* files = &real_file_system();
   Clock* clock = &real_clock();
   /// "NAME=value" entries, which may be secret. If there are none, this process's own count.
-  std::vector<std::string> aws_environment;
+  std::vector<std::string> credentials;
   Duration timeout = std::chrono::minutes(10);
 };
 

@@ -51,8 +51,7 @@ TEST(Record, DamageAndLinksAreRefused) {
 }
 
 TEST(Record, AStoresAddressTravelsWithoutSecrets) {
-  StoreAddress address{.persistent = "s3://bucket",
-                       .aws_environment = {"AWS_SECRET_ACCESS_KEY=hush"}};
+  StoreAddress address{.persistent = "s3://bucket", .credentials = {"AWS_SECRET_ACCESS_KEY=hush"}};
   EXPECT_THAT(pack_address(address), testing::Not(testing::HasSubstr("hush")));
   EXPECT_EQ(unpack_address(pack_address(address))->persistent, "s3://bucket");
   address.policy.modules = {{"encrypt", "/lib/e.so", {{"key", "hush"}}}};
