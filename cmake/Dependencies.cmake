@@ -21,6 +21,9 @@ find_package(HDF5 1.10 COMPONENTS C)
 # Optional: without UCX, its plug-in is left out, and nodes talk over TCP alone.
 pkg_check_modules(UCX IMPORTED_TARGET ucx>=1.12)
 
+# Optional: without hwloc, its plug-in is left out, and there are no classes of memory.
+pkg_check_modules(HWLOC IMPORTED_TARGET hwloc>=2.5)
+
 # Optional: without liburing, direct writes go through pwrite one at a time.
 pkg_check_modules(URING IMPORTED_TARGET liburing)
 

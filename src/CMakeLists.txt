@@ -50,6 +50,14 @@ perdure_part(checkpoint/stopping PUBLIC perdure_engine)
 perdure_part(checkpoint/client PUBLIC perdure_stopping)
 perdure_part(checkpoint/elastic PUBLIC perdure_client)
 
+perdure_part(memory/classes PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
+if(HWLOC_FOUND)
+  perdure_plugin(hwloc SOURCES memory/classes/hwloc/reader.cpp
+                 EXPORTS memory/classes/hwloc/exports.map LINK perdure_classes PkgConfig::HWLOC)
+else()
+  message(STATUS "Leaving out classes of memory: they need hwloc 2.5 or later")
+endif()
+
 perdure_part(analysis/history PUBLIC perdure_arrays perdure_store)
 perdure_part(analysis/compare PUBLIC perdure_client perdure_history)
 perdure_part(analysis/live PUBLIC perdure_compare)

@@ -14,6 +14,10 @@ set_source_files_properties(system/programs.cpp PROPERTIES
 # The work is done in the libraries, so optimising the verbs further would only slow the build.
 target_compile_options(perdure_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
+target_link_libraries(perdure_cli PRIVATE perdure_classes)
+if(TARGET perdure_hwloc_plugin)
+  add_dependencies(perdure_cli perdure_hwloc_plugin)
+endif()
 if(TARGET perdure_hdf5_plugin)
   add_dependencies(perdure_cli perdure_hdf5_plugin)
 endif()

@@ -10,3 +10,6 @@ target_link_libraries(perdure PRIVATE perdure_elastic perdure_files perdure_grou
                       perdure_models)
 target_include_directories(perdure INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+target_sources(perdure PRIVATE api_heap.cpp)
+target_link_libraries(perdure PRIVATE perdure_classes)

@@ -1,11 +1,14 @@
 """doctor."""
 
+import os
 import shutil
 
 import pytest
 from cli_support import BUILD, PERDURE, site_fixture, snapshot  # noqa: F401
 from node import needs_ucx
 from s3_servers import mock
+
+CPUS = max(os.sched_getaffinity(0)) + 1
 
 
 def test_doctor_measures_the_tiers_and_leaves_nothing_behind(site):
@@ -18,6 +21,18 @@ def test_doctor_measures_the_tiers_and_leaves_nothing_behind(site):
     assert "io_uring" in [feature["name"] for feature in report["kernel"]]
     assert "Checkpoints will work here" in site.perdure("doctor").stdout
     assert snapshot(site.disk) == snapshot(site.memory) == {}
+
+
+@pytest.mark.skipif(
+    not (BUILD / "lib/perdure/libperdure-hwloc.so").exists(), reason="built without hwloc"
+)
+def test_doctor_lists_the_classes_of_memory(site):
+    assert site.json("doctor")["memory_classes"][0]["name"] == "local"
+    # One socket with every processor, its own memory and an expander.
+    machine = {"HWLOC_SYNTHETIC": f"pack:1 [numa(memory=2GB)] [numa(memory=8GB)] pu:{CPUS}"}
+    found = site.json("doctor", variables=machine)["memory_classes"]
+    assert [(one["name"], one["nodes"]) for one in found] == [("local", [0]), ("cxl", [1])]
+    assert "cxl " in site.perdure("doctor", variables=machine).stdout
 
 
 def test_doctor_shows_named_tiers_in_their_order(site):

@@ -170,6 +170,7 @@ Diagnosis diagnose(const SettingsSources& sources) {
   }
   diagnosis.kernel = probe_kernel(nearest_existing(
       diagnosis.tiers.empty() ? settings.staging_dir : diagnosis.tiers.front().path));
+  diagnosis.memory_classes = classes::find_classes();
   add_daemon(diagnosis, settings);
   for (const StagingFolder& folder : list_staging_folders(settings.staging_dir)) {
     diagnosis.leftovers.push_back({folder, advise(folder, settings)});

@@ -10,6 +10,7 @@
 #include "checkpoint/staging/leftovers.hpp"
 #include "doctor/folder_probe.hpp"
 #include "doctor/kernel_probe.hpp"
+#include "memory/classes/classify.hpp"
 #include "net/listen_plan.hpp"
 #include "net/transport.hpp"
 
@@ -45,6 +46,7 @@ struct Diagnosis {
   std::vector<KernelFeature> kernel;
   std::string_view simd;
   MemoryFacts memory;
+  Result<std::vector<classes::MemoryClass>> memory_classes = Error{};
   std::optional<std::string> daemon;
   std::optional<std::string> mpi_launcher;
   std::vector<Leftover> leftovers;

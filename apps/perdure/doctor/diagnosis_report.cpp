@@ -88,6 +88,25 @@ void print_machine(const Diagnosis& diagnosis) {
   table.print(indent);
 }
 
+void print_memory_classes(const Result<std::vector<classes::MemoryClass>>& found) {
+  fmt::print("\nClasses of memory\n");
+  if (!found.ok()) return fmt::print("{}not known: {}\n", indent, found.error().message);
+  Table table({{"CLASS"},
+               {"SIZE", Align::right},
+               {"LATENCY", Align::right},
+               {"BANDWIDTH", Align::right},
+               {"DISTANCE", Align::right},
+               {"NODES"}});
+  for (const auto& [name, nodes, bytes, latency_ns, bandwidth, distance] : *found) {
+    std::string list;
+    for (const std::uint32_t node : nodes) list += (list.empty() ? "" : ",") + std::to_string(node);
+    table.add({name, format_size(bytes), latency_ns == 0 ? "-" : fmt::format("{} ns", latency_ns),
+               bandwidth == 0 ? "-" : format_size(bandwidth) + "/s",
+               distance == 0 ? "-" : std::to_string(distance), list});
+  }
+  table.print(indent);
+}
+
 void print_list(std::string_view title, const std::vector<std::string>& lines) {
   if (!lines.empty()) fmt::print("\n{}\n", title);
   for (const std::string& line : lines) fmt::print("{}{}\n", indent, printable(line));
@@ -136,6 +155,17 @@ Json feature_json(const KernelFeature& feature) {
   return Json::Object{{"name", feature.name}, {"works", feature.works}, {"detail", feature.detail}};
 }
 
+Json memory_class_json(const classes::MemoryClass& found) {
+  const auto known = [](std::uint64_t figure) { return figure == 0 ? Json() : Json(figure); };
+  return Json::Object{
+      {"name", found.name},
+      {"nodes", json_array(found.nodes, [](std::uint64_t node) { return Json(node); })},
+      {"bytes", found.bytes},
+      {"latency_ns", known(found.latency_ns)},
+      {"bytes_per_second", known(found.bandwidth_bytes_per_s)},
+      {"distance", known(found.distance)}};
+}
+
 Json leftover_json(const Leftover& leftover) {
   return Json::Object{{"path", leftover.folder.path},
                       {"store", leftover.folder.store},
@@ -152,6 +182,7 @@ void print_diagnosis(const Diagnosis& diagnosis) {
   if (!diagnosis.modules.empty()) print_modules(diagnosis.modules);
   if (diagnosis.listen) print_network(*diagnosis.listen, diagnosis.transport);
   print_machine(diagnosis);
+  print_memory_classes(diagnosis.memory_classes);
   std::vector<std::string> leftovers;
   leftovers.reserve(diagnosis.leftovers.size());
   for (const auto& [folder, advice] : diagnosis.leftovers) {
@@ -166,21 +197,23 @@ void print_diagnosis(const Diagnosis& diagnosis) {
 }
 
 void print_diagnosis_as_json(const Diagnosis& diagnosis) {
-  print_json({{"ok", diagnosis.problems.empty()},
-              {"problems", json_array(diagnosis.problems)},
-              {"warnings", json_array(diagnosis.warnings)},
-              {"settings", json_array(diagnosis.settings, setting_json)},
-              {"tiers", json_array(diagnosis.tiers, tier_json)},
-              {"modules", json_array(diagnosis.modules, module_json)},
-              {"listen", diagnosis.listen ? listen_json(*diagnosis.listen) : Json()},
-              {"transport", diagnosis.transport ? transport_json(*diagnosis.transport) : Json()},
-              {"kernel", json_array(diagnosis.kernel, feature_json)},
-              {"simd", diagnosis.simd},
-              {"memory_limit_bytes", diagnosis.memory.limit_bytes},
-              {"memory_headroom_bytes", diagnosis.memory.headroom_bytes},
-              {"daemon", diagnosis.daemon},
-              {"mpi_launcher", diagnosis.mpi_launcher},
-              {"staging_folders", json_array(diagnosis.leftovers, leftover_json)}});
+  print_json(
+      {{"ok", diagnosis.problems.empty()},
+       {"problems", json_array(diagnosis.problems)},
+       {"warnings", json_array(diagnosis.warnings)},
+       {"settings", json_array(diagnosis.settings, setting_json)},
+       {"tiers", json_array(diagnosis.tiers, tier_json)},
+       {"modules", json_array(diagnosis.modules, module_json)},
+       {"listen", diagnosis.listen ? listen_json(*diagnosis.listen) : Json()},
+       {"transport", diagnosis.transport ? transport_json(*diagnosis.transport) : Json()},
+       {"kernel", json_array(diagnosis.kernel, feature_json)},
+       {"simd", diagnosis.simd},
+       {"memory_limit_bytes", diagnosis.memory.limit_bytes},
+       {"memory_headroom_bytes", diagnosis.memory.headroom_bytes},
+       {"memory_classes", json_array(diagnosis.memory_classes.value_or({}), memory_class_json)},
+       {"daemon", diagnosis.daemon},
+       {"mpi_launcher", diagnosis.mpi_launcher},
+       {"staging_folders", json_array(diagnosis.leftovers, leftover_json)}});
 }
 
 }  // namespace perdure::cli

@@ -7,6 +7,7 @@
 
 namespace perdure::python {
 
+void bind_heap(nb::module_& module);
 void bind_regions(nb::module_& module);
 void bind_reader(nb::module_& module);
 void bind_session(nb::module_& module);

@@ -17,6 +17,7 @@ NB_MODULE(_native, module) {
   // A session in a forked child, or one whose disk hangs, is rightly never destroyed.
   nb::set_leak_warnings(false);
   module.attr("version") = PERDURE_VERSION_TEXT;
+  bind_heap(module);
   bind_regions(module);
   bind_reader(module);
   bind_session(module);

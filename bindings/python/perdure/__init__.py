@@ -24,6 +24,7 @@ from ._errors import (
     Unsupported,
     WrongState,
 )
+from ._heap import Heap, MemoryClass, Residence, memory_classes
 from ._models import Model, ModelCache
 from ._native import version as __version__
 from ._pack import Replicated
@@ -39,7 +40,9 @@ __all__ = [
     "EarlierFailure",
     "Error",
     "Exists",
+    "Heap",
     "InvalidArgument",
+    "MemoryClass",
     "Mismatch",
     "Model",
     "ModelCache",
@@ -47,6 +50,7 @@ __all__ = [
     "NotFound",
     "RegionDiff",
     "Replicated",
+    "Residence",
     "Run",
     "StorageError",
     "Timeout",
@@ -57,5 +61,6 @@ __all__ = [
     "__version__",
     "diff",
     "ls",
+    "memory_classes",
     "open",
 ]

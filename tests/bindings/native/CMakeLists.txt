@@ -4,6 +4,10 @@ if(TARGET perdured)
   add_dependencies(test_native perdured)
 endif()
 
+if(TARGET perdure_hwloc_plugin)
+  add_dependencies(test_native perdure_hwloc_plugin)
+endif()
+
 add_test(NAME native_exports
          COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:perdure> -DNM=${CMAKE_NM}
                  -DOBJDUMP=${CMAKE_OBJDUMP} -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)

@@ -1,4 +1,5 @@
 #include <perdure/far.h>
+#include <perdure/heap.h>
 #include <perdure/models.h>
 
 #ifdef WITH_MPI

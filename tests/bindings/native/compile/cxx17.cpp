@@ -1,4 +1,5 @@
 #include <perdure/far.hpp>
+#include <perdure/heap.hpp>
 #include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
 
