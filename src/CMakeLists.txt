@@ -30,6 +30,7 @@ perdure_part(storage/format PUBLIC perdure_base perdure_kernels
              PRIVATE PkgConfig::LZ4 PkgConfig::ZSTD)
 perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include)
+perdure_part(storage/remote PUBLIC perdure_format perdure_net)
 perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
 perdure_part(storage/fingerprint PUBLIC perdure_format perdure_tiers)
@@ -61,6 +62,8 @@ endif()
 perdure_part(analysis/history PUBLIC perdure_arrays perdure_store)
 perdure_part(analysis/compare PUBLIC perdure_client perdure_history)
 perdure_part(analysis/live PUBLIC perdure_compare)
+
+perdure_part(memory/pool PUBLIC perdure_remote)
 
 perdure_part(training/models PUBLIC perdure_client)
 perdure_part(cluster/jobs PUBLIC perdure_stopping)

@@ -34,7 +34,7 @@ endfunction()
 add_custom_target(unit_tests)
 # ThreadSanitizer has most to say about these.
 add_custom_target(threaded_tests)
-set(threaded_suites client compare engine models native net redundancy stopping tiers)
+set(threaded_suites client compare engine models native net pool redundancy stopping tiers)
 
 # For programs that are run on more ranks than there are cores, or across hosts.
 add_library(tame_mpich OBJECT EXCLUDE_FROM_ALL support/tame_mpich.c)
@@ -79,6 +79,7 @@ perdure_unit_test(checkpoint/scale perdure_test_support)
 target_compile_options(test_scale PRIVATE -Og)
 target_compile_options(perdure_test_support PRIVATE -Og)
 perdure_unit_test(analysis/compare perdure_compare perdure_test_support)
+perdure_unit_test(memory/pool perdure_pool perdure_test_support)
 perdure_unit_test(training/models perdure_models perdure_test_support)
 perdure_unit_test(cluster/jobs perdure_jobs perdure_test_support)
 add_subdirectory(memory/classes)

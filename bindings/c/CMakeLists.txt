@@ -5,6 +5,8 @@ perdure_c_library(perdure
   api_checkpoint.cpp api_open.cpp api_protect.cpp api_restore.cpp array_region.cpp boundary.cpp
   layout.cpp region_table.cpp selection.cpp serialized_region.cpp series_handle.cpp)
 target_sources(perdure PRIVATE api_files.cpp api_models.cpp file_area.cpp file_restore.cpp)
+target_sources(perdure PRIVATE api_pool.cpp)
+target_link_libraries(perdure PRIVATE perdure_remote)
 add_library(perdure::perdure ALIAS perdure)
 target_link_libraries(perdure PRIVATE perdure_elastic perdure_files perdure_group_adapter perdure_live
                       perdure_models)

@@ -76,7 +76,14 @@ bool Gate::hear(Stranger& stranger, std::vector<Arrival>& arrivals) const {
   if (size <= 0) return size == 0 || (errno != EAGAIN && errno != EINTR);
   response.insert(response.end(), buffer.begin(), buffer.begin() + size);
   if (response.size() < response_size) return false;
-  if (auto welcome = judge_response(credentials_, stranger.challenge, response)) {
+  auto welcome = judge_response(credentials_, stranger.challenge, response);
+  if (const auto called = local_endpoint(stranger.socket.get()); !welcome && called.ok()) {
+    // A listener on every interface may be called at any of its addresses.
+    Credentials as_called = credentials_;
+    as_called.address = called->text();
+    welcome = judge_response(as_called, stranger.challenge, response);
+  }
+  if (welcome) {
     arrivals.push_back({std::move(stranger.socket), stranger.peer, *std::move(welcome)});
   } else {
     reset_on_close(stranger.socket.get(), false);

@@ -40,6 +40,8 @@ Result<Descriptor> listen_at(const Endpoint& endpoint) {
       ::listen(socket.get(), SOMAXCONN) != 0) {
     return socket_failure(errno);
   }
+  // Likewise for whoever asks by number for the port that the kernel has just picked.
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   return socket;
 }
 

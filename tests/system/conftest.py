@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "hosts", "job", "mounts", "node", "processes", "solvers", "supervised"
+    "hosts", "job", "mounts", "node", "pools", "processes", "solvers", "supervised"
 )
 
 from hosts import Cluster  # noqa: E402
 from mounts import Mounts  # noqa: E402
 from mpi_usage import NoteMpiUsage, OnlyMpiUsers  # noqa: E402
 from node import BIN, SCRIPTED_JOB, Node  # noqa: E402
+from pools import Pools  # noqa: E402
 from supervised import Jobs  # noqa: E402
 
 
@@ -72,3 +73,9 @@ def cluster_fixture(node):
 @pytest.fixture(name="jobs")
 def jobs_fixture(node):
     return Jobs(node)
+
+
+@pytest.fixture(name="pools")
+def pools_fixture():
+    with Pools() as pools:
+        yield pools

@@ -18,6 +18,7 @@ Verb jobs_verb();
 Verb ls_verb();
 Verb models_verb();
 Verb pin_verb();
+Verb pool_verb();
 Verb preempt_verb();
 Verb prune_verb();
 Verb reject_verb();

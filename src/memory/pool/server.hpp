@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "net/network.hpp"
+#include "storage/remote/control.hpp"
 
 namespace perdure::pool {
 
@@ -12,6 +12,7 @@ namespace perdure::pool {
 struct Source {
   std::optional<std::uint32_t> node;  ///< A NUMA node, as which CXL memory appears too.
   std::string path;                   ///< A DAX device, or a file.
+  bool overwrites = false;            ///< Whether it may destroy what is at the path.
 };
 
 /// A slower link than the real one, for measurements. All clients share its bandwidth, so they
@@ -37,6 +38,7 @@ class Server {
 
   /// "127.0.0.1:7500"
   virtual const std::string& address() const = 0;
+  virtual remote::PoolStatus status() = 0;
   /// For a pool that was started with a shape.
   virtual void reshape(const Shape& shape) = 0;
 };

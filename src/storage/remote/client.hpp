@@ -8,6 +8,7 @@
 namespace perdure::remote {
 
 class Link;
+class Session;
 
 /// One process's connections to the pools of a URL, and its lease on each, which a thread renews.
 /// Thread-safe. It is of no use in the child of a fork.
@@ -19,13 +20,18 @@ class Client {
   ~Client();
 
   const Url& url() const { return url_; }
-  /// In the URL's order.
-  const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
+  /// One for each pool, in the URL's order, and null for those that have failed. If fewer than
+  /// `least` are left, it tries them again, and then gives their errors.
+  Result<std::vector<std::shared_ptr<Session>>> sessions(std::size_t least);
+  /// The error for when fewer than `least` have answered.
+  Error shortfall(std::size_t least);
+  bool is_forked() const;
 
  private:
   explicit Client(Url url);
 
   const Url url_;
+  const int process_;
   std::vector<std::unique_ptr<Link>> links_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "storage/remote/client.hpp"
@@ -22,9 +23,10 @@ class Memory {
   virtual int margin() const = 0;
 };
 
-/// `size` is a multiple of `unit`, which is one of 4 KiB. All of it is reserved at once, so no
-/// write fails for lack of room. Each unit is cut over the URL's pools, with its parity. The part
-/// of a pool that fails is rebuilt in the background, once a pool answers at that address again.
+/// `size` is a multiple of `unit`, which is a multiple of 4 KiB. All of it is reserved at once, so
+/// no write fails for lack of room. Each unit is cut over the URL's pools, with its parity. The
+/// part of a pool that fails is rebuilt in the background, once a pool answers at that address
+/// again.
 Result<std::unique_ptr<Memory>> borrow(std::shared_ptr<Client> client, std::uint64_t size,
                                        std::uint64_t unit);
 

@@ -56,6 +56,8 @@ Result<Room> room_of(Client& client);
 
 /// A key is such as "a/b/c", of at most 1,024 bytes.
 Result<std::unique_ptr<Upload>> begin_upload(std::shared_ptr<Client> client, std::string key);
+/// The same at once, with a hash in its label.
+Status put_object(std::shared_ptr<Client> client, const std::string& key, ByteView bytes);
 Result<std::unique_ptr<Object>> open_object(std::shared_ptr<Client> client, const std::string& key);
 Result<bool> object_exists(Client& client, const std::string& key);
 /// What is directly in a folder, by name. "" is the top.

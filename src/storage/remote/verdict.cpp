@@ -1,0 +1,46 @@
+#include "storage/remote/verdict.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+namespace perdure::remote {
+
+Verdict judge(const std::vector<View>& views, std::uint32_t needed) {
+  struct Write {
+    Piece piece;
+    std::uint32_t indices = 0;
+    bool is_settled = false;
+  };
+  std::map<Stamp, Write, std::greater<>> writes;
+  for (const View& view : views) {
+    for (const Sighting& sighting : view.sightings) {
+      Write& write = writes[sighting.piece.stamp];
+      write.piece = sighting.piece;
+      write.indices |= 1U << sighting.piece.index;
+      write.is_settled = write.is_settled || sighting.is_settled;
+    }
+  }
+  for (const auto& [stamp, write] : writes) {
+    const auto pieces = static_cast<std::uint32_t>(std::popcount(write.indices));
+    if (write.piece.is_removal) return {Verdict::Kind::absent, write.piece};
+    if (pieces >= write.piece.data) return {Verdict::Kind::present, write.piece, pieces};
+    if (write.is_settled) return {Verdict::Kind::lost, write.piece, pieces};
+  }
+  const bool is_sure = std::ranges::all_of(views, &View::has_answered) ||
+                       std::ranges::count_if(views, &View::knows_name) >= needed;
+  return {is_sure ? Verdict::Kind::absent : Verdict::Kind::unknown};
+}
+
+Stamp next_stamp(const std::vector<View>& views, WallTime now, std::uint64_t writer) {
+  auto counter =
+      static_cast<std::uint64_t>(std::max<std::int64_t>(1, now.time_since_epoch().count()));
+  for (const View& view : views) {
+    for (const Sighting& sighting : view.sightings) {
+      counter = std::max(counter, sighting.piece.stamp.counter + 1);
+    }
+  }
+  return {counter, writer};
+}
+
+}  // namespace perdure::remote
