@@ -18,6 +18,8 @@ add_executable(perdure_bench
                stepping_job.cpp suspend_cases.cpp timed_command.cpp trial.cpp
                ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
                ${cli}/system/programs.cpp)
+target_sources(perdure_bench PRIVATE pool_case.cpp)
+target_link_libraries(perdure_bench PRIVATE perdure_pool)
 target_include_directories(perdure_bench PRIVATE ${cli})
 target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_store CLI11::CLI11

@@ -205,6 +205,7 @@ constexpr auto cases = std::to_array<Case>({
     {"compression", "time until durable and bytes stored, for each codec", run_compression},
     {"history", "a restore of version 1,000 of an incremental series", run_history},
     {"redundancy", "blocked time, space and rates of parity across nodes", run_redundancy},
+    {"pool", "transfers of 1 MiB to and from pools, beside plain TCP", run_pool},
     {"diff", "comparing two arrays, with and without fingerprints", run_diff},
     {"suspend", "deadlines kept and steps lost, over 100 seeded trials", run_suspend},
     {"preempt", "how soon an urgent job starts, within a budget of memory", run_preempt},

@@ -20,7 +20,7 @@ std::string overview(std::span<const Verb> verbs) {
 }
 
 std::string overview(const Verb& parent) {
-  std::string text = fmt::format("{}.\nUsage: perdure {} COMMAND STORE [ARGUMENTS]\n\nCommands:\n",
+  std::string text = fmt::format("{}.\nUsage: perdure {} COMMAND [ARGUMENTS]\n\nCommands:\n",
                                  parent.summary, parent.name);
   for (const Verb& verb : parent.actions)
     text += fmt::format("  {:<13}{}\n", verb.name, verb.summary);

@@ -2,6 +2,7 @@
 #include <perdure/heap.hpp>
 #include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
+#include <perdure/pool.hpp>
 
 struct Particle {
   double position[3];
@@ -38,4 +39,13 @@ std::vector<float> use_every_template(State& state, int rows, long cols, std::si
   run.add("note", std::string_view("text"));
   run.add("corner", static_cast<const double*>(state.field), {{2, 2}});
   return run.read<float>("table");
+}
+
+double exchange(std::vector<double>& edge) {
+  const perdure::Pool pool{"pool://node7:7500/run"};
+  pool.put("edge", edge);
+  edge = pool.get<double>(pool.list().front().name);
+  perdure::Publisher{pool, "edge/0"}.publish(edge);
+  perdure::Subscriber theirs{pool, "edge/1"};
+  return *theirs.read({2, std::chrono::milliseconds(5)}).as<double>();
 }
