@@ -89,11 +89,12 @@ class PoolTrial {
       stamp(index);
       return remote::put_object(client, std::to_string(index), buffer());
     }));
-    PERDURE_TRY(time(way, pool_transfers[3], samples, [&](std::uint64_t index) -> Status {
+    const auto get = [&](std::uint64_t index) -> Status {
       PERDURE_ASSIGN(const auto object, remote::open_object(client, std::to_string(index)));
       PERDURE_TRY(object->read(0, buffer()));
       return check(index);
-    }));
+    };
+    PERDURE_TRY(time(way, pool_transfers[3], samples, get));
     for (std::uint64_t index = 0; index < size_ / mib; ++index) {
       PERDURE_TRY(remote::remove_object(*client, std::to_string(index)));
     }
