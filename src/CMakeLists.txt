@@ -31,7 +31,7 @@ perdure_part(storage/format PUBLIC perdure_base perdure_kernels
 perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include)
 perdure_part(storage/remote PUBLIC perdure_format perdure_net)
-perdure_part(storage/tiers PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
+perdure_part(storage/tiers PUBLIC perdure_base PRIVATE perdure_remote ${CMAKE_DL_LIBS})
 add_subdirectory(storage/s3)
 perdure_part(storage/fingerprint PUBLIC perdure_format perdure_tiers)
 perdure_part(storage/arrays PUBLIC perdure_format

@@ -62,7 +62,9 @@ std::string describe_arguments(const Arguments& arguments) {
 
 /// Path libraries turn "s3://a" into "s3:/a".
 bool is_url(const std::string& text) {
-  return text.find("://") != std::string::npos || lower_case(text).starts_with("s3:/");
+  const std::string lower = lower_case(text);
+  return lower.find("://") != std::string::npos || lower.starts_with("s3:/") ||
+         lower.starts_with("pool:/");
 }
 
 bool looks_like_settings(const std::string& path) {
@@ -116,12 +118,13 @@ Result<OpenedStore> open_store(const Arguments& arguments, const Environment& en
   for (const std::string& warning : loaded.warnings) warn(warning);
   const Result<StoreAddress> address = locate_store(loaded.settings, {}, IfMissing::fail);
   if (address.is(ErrorKind::not_found)) {
-    return make_error(ErrorKind::not_found, "{}; {}", address.error().message,
-                      sources.file.empty()
-                          ? "give the folder that the job's `persistent` setting names, or its "
-                            "settings file"
-                          : "a job makes it when it first runs with these settings, whose "
-                            "relative paths start from the current folder");
+    return make_error(
+        ErrorKind::not_found, "{}; {}", address.error().message,
+        sources.file.empty()
+            ? "give the folder or URL that the job's `persistent` setting names, or its "
+              "settings file"
+            : "a job makes it when it first runs with these settings, whose "
+              "relative paths start from the current folder");
   }
   PERDURE_TRY(address);
   return OpenedStore{loaded.settings, Store(*address, environment), describe_arguments(arguments)};

@@ -14,7 +14,8 @@
 namespace perdure::cli {
 
 inline constexpr Parameter store_argument{
-    "STORE", Arity::required, "The store's folder or s3:// URL, or the job's settings file"};
+    "STORE", Arity::required,
+    "The store's folder, s3:// or pool:// URL, or the job's settings file"};
 inline constexpr Parameter scratch_option{"--scratch", Arity::optional,
                                           "The job's node-local scratch folder", "DIR"};
 inline constexpr Parameter set_option{"--set", Arity::repeated,

@@ -42,8 +42,9 @@ Result<const RegionData*> find_tensor(const perdure_model* model, const char* na
                     name);
 }
 
-perdure_model_state state_number(const models::Model& model) {
-  if (model.is_available()) return model.durable ? PERDURE_MODEL_DURABLE : PERDURE_MODEL_CACHED;
+perdure_model_state state_number(const models::Model& model, Level store) {
+  if (model.durable) return store == Level::durable ? PERDURE_MODEL_DURABLE : PERDURE_MODEL_STAGED;
+  if (model.is_available()) return PERDURE_MODEL_CACHED;
   return model.discarded ? PERDURE_MODEL_DISCARDED : PERDURE_MODEL_EVICTED;
 }
 
@@ -221,7 +222,7 @@ perdure_status perdure_models_list(perdure_models* models, const perdure_model_q
                                     model.parent.c_str(),
                                     static_cast<std::int64_t>(model.number),
                                     model.bytes,
-                                    state_number(model),
+                                    state_number(model, cache.site().level()),
                                     model.kept ? 1 : 0,
                                     is_best ? 1 : 0,
                                     static_cast<std::uint32_t>(model.holders.size()),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/location.hpp"
 #include "base/log.hpp"
 #include "storage/interchange/veloc_shard.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 VelocFolder folder_of(const Settings& settings) {
   const std::string& path = settings.persistent.empty() ? settings.scratch : settings.persistent;
-  if (path.empty() || is_s3_url(path)) return {};
+  if (path.empty() || is_tier_url(path)) return {};
   return make_veloc_folder(path, settings.meta, settings.aggregated.value_or(false));
 }
 

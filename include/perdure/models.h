@@ -88,7 +88,8 @@ enum {
   PERDURE_MODEL_CACHED = 0,
   PERDURE_MODEL_DURABLE = 1,
   PERDURE_MODEL_EVICTED = 2,
-  PERDURE_MODEL_DISCARDED = 3
+  PERDURE_MODEL_DISCARDED = 3,
+  PERDURE_MODEL_STAGED = 4 /* Flushed, but to a store in RAM, such as a pool. */
 };
 
 /* Later releases may add fields at the end. */

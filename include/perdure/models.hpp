@@ -102,6 +102,7 @@ enum class ModelState : perdure_model_state {
   durable = PERDURE_MODEL_DURABLE,
   evicted = PERDURE_MODEL_EVICTED,
   discarded = PERDURE_MODEL_DISCARDED,
+  staged = PERDURE_MODEL_STAGED,
 };
 
 /// See perdure_model_info.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/location.hpp"
 #include "base/setting_keys.hpp"
 #include "base/setting_values.hpp"
 #include "base/text.hpp"
@@ -108,9 +109,9 @@ Result<std::string> set_tier_key(TierSettings& tier, SettingOrigin& chosen, std:
     PERDURE_ASSIGN(tier.bandwidth, parse_rate_limit(chosen.value));
   } else if (chosen.key == "shared") {
     PERDURE_ASSIGN(tier.shared, parse_switch(chosen.value));
-    if (is_s3_url(tier.path) && !std::exchange(tier.shared, true)) {
+    if (is_tier_url(tier.path) && !std::exchange(tier.shared, true)) {
       chosen.value = "true";
-      return "is taken as true, since all nodes see a bucket";
+      return "is taken as true, since all nodes see a bucket or a pool";
     }
   } else if (!is_word(chosen.value, {"none", "off"})) {
     PERDURE_ASSIGN(tier.keep, parse_version_count(chosen.value));
@@ -142,7 +143,7 @@ Status add_tier(LoadedSettings& loaded, const Section& section, std::string_view
   }
   TierSettings tier{.name = section.name};
   for (const std::string_view key : tier_keys) {
-    const char* const shared = is_s3_url(tier.path) ? "true" : "false";
+    const char* const shared = is_tier_url(tier.path) ? "true" : "false";
     SettingOrigin chosen{std::string(key), key == "shared" ? shared : "none", "default"};
     if (const SettingOrigin* found = find_value(section, key)) chosen = *found;
     const Result<std::string> remark = set_tier_key(tier, chosen, home);

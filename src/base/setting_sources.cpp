@@ -133,6 +133,7 @@ Status add_file(GivenSettings& given, const std::string& path) {
 bool has_another_use(std::string_view variable) {
   return variable == "PERDURE_CONFIG" || variable == "PERDURE_JOB_ID" ||
          variable == "PERDURE_JOBS_DIR" || variable == "PERDURE_SUPERVISOR" ||
+         variable == "PERDURE_POOL" || variable == "PERDURE_POOL_TOKEN" ||
          variable.starts_with("PERDURE_TEST_");
 }
 

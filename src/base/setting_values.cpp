@@ -1,9 +1,11 @@
 #include "base/setting_values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 
+#include "base/location.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -73,6 +75,34 @@ Result<std::string> parse_s3_url(std::string_view rest) {
   }
   if (url.size() > longest_url) return refuse(fmt::format("is over {} bytes long", longest_url));
   return url;
+}
+
+/// `rest` follows "pool:". The pools' client judges the addresses and options, when it is opened.
+Result<std::string> parse_pool_url(std::string_view rest) {
+  const std::size_t question = std::min(rest.find('?'), rest.size());
+  const std::string options = lower_case(rest.substr(question));
+  const auto mentions = [&](std::string_view word) {
+    return options.find(word) != std::string::npos;
+  };
+  if (rest.find('@') != std::string_view::npos ||
+      std::ranges::any_of(std::array{"token", "secret", "pass", "key"}, mentions)) {
+    return Error{ErrorKind::invalid_argument,
+                 "the URL seems to hold a secret; give that in PERDURE_POOL_TOKEN"};
+  }
+  if (mentions(folder_option)) {
+    return Error{ErrorKind::invalid_argument,
+                 "the URL has no option \"folder\"; give another name"};
+  }
+  std::vector<std::string_view> parts = split(rest.substr(0, question), '/');
+  std::erase(parts, "");
+  if (parts.size() < 2 || parts.front().find(':') == std::string_view::npos) {
+    return Error{ErrorKind::invalid_argument,
+                 "the URL lacks a pool's address or a name; write pool://host:port/name, or "
+                 "pool://a:port,b:port,c:port/name for several"};
+  }
+  std::string url = "pool://" + lower_case(parts.front());
+  for (const std::string_view part : std::span(parts).subspan(1)) url += fmt::format("/{}", part);
+  return url.append(rest.substr(question));
 }
 
 }  // namespace
@@ -204,7 +234,8 @@ Result<std::string> parse_path(std::string_view text, std::string_view home) {
   }
   if (is_url(trimmed(text))) {
     return refusal(fmt::format("{}://...", text.substr(0, text.find(':'))),
-                   "is a URL; give a path or, for persistent or a named tier, s3://bucket/prefix");
+                   "is a URL; give a path or, for persistent or a named tier, s3://bucket/prefix "
+                   "or pool://host:port/name");
   }
   PERDURE_ASSIGN(const std::string expanded, with_home_expanded(text, home));
   std::error_code error;
@@ -215,8 +246,10 @@ Result<std::string> parse_path(std::string_view text, std::string_view home) {
 }
 
 Result<std::string> parse_location(std::string_view text, std::string_view home) {
-  const bool is_bucket = lower_case(trimmed(text)).starts_with("s3:/");
-  return is_bucket ? parse_s3_url(trimmed(text).substr(3)) : parse_path(text, home);
+  const std::string_view url = trimmed(text);
+  if (lower_case(url).starts_with("s3:/")) return parse_s3_url(url.substr(3));
+  if (lower_case(url).starts_with("pool:/")) return parse_pool_url(url.substr(5));
+  return parse_path(text, home);
 }
 
 std::string remark_on_path(std::string_view text, std::string_view path) {

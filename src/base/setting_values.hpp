@@ -43,8 +43,8 @@ Result<Duration> parse_level_interval(std::string_view text);
 /// Absolute, without "." and ".." or a trailing slash. A leading "~" is `home`. Refuses URLs.
 Result<std::string> parse_path(std::string_view text, std::string_view home);
 
-/// The same, or "s3://bucket/prefix" without doubled or trailing slashes. An error never quotes a
-/// URL, which may hold credentials.
+/// The same, or "s3://bucket/prefix" or "pool://host:port/name?options" without doubled or trailing
+/// slashes. An error never quotes a URL, which may hold credentials.
 Result<std::string> parse_location(std::string_view text, std::string_view home);
 
 /// What to tell the user of a path that was written as `text`; usually nothing.

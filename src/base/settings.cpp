@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/location.hpp"
 #include "base/setting_keys.hpp"
 #include "base/setting_sections.hpp"
 #include "base/setting_sources.hpp"
@@ -27,7 +28,7 @@ SettingOrigin& origin_of(LoadedSettings& loaded, std::string_view key) {
 
 /// Follows symbolic links as far as the path exists.
 std::string resolved(const std::string& path) {
-  if (is_s3_url(path)) return path;
+  if (is_tier_url(path)) return std::string(without_options(path));
   std::error_code error;
   const std::string real = std::filesystem::weakly_canonical(path, error);
   return error ? path : real;

@@ -236,7 +236,7 @@ TEST_F(SettingsTest, PathsBecomeAbsoluteAndNormal) {
 }
 
 TEST_F(SettingsTest, WhatIsNotALocalPathNeverBecomesAFolder) {
-  for (const std::string url : {"pool://host:7/a", "file:///a"}) {
+  for (const std::string url : {"nfs://host:7/a", "file:///a"}) {
     EXPECT_THAT(error_from("persistent = " + url), HasSubstr("is a URL"));
   }
   EXPECT_THAT(error_from("scratch = C:\\data"), HasSubstr("is a Windows path"));
@@ -279,6 +279,7 @@ TEST_F(SettingsTest, CredentialsInAUrlAreRefusedAndNotRepeated) {
   for (const std::string line :
        {"persistent = s3://key:hush@bucket/a", "persistent = s3://key:hush/more@bucket",
         "persistent = s3://bucket/a?token=hush", "persistent = https://key:hush@host/a",
+        "persistent = pool://hush@a:1/run", "persistent = pool://a:1/run?Token=hush",
         "scratch = s3://key:hush@bucket", "tier.far.path = s3://key:hush/bucket"}) {
     EXPECT_THAT(error_from(line), AllOf(HasSubstr("bad value"), Not(HasSubstr("hush"))));
   }

@@ -40,4 +40,19 @@ FolderProbe probe_bucket(const std::string& url, Duration timeout) {
   return probe;
 }
 
+FolderProbe probe_pool(const std::string& url, Duration timeout) {
+  const auto tier = open_tier({.path = url, .timeout = std::min(timeout, longest_wait)});
+  const Result<VolumeFacts> facts = tier->facts();
+  FolderProbe probe{!facts.is(ErrorKind::not_found), "pool", facts.value_or({.in_memory = true})};
+  if (!probe.exists) return probe;
+  // A small quota is no fault.
+  const Result<Speeds> speeds = facts.ok() ? measure(*tier) : facts.error();
+  if (speeds.ok()) {
+    probe.speeds = *speeds;
+  } else if (!speeds.is(ErrorKind::no_space)) {
+    probe.failure = speeds.error();
+  }
+  return probe;
+}
+
 }  // namespace perdure::cli

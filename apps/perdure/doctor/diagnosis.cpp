@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/location.hpp"
 #include "base/units.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
 #include "doctor/bucket_probe.hpp"
@@ -17,8 +18,9 @@ constexpr std::uint64_t little_space = 256 * mib;
 
 void add_tier(Diagnosis& diagnosis, const Settings& settings, Role role, const TierSettings& tier) {
   if (tier.path.empty()) return;
-  FolderProbe probe =
-      is_s3_url(tier.path) ? probe_bucket(tier.path, settings.timeout) : probe_folder(tier.path);
+  FolderProbe probe = is_s3_url(tier.path)     ? probe_bucket(tier.path, settings.timeout)
+                      : is_pool_url(tier.path) ? probe_pool(tier.path, settings.timeout)
+                                               : probe_folder(tier.path);
   Level level = tier.shared ? Level::durable : Level::local;
   if (role == Role::staging || probe.volume.in_memory) level = Level::staged;
   diagnosis.tiers.push_back({role, tier.name, tier.path, level, std::move(probe)});
@@ -41,7 +43,7 @@ void judge_tier(Diagnosis& diagnosis, const TierDiagnosis& tier) {
     diagnosis.problems.push_back(
         fmt::format("{} tier: {}; put that right, or set {} to another place", tier.name,
                     probe.failure->message, key));
-  } else if (!is_s3_url(tier.path) && probe.volume.free_bytes < little_space) {
+  } else if (has_known_size(tier) && probe.volume.free_bytes < little_space) {
     diagnosis.warnings.push_back(
         fmt::format("{} has only {} free; make room, or set {} to another folder", tier.path,
                     format_size(probe.volume.free_bytes), key));
@@ -130,9 +132,9 @@ void add_daemon(Diagnosis& diagnosis, const Settings& settings) {
   }
 }
 
-/// A bucket is taken on trust: it may be on another server than the one that is configured now.
+/// A URL is taken on trust: it may need another server or secret than the one that is set now.
 bool is_where_it_was(const StagingFolder& folder, const Settings& settings) {
-  if (is_s3_url(folder.store)) return true;
+  if (is_tier_url(folder.store)) return true;
   const Settings of_its_store{.persistent = folder.store, .staging_dir = settings.staging_dir};
   const auto address = locate_store(of_its_store, {}, IfMissing::fail);
   return address.ok() && address->staging == folder.path;
@@ -153,6 +155,10 @@ std::string advise(const StagingFolder& folder, const Settings& settings) {
 }
 
 }  // namespace
+
+bool has_known_size(const TierDiagnosis& tier) {
+  return !is_tier_url(tier.path) || tier.probe.volume.total_bytes != 0;
+}
 
 Diagnosis diagnose(const SettingsSources& sources) {
   Diagnosis diagnosis{

@@ -24,6 +24,9 @@ struct TierDiagnosis {
   FolderProbe probe;
 };
 
+/// A bucket has none, and pools tell only those whose name they know.
+bool has_known_size(const TierDiagnosis& tier);
+
 struct ModuleDiagnosis {
   std::string name;
   std::string path;

@@ -31,14 +31,15 @@ void print_tiers(const std::vector<TierDiagnosis>& tiers) {
                {"READ", Align::right},
                {"O_DIRECT"},
                {"PATH"}});
-  for (const auto& [role, name, path, level, probe] : tiers) {
+  for (const TierDiagnosis& tier : tiers) {
+    const auto& [role, name, path, level, probe] = tier;
     const bool is_bucket = is_s3_url(path);
     const auto& speeds = probe.speeds;
     const char* const direct_io = !speeds || is_bucket || probe.volume.in_memory ? "-"
                                   : speeds->direct_io                            ? "yes"
                                                                                  : "no";
     table.add({name, std::string(name_of(level)), probe.file_system,
-               is_bucket ? "-" : format_size(probe.volume.free_bytes),
+               has_known_size(tier) ? format_size(probe.volume.free_bytes) : "-",
                speeds ? format_speed(speeds->write_bytes_per_s) : "-",
                speeds ? format_speed(speeds->read_bytes_per_s) : "-", direct_io,
                probe.exists ? path : path + " (not made yet)"});
@@ -120,7 +121,7 @@ Json tier_json(const TierDiagnosis& tier) {
       {"exists", tier.probe.exists},
       {"level", name_of(tier.level)},
       {"file_system", tier.probe.file_system},
-      {"free_bytes", is_s3_url(tier.path) ? Json() : Json(tier.probe.volume.free_bytes)},
+      {"free_bytes", has_known_size(tier) ? Json(tier.probe.volume.free_bytes) : Json()},
       {"write_bytes_per_second", speeds ? Json(speeds->write_bytes_per_s) : Json()},
       {"read_bytes_per_second", speeds ? Json(speeds->read_bytes_per_s) : Json()},
       {"direct_io", speeds ? Json(speeds->direct_io) : Json()}};

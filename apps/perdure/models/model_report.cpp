@@ -34,7 +34,7 @@ std::vector<std::string> metric_columns(const std::vector<models::Listed>& liste
 
 }  // namespace
 
-Json::Object model_json(const models::Model& model) {
+Json::Object model_json(const models::Model& model, Level store) {
   Json::Object metrics;
   for (const auto& [name, value] : model.metrics) metrics.emplace_back(name, metric_json(value));
   return {{"name", model.name},
@@ -42,16 +42,16 @@ Json::Object model_json(const models::Model& model) {
           {"parent", model.parent.empty() ? Json() : Json(model.parent)},
           {"metrics", std::move(metrics)},
           {"bytes", model.bytes},
-          {"state", state_of(model)},
+          {"state", state_of(model, store)},
           {"kept", model.kept},
           {"copies", std::uint64_t{model.holders.size()}}};
 }
 
-void print_models(const std::vector<models::Listed>& listed, const std::string& first_metric,
-                  bool as_json) {
+void print_models(const std::vector<models::Listed>& listed, Level store,
+                  const std::string& first_metric, bool as_json) {
   if (as_json) {
-    print_json({{"models", json_array(listed, [](const models::Listed& one) {
-                   Json::Object fields = model_json(one.model);
+    print_json({{"models", json_array(listed, [&](const models::Listed& one) {
+                   Json::Object fields = model_json(one.model, store);
                    fields.emplace_back("best", one.is_best);
                    return fields;
                  })}});
@@ -74,8 +74,8 @@ void print_models(const std::vector<models::Listed>& listed, const std::string& 
       cells.push_back(found == model.metrics.end() ? "-" : fmt::format("{:.6g}", found->second));
     }
     cells.insert(cells.end(), {model.parent.empty() ? "-" : model.parent, format_size(model.bytes),
-                               fmt::format("{}{}{}", state_of(model), model.kept ? ", kept" : "",
-                                           is_best ? ", best" : ""),
+                               fmt::format("{}{}{}", state_of(model, store),
+                                           model.kept ? ", kept" : "", is_best ? ", best" : ""),
                                std::to_string(model.holders.size()), std::to_string(model.number)});
     table.add(std::move(cells));
   }

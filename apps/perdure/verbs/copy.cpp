@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/location.hpp"
 #include "intake/intake_report.hpp"
 #include "intake/receiving_store.hpp"
 #include "output/print_list.hpp"
@@ -39,7 +40,8 @@ Status check_distinct(const OpenedStore& source, const Settings& destination) {
   for (const Role role : source.store.roles()) {
     const std::string tier = source.store.tier(role).locate("");
     std::error_code ignored;
-    if (tier == root || tier == root + '/' || std::filesystem::equivalent(tier, root, ignored)) {
+    if (without_options(tier) == without_options(root) || tier == root + '/' ||
+        std::filesystem::equivalent(tier, root, ignored)) {
       return make_error(ErrorKind::invalid_argument, "cannot copy {} onto itself", source.root());
     }
   }

@@ -2,6 +2,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/location.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -121,7 +122,7 @@ Status check_print_output(Tier& folder, const std::string& name) {
 
 Attributes describe_printed_source(const Side& side, const std::filesystem::path& folder) {
   std::string source = side.opened ? side.opened->root() : side.argument;
-  if (!is_s3_url(source)) source = std::filesystem::proximate(source, folder);
+  if (!is_tier_url(source)) source = std::filesystem::proximate(source, folder);
   Attributes attributes{{std::string(source_attribute), std::move(source)}};
   if (side.arrays && side.arrays->format == ArrayFormat::raw) {
     attributes.emplace(dtype_attribute, side.types.raw_type_text());

@@ -62,8 +62,10 @@ Result<models::Metrics> parse_metrics(const Arguments& arguments) {
   return metrics;
 }
 
-Exit report_model(const Arguments& arguments, const models::Model& model, const std::string& text) {
-  arguments.has(json_flag) ? print_json({{"model", model_json(model)}}) : fmt::print("{}\n", text);
+Exit report_model(const Arguments& arguments, const models::Cache& cache,
+                  const models::Model& model, const std::string& text) {
+  arguments.has(json_flag) ? print_json({{"model", model_json(model, cache.site().level())}})
+                           : fmt::print("{}\n", text);
   return Exit::success;
 }
 
@@ -79,7 +81,8 @@ Result<Exit> list_models(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto cache, open_cache(arguments));
   PERDURE_ASSIGN(auto listed, cache->list(query));
   listed.resize(std::min<std::size_t>(listed.size(), limit.value_or(UINT32_MAX)));
-  print_models(listed, query.ranking.value_or(Ranking{}).metric, arguments.has(json_flag));
+  print_models(listed, cache->site().level(), query.ranking.value_or(Ranking{}).metric,
+               arguments.has(json_flag));
   return Exit::success;
 }
 
@@ -93,7 +96,7 @@ Result<Exit> put_model(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto cache, open_cache(arguments, /*joins=*/true));
   PERDURE_ASSIGN(const models::Model put, cache->put(std::move(given), regions));
   PERDURE_TRY(cache->wait_for_own());
-  return report_model(arguments, cache->find(put.name).value_or(put),
+  return report_model(arguments, *cache, cache->find(put.name).value_or(put),
                       fmt::format("put {} ({}, {})", put.name, counted(regions.size(), "tensor"),
                                   format_size(put.bytes)));
 }
@@ -106,7 +109,7 @@ Result<Exit> get_model(const Arguments& arguments) {
   PERDURE_ASSIGN(const std::size_t tensors,
                  write_model_file(got, path, format, arguments.has(model_force)));
   return report_model(
-      arguments, got.model,
+      arguments, *cache, got.model,
       fmt::format("wrote {} to {} ({})", got.model.name, path, counted(tensors, "tensor")));
 }
 
@@ -116,7 +119,7 @@ Result<Exit> keep_model(const Arguments& arguments) {
   PERDURE_TRY(cache->wait_for_own());
   PERDURE_ASSIGN(const models::Model model, cache->find(arguments.text(model_name)));
   return report_model(
-      arguments, model,
+      arguments, *cache, model,
       fmt::format("kept {} as {}@{}", model.name, cache->site().series().name, model.number));
 }
 
@@ -135,7 +138,7 @@ Result<Exit> wait_for_models(const Arguments& arguments) {
   PERDURE_TRY(cache->wait());
   PERDURE_ASSIGN(auto listed, cache->list({}));
   std::erase_if(listed, [](const models::Listed& one) { return !one.model.durable; });
-  print_models(listed, "", arguments.has(json_flag));
+  print_models(listed, cache->site().level(), "", arguments.has(json_flag));
   return Exit::success;
 }
 
@@ -189,8 +192,8 @@ Verb models_verb() {
        keep_model},
       {"discard", "Delete a model from all nodes and the store",
        with_store({model_name, dry_run_flag, model_cache}), discard_model},
-      {"wait", "Wait until the kept and the best models are durable", with_store({model_cache}),
-       wait_for_models},
+      {"wait", "Wait until the kept and the best models are in the store",
+       with_store({model_cache}), wait_for_models},
       {"nodes", "List the nodes that serve the cache", with_store({model_cache}),
        show_nodes<false>},
       {"start", "Have this node serve the cache", with_store({model_cache}), show_nodes<true>},

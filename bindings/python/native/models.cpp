@@ -19,7 +19,7 @@ models::Metrics metrics_of(const nb::dict& given) {
   return metrics;
 }
 
-nb::dict fields_of(const models::Model& model) {
+nb::dict fields_of(const models::Model& model, Level store) {
   nb::dict metrics;
   for (const auto& [name, value] : model.metrics) metrics[to_text(name)] = value;
   nb::dict fields;
@@ -28,7 +28,7 @@ nb::dict fields_of(const models::Model& model) {
   fields["parent"] = model.parent.empty() ? nb::object(nb::none()) : to_text(model.parent);
   fields["metrics"] = metrics;
   fields["bytes"] = model.bytes;
-  fields["state"] = std::string(state_of(model));
+  fields["state"] = std::string(state_of(model, store));
   fields["kept"] = model.kept;
   fields["copies"] = model.holders.size();
   return fields;
@@ -60,7 +60,7 @@ nb::list list_models(Cache& cache, nb::handle metric, bool highest, nb::handle p
   if (!parent.is_none()) query.parent = from_text(parent);
   nb::list rows;
   for (const models::Listed& listed : unlocked([&] { return cache.list(query); })) {
-    const nb::dict fields = fields_of(listed.model);
+    const nb::dict fields = fields_of(listed.model, cache.site().level());
     fields["best"] = listed.is_best;
     rows.append(fields);
   }

@@ -21,7 +21,8 @@ class Model:
     parent: str | None
     metrics: dict[str, float]
     bytes: int
-    state: Literal["cached", "durable", "evicted", "discarded"]
+    state: Literal["cached", "staged", "durable", "evicted", "discarded"]
+    """Once flushed it is "durable", or "staged" if the store is in RAM, as a pool is."""
     kept: bool
     best: bool
     """Whether it is among the `keep_best` best so far."""

@@ -36,7 +36,7 @@ def sources_of(location: Location | None, settings: Mapping[str, Setting]) -> So
     text = os.fspath(location)
     if not text:
         raise InvalidArgument("the location is empty; give a folder, a URL or a settings file")
-    if "://" not in text and not text.lower().startswith("s3:/"):
+    if "://" not in text and not text.lower().startswith(("s3:/", "pool:/")):
         path = Path(text).expanduser().absolute()
         if path.is_file() or (
             not path.exists() and path.suffix.lower() in (".ini", ".cfg", ".conf")

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/location.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/prints.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 Status check_is_another_store(const Settings& settings) {
   for (const std::string& own : {settings.persistent, settings.scratch}) {
     std::error_code ignored;
-    if (own == settings.reference ||
+    if (without_options(own) == without_options(settings.reference) ||
         std::filesystem::equivalent(own, settings.reference, ignored)) {
       return Error{ErrorKind::invalid_argument,
                    "it is this job's own store; give the job another, or copy the reference run "

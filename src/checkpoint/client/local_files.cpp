@@ -1,6 +1,7 @@
 #include "checkpoint/client/local_files.hpp"
 
 #include "base/host.hpp"
+#include "base/location.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/listing.hpp"
@@ -37,7 +38,7 @@ Result<std::string> make_routed_folder(const Store& store) {
   if (const Status staging = role == Role::staging ? make_staging_folder(store) : Status{};
       !staging.ok()) {
     role = store.roles().back();
-    if (is_s3_url(store.tier(role).locate(""))) return staging.error();
+    if (is_tier_url(store.tier(role).locate(""))) return staging.error();
   }
   const std::string path = store.tier(role).locate(fmt::format(
       "{}/{}", routed_folder, transient_name(this_process(), random_id(), routed_suffix)));

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "base/host.hpp"
+#include "base/location.hpp"
 #include "base/log.hpp"
+#include "checkpoint/redundancy/parity_file.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "kernels/hash.hpp"
 #include "storage/format/encoding.hpp"
@@ -71,6 +73,22 @@ Status check_alike(Group& group, const Settings& settings) {
       ErrorKind::invalid_argument,
       "the ranks have different [tier.NAME] sections; only a tier's `path`, `capacity` and "
       "`bandwidth` may differ between them"};
+}
+
+/// Parity in private staging goes with the job, and a pool is no equally safe place to leave its
+/// version in. So `wait` would promise a level that doesn't last.
+void leave_parity_to_pools(Membership& member, const Store& store) {
+  if (!is_pool_url(store.tier(store.lowest()).locate("")) || store.address().staging_is_kept ||
+      parity_role(store) != Role::staging) {
+    return;
+  }
+  std::optional<Scheme>& redundancy = member.settings.redundancy;
+  if (!redundancy) redundancy = Scheme{};
+  if (redundancy->parity > 0 && member.rank == 0) {
+    warn(
+        "`redundancy` lasts only while the job runs, since its last tier is a pool; set `scratch`, "
+        "or name several pools");
+  }
 }
 
 /// What earlier attempts left on one tier.
@@ -166,6 +184,7 @@ Result<Membership> join_attempt(Group& group, const JoinRequest& request) {
   const std::string node =
       fmt::format("{}\n{}\n{}", member.settings.failure_domain, address.staging, address.scratch);
   PERDURE_ASSIGN(member.node, group.neighbours(hash_bytes(bytes_of(node)).low));
+  if (!address.credentials.empty()) leave_parity_to_pools(member, Store(address));
   PERDURE_ASSIGN(member.topology, find_topology(group, member.settings, node, member.leads_node()));
   address.node_ranks = member.topology.node_ranks;
   address.ranks = member.ranks;

@@ -18,6 +18,7 @@
 #include "checkpoint/engine/local_socket.hpp"
 #include "checkpoint/engine/protocol.hpp"
 #include "kernels/hash.hpp"
+#include "storage/tiers/pool_tier.hpp"
 
 namespace perdure {
 namespace {
@@ -74,10 +75,11 @@ std::vector<fs::path> folders_to_search() {
 }
 
 /// Each rank sends its own credentials, so the daemon has no use for those of the first.
-std::vector<char*> environment_without_aws() {
+std::vector<char*> environment_without_credentials() {
   std::vector<char*> entries;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("AWS_")) entries.push_back(*entry);
+    const std::string_view text = *entry;
+    if (!text.starts_with("AWS_") && !is_pool_credential(text)) entries.push_back(*entry);
   }
   entries.push_back(nullptr);
   return entries;
@@ -86,7 +88,7 @@ std::vector<char*> environment_without_aws() {
 /// posix_spawn, because fork can corrupt memory that is registered for RDMA. The child inherits
 /// no descriptor, since mpirun waits until all copies of a rank's pipes are closed.
 Result<pid_t> spawn(std::string program, std::string socket) {
-  const std::vector<char*> environment = environment_without_aws();
+  const std::vector<char*> environment = environment_without_credentials();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/host.hpp"
+#include "base/location.hpp"
 #include "base/log.hpp"
 #include "base/threads.hpp"
 #include "checkpoint/stopping/record.hpp"
@@ -35,8 +36,11 @@ std::vector<TierPace> tier_paces(const Store& store) {
   for (const Role role : store.flush_targets()) {
     const std::optional<double> speed =
         find_wrapper<MeteredTier>(store.tier(role))->total_speed(writers);
-    tiers.push_back({std::string(store.name_of(role)), store.level(role) == Level::staged,
-                     store.is_shared(role), static_cast<std::uint64_t>(speed.value_or(0))});
+    // With nothing below it, a pool is the one place from which other nodes can resume.
+    const bool is_last_pool = role == store.lowest() && is_pool_url(store.tier(role).locate(""));
+    tiers.push_back({std::string(store.name_of(role)),
+                     store.level(role) == Level::staged && !is_last_pool, store.is_shared(role),
+                     static_cast<std::uint64_t>(speed.value_or(0))});
   }
   return tiers;
 }

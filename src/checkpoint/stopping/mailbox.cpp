@@ -9,6 +9,7 @@
 #include "checkpoint/engine/protocol.hpp"
 #include "checkpoint/stopping/record.hpp"
 #include "storage/tiers/bucket_tier.hpp"
+#include "storage/tiers/pool_tier.hpp"
 
 namespace perdure {
 namespace {
@@ -49,7 +50,10 @@ std::optional<StoreAddress> unpack_address(const std::string& packed) {
   auto* const join = message ? std::get_if<protocol::Join>(&*message) : nullptr;
   if (join == nullptr) return std::nullopt;
   StoreAddress& address = join->store;
-  if (!address.credentials.empty()) address.credentials = aws_environment_of_process();
+  if (!address.credentials.empty()) {
+    address.credentials = aws_environment_of_process();
+    address.credentials.push_back(pool_credential_of_process());
+  }
   return std::move(address);
 }
 

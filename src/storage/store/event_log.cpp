@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/location.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
 #include "storage/store/bucket_log.hpp"
@@ -75,7 +76,8 @@ std::string fallback_folder(const Store& store) {
   return store.tier(Role::staging).locate(std::string(events_folder));
 }
 
-bool logs_to_bucket(const Store& store) { return is_s3_url(store.address().events); }
+/// Or to a pool, which can't append either.
+bool logs_to_bucket(const Store& store) { return is_tier_url(store.address().events); }
 
 /// Logs, in a folder of their own or in a bucket.
 class LogFolder {

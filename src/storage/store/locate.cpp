@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "base/location.hpp"
 #include "base/log.hpp"
 #include "storage/format/envelope.hpp"
 #include "storage/format/names.hpp"
@@ -13,6 +14,7 @@
 #include "storage/store/store.hpp"
 #include "storage/tiers/bucket_tier.hpp"
 #include "storage/tiers/open_tier.hpp"
+#include "storage/tiers/pool_tier.hpp"
 
 namespace perdure {
 namespace {
@@ -32,15 +34,15 @@ const std::string& root_of(const Settings& settings) {
 }
 
 std::uint64_t hash_of_path(const std::string& path) {
-  if (is_s3_url(path)) return hash_bytes(bytes_of(path)).low;
+  if (is_tier_url(path)) return hash_bytes(bytes_of(without_options(path))).low;
   std::error_code failure;
   const std::string resolved = std::filesystem::weakly_canonical(path, failure).string();
   return hash_bytes(bytes_of(failure ? path : resolved)).low;
 }
 
 /// A store's folder in a scratch or on a named tier. It goes by the store's path, not its id, so
-/// that it can still restore when the store is lost. But one URL may be a store on each of several
-/// servers, which only their ids tell apart.
+/// that it can still restore when the store is lost. But a bucket's URL may be a store on each of
+/// several servers, which only their ids tell apart.
 std::string own_folder_name(const Settings& settings, std::uint64_t id) {
   const std::string& root = root_of(settings);
   return scratch_folder_name(::geteuid(), hash_of_path(root) ^ (is_s3_url(root) ? id : 0));
@@ -86,6 +88,10 @@ bool has_veloc_files(Tier& tier) {
 
 Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing) {
   Result<Identity> found = read_identity(tier);
+  if (found.ok() && is_pool_url(tier.locate(""))) {
+    // The name is there, so this writes nothing. Through fewer pools, writes would be less safe.
+    if (const Status alike = tier.create(); alike.is(ErrorKind::mismatch)) return alike.error();
+  }
   Status created;
   if (found.is(ErrorKind::not_found) && if_missing == IfMissing::create) {
     created = tier.create();
@@ -153,7 +159,7 @@ Status add_named_tiers(StoreAddress& address, const Settings& settings, const Op
                        IfMissing if_missing) {
   for (const TierSettings& given : settings.tiers) {
     NamedTier named{given};
-    named.path += '/' + own_folder_name(settings, address.id);
+    named.path = path_within(named.path, own_folder_name(settings, address.id));
     const auto tier = open(named.path);
     const Status made = if_missing == IfMissing::create ? tier->create() : Status{};
     const Result<VolumeFacts> facts = made.ok() ? tier->facts() : made.error();
@@ -167,6 +173,18 @@ Status add_named_tiers(StoreAddress& address, const Settings& settings, const Op
     address.named.back().keep = settings.scratch_versions.value_or(0);
   }
   return {};
+}
+
+/// Secrets go to the daemon only when it needs them.
+std::vector<std::string> credentials_for(const Settings& settings) {
+  const auto has_tier = [&](auto is_of_kind) {
+    return is_of_kind(settings.persistent) ||
+           std::ranges::any_of(settings.tiers, is_of_kind, &TierSettings::path);
+  };
+  std::vector<std::string> credentials;
+  if (has_tier(is_s3_url)) credentials = aws_environment_of_process();
+  if (has_tier(is_pool_url)) credentials.push_back(pool_credential_of_process());
+  return credentials;
 }
 
 WritePolicy policy_of(const Settings& settings) {
@@ -219,11 +237,7 @@ Result<StoreAddress> locate_store(const Settings& settings, const Environment& e
   };
   PERDURE_ASSIGN(StoreAddress address,
                  locate_main_tiers(settings, *environment.files, open, if_missing));
-  // Secrets go to the daemon only when it needs them.
-  if (is_s3_url(settings.persistent) ||
-      std::ranges::any_of(settings.tiers, is_s3_url, &TierSettings::path)) {
-    address.credentials = aws_environment_of_process();
-  }
+  address.credentials = credentials_for(settings);
   address.persistent_bandwidth = settings.persistent_bandwidth;
   address.policy = policy_of(settings);
   address.timeout = settings.timeout;

@@ -4,6 +4,7 @@
 #include <array>
 #include <mutex>
 
+#include "base/location.hpp"
 #include "storage/store/gauges.hpp"
 #include "storage/tiers/bounded_tier.hpp"
 #include "storage/tiers/counted_tier.hpp"
@@ -129,7 +130,7 @@ Error Store::on_tier(Role role, const Error& error) const {
   // One tier may lie inside another, so the longest root wins.
   std::size_t longest = 0;
   for (const Role other : roles_) {
-    const std::string root = tier(other).locate("") + '/';
+    const std::string root = std::string(without_options(tier(other).locate(""))) + '/';
     if (root.size() <= longest || !(error.path + '/').starts_with(root)) continue;
     longest = root.size();
     role = other;

@@ -21,7 +21,7 @@ Result<const Model*> find_available(const Roster& roster, std::string_view name)
     return make_error(ErrorKind::not_found, "there is no model {}", in_quotes(name));
   if (model->is_available()) return model;
   return make_error(ErrorKind::not_found, "model {} has been {}", in_quotes(name),
-                    state_of(*model));
+                    model->discarded ? "discarded" : "evicted");
 }
 
 template <class T>
@@ -79,8 +79,8 @@ struct Offer {
 
 }  // namespace
 
-std::string_view state_of(const Model& model) {
-  if (model.durable) return "durable";
+std::string_view state_of(const Model& model, Level store) {
+  if (model.durable) return name_of(store);
   if (model.is_available()) return "cached";
   return model.discarded ? "discarded" : "evicted";
 }

@@ -24,8 +24,8 @@ struct Listed {
   bool is_best = false;  ///< Among the contest's best so far.
 };
 
-/// "cached", "durable", "evicted" or "discarded"
-std::string_view state_of(const Model& model);
+/// "cached", "evicted", "discarded" or, once it is flushed, the level of its `store`.
+std::string_view state_of(const Model& model, Level store);
 
 struct Query {
   std::optional<Ranking> ranking;  ///< Unset: the cache's own, or else in the order of putting.

@@ -7,11 +7,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <functional>
 
 #include "base/host.hpp"
+#include "base/location.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "storage/format/envelope.hpp"
+#include "storage/tiers/pool_tier.hpp"
 #include "training/models/journal.hpp"
 
 namespace perdure::models {
@@ -19,6 +22,7 @@ namespace {
 
 constexpr std::string_view address_magic = "PRDRADDR";
 constexpr std::string_view address_suffix = ".address";
+constexpr std::uint64_t most_address_bytes = 64 * kib;
 
 Status check_owner(const std::string& path) {
   struct stat status {};
@@ -38,9 +42,11 @@ Status make_private_folder(const std::string& path) {
 std::string rack_name(const StoreAddress& address, const Settings& settings,
                       const std::string& cache) {
   std::error_code unresolved;
-  const std::string place = fmt::format(
-      "{}\n{}\n{}", std::filesystem::weakly_canonical(address.persistent, unresolved).string(),
-      cache, settings.failure_domain);
+  const std::string store =
+      is_pool_url(address.persistent)
+          ? std::string(without_options(address.persistent))
+          : std::filesystem::weakly_canonical(address.persistent, unresolved).string();
+  const std::string place = fmt::format("{}\n{}\n{}", store, cache, settings.failure_domain);
   return fmt::format("perdure-models-{}-{:016x}-{:016x}", ::geteuid(), address.id,
                      hash_bytes(bytes_of(place)).low);
 }
@@ -71,7 +77,8 @@ Result<Site> Site::find(Settings settings, std::string cache, IfMissing if_missi
   if (settings.persistent.empty() || is_s3_url(settings.persistent) ||
       settings.persistent_interval < Duration::zero()) {
     return Error{ErrorKind::invalid_argument,
-                 "a model cache needs `persistent` to be a folder that its nodes share and write"};
+                 "a model cache needs `persistent` to be a pool, or a folder that its nodes share "
+                 "and write"};
   }
   if (settings.failure_domain.empty()) settings.failure_domain = host_name();
   Settings alone = settings;
@@ -91,7 +98,7 @@ Result<Site> Site::find(Settings settings, std::string cache, IfMissing if_missi
   site.racks_ = {{(site.is_private_ ? settings.staging_dir : settings.scratch) + name,
                   settings.model_capacity}};
   for (const TierSettings& tier : settings.tiers) {
-    if (may_use_disks && !tier.shared && !is_s3_url(tier.path)) {
+    if (may_use_disks && !tier.shared && !is_tier_url(tier.path)) {
       site.racks_.push_back({tier.path + name, tier.capacity});
     }
   }
@@ -136,51 +143,90 @@ Result<NodeId> Site::own_node(IfMissing if_missing) const {
 }
 
 std::string Site::peers_folder() const {
-  return tier().locate(fmt::format("{}/nodes-{}", cache_folder(series_.name), ::geteuid()));
+  return fmt::format("{}/nodes-{}", cache_folder(series_.name), ::geteuid());
 }
 
-Status Site::announce(const Peer& peer) const {
-  const std::string folder = peers_folder();
-  const Status made = real_file_system().make_directory(parent_of(folder));
-  if (!made.is(ErrorKind::exists)) PERDURE_TRY(made);
-  PERDURE_TRY(make_private_folder(folder));
+std::string Site::address_key(NodeId node) const {
+  return fmt::format("{}/{}{}", peers_folder(), node, address_suffix);
+}
+
+bool Site::is_pooled() const { return is_pool_url(store_->address().persistent); }
+
+/// A pool has no owners, and its traffic is in the clear, so there a secret is hidden under the
+/// pool's own. Doing it twice undoes it.
+Status Site::mask_secret(net::Secret& secret, std::uint64_t salt) const {
+  PERDURE_ASSIGN(const Bytes mask, derive_from_pool_secret(store_->address().credentials,
+                                                           fmt::format("model server {}", salt)));
+  std::ranges::transform(secret, mask, secret.begin(), std::bit_xor<>());
+  return {};
+}
+
+Status Site::announce(Peer peer) const {
+  const std::uint64_t salt = random_id();
+  if (is_pooled()) PERDURE_TRY(mask_secret(peer.secret, salt));
   Encoder out;
   out.text(peer.domain);
   out.text(peer.address);
   out.raw(peer.secret);
-  return write_private_file(fmt::format("{}/{}{}", folder, peer.node, address_suffix),
-                            seal_envelope(address_magic, out.bytes()));
+  if (is_pooled()) out.fixed64(salt);
+  const Bytes sealed = seal_envelope(address_magic, out.bytes());
+  if (is_pooled()) return tier().put(address_key(peer.node), sealed);
+
+  const std::string folder = tier().locate(peers_folder());
+  const Status made = real_file_system().make_directory(parent_of(folder));
+  if (!made.is(ErrorKind::exists)) PERDURE_TRY(made);
+  PERDURE_TRY(make_private_folder(folder));
+  return write_private_file(tier().locate(address_key(peer.node)), sealed);
 }
 
 void Site::withdraw(NodeId node) const {
-  ::unlink(fmt::format("{}/{}{}", peers_folder(), node, address_suffix).c_str());
+  if (is_pooled()) {
+    (void)tier().remove(address_key(node));
+  } else {
+    ::unlink(tier().locate(address_key(node)).c_str());
+  }
+}
+
+Result<std::string> Site::read_address(NodeId node) const {
+  if (is_pooled()) {
+    PERDURE_ASSIGN(const Bytes bytes, tier().get(address_key(node), most_address_bytes));
+    return std::string(text_of(bytes));
+  }
+  const std::string path = tier().locate(address_key(node));
+  PERDURE_TRY(check_owner(path));
+  return read_small_file(path);
 }
 
 Result<Peer> Site::find_peer(NodeId node) const {
-  const std::string path = fmt::format("{}/{}{}", peers_folder(), node, address_suffix);
-  const Status owned = check_owner(path);
-  if (owned.is(ErrorKind::not_found)) {
+  const std::string path = tier().locate(address_key(node));
+  const Result<std::string> bytes = read_address(node);
+  if (bytes.is(ErrorKind::not_found)) {
     return Error{ErrorKind::not_found, "its server has ended, or is another user's"};
   }
-  PERDURE_TRY(owned);
-  PERDURE_ASSIGN(const std::string bytes, read_small_file(path));
-  PERDURE_ASSIGN(const ByteView payload, open_envelope(address_magic, bytes_of(bytes), path));
+  PERDURE_TRY(bytes);
+  PERDURE_ASSIGN(const ByteView payload, open_envelope(address_magic, bytes_of(*bytes), path));
   Decoder in(payload);
   Peer peer{node, in.text(), in.text()};
   std::ranges::copy(in.raw(peer.secret.size()), peer.secret.begin());
+  if (is_pooled()) PERDURE_TRY(mask_secret(peer.secret, in.fixed64()));
   if (!in.finished()) return damage(path, "it contradicts itself");
   return peer;
 }
 
 Result<std::vector<Peer>> Site::list_peers() const {
-  PERDURE_ASSIGN(const auto entries, real_file_system().list(peers_folder()));
   std::vector<Peer> peers;
-  for (const DirectoryEntry& entry : entries) {
-    if (!entry.name.ends_with(address_suffix)) continue;
-    const auto node = whole_number<NodeId>(entry.name.substr(0, entry.name.find('.')));
-    Result<Peer> peer = find_peer(node.value_or(0));
-    if (peer.ok()) peers.push_back(*std::move(peer));
-  }
+  const auto add_all = [&](const auto& entries) -> Status {
+    PERDURE_TRY(entries);
+    for (const auto& entry : *entries) {
+      if (!entry.name.ends_with(address_suffix)) continue;
+      const auto node = whole_number<NodeId>(entry.name.substr(0, entry.name.find('.')));
+      Result<Peer> peer = find_peer(node.value_or(0));
+      if (peer.ok()) peers.push_back(*std::move(peer));
+    }
+    return {};
+  };
+  PERDURE_TRY(is_pooled() ? add_all(tier().list(peers_folder()))
+                          : add_all(real_file_system().list(tier().locate(peers_folder()))));
   std::ranges::sort(peers, {}, &Peer::node);
   return peers;
 }

@@ -40,6 +40,8 @@ class Site {
   const std::vector<Rack>& racks() const { return racks_; }
   /// Whether the racks are emptied when their keeper ends.
   bool is_private() const { return is_private_; }
+  /// What a model that has been flushed survives: `durable`, or `staged` for a store in RAM.
+  Level level() const { return store_->level(Role::persistent); }
   net::Options net_options(const net::Secret& secret) const;
 
   /// Makes a rack's folder, for this user alone.
@@ -50,14 +52,19 @@ class Site {
   Result<NodeId> own_node(IfMissing if_missing) const;
 
   /// Address files hold secrets, so only their owner can read them, and only the owner's count.
-  Status announce(const Peer& peer) const;
+  /// In a pool, anyone with its secret can.
+  Status announce(Peer peer) const;
   void withdraw(NodeId node) const;
   Result<Peer> find_peer(NodeId node) const;
-  /// Sorted by node. `not_found` once the cache has been deleted.
+  /// Sorted by node. Empty or `not_found` once the cache has been deleted.
   Result<std::vector<Peer>> list_peers() const;
 
  private:
   std::string peers_folder() const;
+  std::string address_key(NodeId node) const;
+  bool is_pooled() const;
+  Status mask_secret(net::Secret& secret, std::uint64_t salt) const;
+  Result<std::string> read_address(NodeId node) const;
 
   Settings settings_;
   Series series_;

@@ -87,7 +87,7 @@ class Nodes : public testing::Test {
   static std::vector<std::string> names_in(Cache& cache, std::string_view state) {
     std::vector<std::string> names;
     for (const Listed& one : cache.list({.all = true}).value_or({})) {
-      if (state_of(one.model) == state) names.push_back(one.model.name);
+      if (state_of(one.model, Level::durable) == state) names.push_back(one.model.name);
     }
     return names;
   }
