@@ -7,6 +7,10 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_native PRIVATE perdure_elastic perdure_live perdure_models)
 target_link_libraries(_native PRIVATE perdure_classes)
+# The package has no libperdure. From an archive, these C functions aren't exported.
+add_library(perdure_c_pool STATIC ../c/api_pool.cpp ../c/boundary.cpp)
+target_link_libraries(perdure_c_pool PUBLIC perdure_binding_headers PRIVATE perdure_base perdure_remote)
+target_link_libraries(_native PRIVATE perdure_c_pool)
 # PyTorch has its own fmt and C++ library, which must not take the place of ours, nor ours of its.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

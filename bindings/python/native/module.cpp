@@ -23,4 +23,5 @@ NB_MODULE(_native, module) {
   bind_session(module);
   bind_store(module);
   bind_models(module);
+  bind_pool(module);
 }

@@ -28,6 +28,7 @@ from ._heap import Heap, MemoryClass, Residence, memory_classes
 from ._models import Model, ModelCache
 from ._native import version as __version__
 from ._pack import Replicated
+from ._pool import Pool, Publisher, Snapshot, Subscriber
 from ._run import Course, Run, open
 from ._stores import Diff, RegionDiff, Version, diff, ls
 
@@ -48,11 +49,15 @@ __all__ = [
     "ModelCache",
     "NoSpace",
     "NotFound",
+    "Pool",
+    "Publisher",
     "RegionDiff",
     "Replicated",
     "Residence",
     "Run",
+    "Snapshot",
     "StorageError",
+    "Subscriber",
     "Timeout",
     "TooNew",
     "Unsupported",

@@ -21,7 +21,7 @@ class WrongState(Error, RuntimeError):
 
 
 class NotFound(Error, LookupError):
-    """There is no such store, version or model."""
+    """There is no such store, version, model or object."""
 
 
 class Exists(Error):
