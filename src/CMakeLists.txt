@@ -64,6 +64,8 @@ perdure_part(analysis/compare PUBLIC perdure_client perdure_history)
 perdure_part(analysis/live PUBLIC perdure_compare)
 
 perdure_part(memory/pool PUBLIC perdure_remote)
+perdure_part(memory/far PUBLIC perdure_remote)
+target_include_directories(perdure_far PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 perdure_part(training/models PUBLIC perdure_client)
 perdure_part(cluster/jobs PUBLIC perdure_stopping)

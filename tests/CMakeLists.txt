@@ -41,7 +41,7 @@ endfunction()
 add_custom_target(unit_tests)
 # ThreadSanitizer has most to say about these.
 add_custom_target(threaded_tests)
-set(threaded_suites client compare engine models native net pool redundancy stopping tiers)
+set(threaded_suites client compare engine far models native net pool redundancy stopping tiers)
 # Whole, these would still run when all others have ended.
 set(halved_suites client)
 
@@ -89,6 +89,7 @@ target_compile_options(test_scale PRIVATE -Og)
 target_compile_options(perdure_test_support PRIVATE -Og)
 perdure_unit_test(analysis/compare perdure_compare perdure_test_support)
 perdure_unit_test(memory/pool perdure_pool perdure_test_support)
+perdure_unit_test(memory/far perdure_far)
 perdure_unit_test(training/models perdure_models perdure_test_support)
 perdure_unit_test(cluster/jobs perdure_jobs perdure_test_support)
 add_subdirectory(memory/classes)

@@ -15,3 +15,6 @@ target_include_directories(perdure INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 
 target_sources(perdure PRIVATE api_heap.cpp)
 target_link_libraries(perdure PRIVATE perdure_classes)
+
+target_sources(perdure PRIVATE api_far.cpp)
+target_link_libraries(perdure PRIVATE perdure_far)

@@ -3,6 +3,10 @@ add_executable(array_reader array_reader.cpp)
 target_link_libraries(array_reader PRIVATE perdure_arrays)
 set_target_properties(array_reader PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_executable(far_job far_job.cpp)
+target_link_libraries(far_job PRIVATE perdure::perdure Threads::Threads)
+set_target_properties(far_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 if(NOT TARGET perdure::mpi OR NOT TARGET veloc::client)
   return()
 endif()

@@ -1,4 +1,4 @@
-#include <perdure/far.hpp>
+#include <perdure/far_resource.hpp>
 #include <perdure/heap.hpp>
 #include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
