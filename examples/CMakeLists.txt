@@ -19,6 +19,7 @@ if(TARGET perdure::fortran_mpi AND MPI_Fortran_HAVE_F08_MODULE)
 endif()
 
 add_subdirectory(lammps)
+add_subdirectory(workloads)
 
 if(OPENSSL_VERSION VERSION_GREATER_EQUAL 3 AND TARGET OpenSSL::Crypto)
   add_library(perdure_encrypt MODULE encrypt.c)
