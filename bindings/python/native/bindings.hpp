@@ -13,6 +13,7 @@ void bind_reader(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_store(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_far(nb::module_& module);
 void bind_pool(nb::module_& module);
 
 /// From a perdure._settings.Sources.

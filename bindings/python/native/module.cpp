@@ -23,5 +23,6 @@ NB_MODULE(_native, module) {
   bind_session(module);
   bind_store(module);
   bind_models(module);
+  bind_far(module);
   bind_pool(module);
 }

@@ -24,6 +24,7 @@ from ._errors import (
     Unsupported,
     WrongState,
 )
+from ._far import FarArray
 from ._heap import Heap, MemoryClass, Residence, memory_classes
 from ._models import Model, ModelCache
 from ._native import version as __version__
@@ -41,6 +42,7 @@ __all__ = [
     "EarlierFailure",
     "Error",
     "Exists",
+    "FarArray",
     "Heap",
     "InvalidArgument",
     "MemoryClass",
