@@ -20,6 +20,8 @@ add_executable(perdure_bench
                ${cli}/system/programs.cpp)
 target_sources(perdure_bench PRIVATE pool_case.cpp)
 target_link_libraries(perdure_bench PRIVATE perdure_pool)
+target_sources(perdure_bench PRIVATE bare_paging.cpp far_case.cpp paged_data.cpp umap_peer.cpp)
+target_link_libraries(perdure_bench PRIVATE perdure_far)
 target_include_directories(perdure_bench PRIVATE ${cli})
 target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_store CLI11::CLI11

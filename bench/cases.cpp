@@ -206,6 +206,7 @@ constexpr auto cases = std::to_array<Case>({
     {"history", "a restore of version 1,000 of an incremental series", run_history},
     {"redundancy", "blocked time, space and rates of parity across nodes", run_redundancy},
     {"pool", "transfers of 1 MiB to and from pools, beside plain TCP", run_pool},
+    {"far", "faults and scans in a far region, beside bare ones and UMap", run_far},
     {"diff", "comparing two arrays, with and without fingerprints", run_diff},
     {"suspend", "deadlines kept and steps lost, over 100 seeded trials", run_suspend},
     {"preempt", "how soon an urgent job starts, within a budget of memory", run_preempt},

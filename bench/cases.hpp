@@ -31,6 +31,7 @@ Status run_history(const Plan& plan, Section& section);
 Status run_redundancy(const Plan& plan, Section& section);
 
 Status run_pool(const Plan& plan, Section& section);
+Status run_far(const Plan& plan, Section& section);
 Status run_diff(const Plan& plan, Section& section);
 Status run_suspend(const Plan& plan, Section& section);
 Status run_preempt(const Plan& plan, Section& section);

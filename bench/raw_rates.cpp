@@ -21,6 +21,17 @@ using Buffer = std::vector<unsigned char>;
 
 constexpr std::size_t isal_table_bytes = 32;
 
+void send_and_close(Descriptor socket, const Buffer& data) {
+  for (std::size_t sent = 0; sent < data.size();) {
+    const std::size_t size = std::min<std::size_t>(data.size() - sent, default_chunk_size);
+    const ssize_t count = ::send(socket.get(), data.data() + sent, size, MSG_NOSIGNAL);
+    if (count < 0) return;
+    sent += static_cast<std::size_t>(count);
+  }
+}
+
+}  // namespace
+
 Result<std::pair<Descriptor, Descriptor>> connect_on_loopback() {
   sockaddr_in place{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* const address = reinterpret_cast<sockaddr*>(&place);
@@ -36,17 +47,6 @@ Result<std::pair<Descriptor, Descriptor>> connect_on_loopback() {
   if (!callee.valid()) return system_failure("accept on", "127.0.0.1", errno);
   return std::pair(std::move(caller), std::move(callee));
 }
-
-void send_and_close(Descriptor socket, const Buffer& data) {
-  for (std::size_t sent = 0; sent < data.size();) {
-    const std::size_t size = std::min<std::size_t>(data.size() - sent, default_chunk_size);
-    const ssize_t count = ::send(socket.get(), data.data() + sent, size, MSG_NOSIGNAL);
-    if (count < 0) return;
-    sent += static_cast<std::size_t>(count);
-  }
-}
-
-}  // namespace
 
 Result<double> loopback_rate(std::uint64_t bytes) {
   const Buffer data(bytes, 1);

@@ -20,7 +20,7 @@ constexpr const char* columns = "  {:<28}{:>12}  {:<24}{:>12}  {:<15}{}";
 
 double ratio_of(const Row& row) {
   const double longer = median(row.perdure) / median(row.reference);
-  return row.ratio == Ratio::times_longer ? longer : 1 / longer;
+  return row.ratio == Ratio::times_shorter ? 1 / longer : longer;
 }
 
 bool meets_target(const Row& row) {
@@ -38,7 +38,7 @@ std::string amount(const std::vector<double>& values, Unit unit) {
 
 std::string describe_ratio(const Row& row) {
   const double ratio = ratio_of(row);
-  if (row.ratio == Ratio::times_longer) return fmt::format("{:.2f}x", ratio);
+  if (row.ratio != Ratio::times_shorter) return fmt::format("{:.2f}x", ratio);
   return ratio >= 1 ? fmt::format("{:.2f}x faster", ratio)
                     : fmt::format("{:.2f}x slower", 1 / ratio);
 }

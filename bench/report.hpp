@@ -31,8 +31,9 @@ enum class Unit : std::uint8_t { seconds, bytes, count, rate };
 
 /// How Perdure's median is compared with the reference's, and so what a target bounds.
 enum class Ratio : std::uint8_t {
-  times_longer,   ///< Perdure's over the reference's; the target is the most allowed.
-  times_shorter,  ///< The inverse; the target is the least allowed.
+  times_longer,    ///< Perdure's over the reference's; the target is the most allowed.
+  times_shorter,   ///< The inverse; the target is the least allowed.
+  times_the_rate,  ///< Of rates, as times_longer; the target is the least allowed.
 };
 
 /// One comparison of Perdure with a limit or a peer.
