@@ -39,7 +39,7 @@ typedef struct perdure_object perdure_object;
 /* PERDURE_ERROR_NOT_FOUND if there is none. `size` may be NULL. */
 PERDURE_API perdure_status perdure_object_open(perdure_pool* pool, const char* key,
                                                perdure_object** object, uint64_t* size);
-/* A read of all of it is checked against the hash that its put took. */
+/* Every byte is checked, in blocks of 16 KiB. */
 PERDURE_API perdure_status perdure_object_read(perdure_object* object, uint64_t offset,
                                                void* buffer, size_t size);
 /* Accepts NULL. */
@@ -52,8 +52,9 @@ typedef struct perdure_publisher perdure_publisher;
 /* Becomes the one writer of `key`. PERDURE_ERROR_BUSY while another holds its lease on it. */
 PERDURE_API perdure_status perdure_publisher_open(perdure_pool* pool, const char* key,
                                                   perdure_publisher** publisher);
-/* Replaces the data, whole. Versions count from 1, and go on from an earlier writer's. Once this
- * writer's lease has lapsed, it fails for good with PERDURE_ERROR_DENIED. `version` may be NULL. */
+/* Replaces the data, whole. Versions count from 1, and go on from an earlier writer's unless the
+ * key was removed. Once this writer's lease has lapsed, it fails for good with
+ * PERDURE_ERROR_DENIED. `version` may be NULL. */
 PERDURE_API perdure_status perdure_publish(perdure_publisher* publisher, const void* data,
                                            size_t size, uint64_t* version);
 /* Accepts NULL. The last version stays, as an object. */

@@ -30,6 +30,8 @@ template <class Container>
 std::size_t size_in_bytes(const Container& values) {
   using Element = std::remove_reference_t<decltype(*std::data(values))>;
   static_assert(std::is_trivially_copyable_v<Element>, "only plain data can leave the process");
+  static_assert(!std::is_array_v<Container> || !std::is_same_v<Element, const char>,
+                "pass text as a std::string_view, which has no null character at its end");
   return std::size(values) * sizeof(Element);
 }
 

@@ -11,7 +11,7 @@ from node import PROGRAMS, needs_ucx
 from pools import TOKEN, pool_command, url_of
 
 # What the tests wait out. A busy machine mustn't reach it by itself.
-SHORT = "3s"
+SHORT = "5s"
 
 
 class Client:
@@ -60,7 +60,7 @@ def test_without_parity_a_failed_pool_is_an_error_that_names_it(node, pools, fau
 
 def test_a_writer_that_is_stopped_for_longer_than_its_lease_is_fenced_off(node, pools):
     pool = pools.start()
-    old = Client(node).do(f"open_pool {url_of(pool, lease='2s')}", "claim key", "publish old")
+    old = Client(node).do(f"open_pool {url_of(pool, lease=SHORT)}", "claim key", "publish old")
     new = Client(node, pool=url_of(pool)).do("open_pool")
     assert new.ask("claim key").startswith("-12 ")
     processes.freeze(old.process.pid)

@@ -1,7 +1,5 @@
 #include "memory/pool/arena.hpp"
 
-#include <cstring>
-
 #include "base/units.hpp"
 
 namespace perdure::pool {
@@ -62,7 +60,7 @@ bool Arena::scrub(std::unique_lock<std::mutex>& lock, std::uint64_t most) {
   if (dirty_.size() == 0) return false;
   const Extent extent = dirty_.take_lowest(most);
   lock.unlock();
-  std::memset(backing_->at(extent.offset), 0, extent.size);
+  backing_->zero(extent);
   lock.lock();
   clean_.add(extent);
   scrubbed_.notify_all();
@@ -84,6 +82,15 @@ Result<std::vector<Extent>> Arena::take(std::uint64_t size) {
   }
   usage_.used += size;
   return clean_.take(size);
+}
+
+bool Arena::prepare(std::uint64_t size, Duration limit) {
+  const Instant start = real_clock().now();
+  std::unique_lock lock(mutex_);
+  while (clean_.size() < size && size <= usage_.size && scrub(lock, tidy_step)) {
+    if (real_clock().now() - start > limit) return false;
+  }
+  return true;
 }
 
 void Arena::release(const std::vector<Extent>& extents) {
@@ -118,7 +125,7 @@ Status Segment::grow_to(std::uint64_t size) {
   const std::lock_guard lock(mutex_);
   if (size > chain_.size()) {
     const std::uint64_t more = round_up(size, granule) - chain_.size();
-    const std::uint64_t quota = account_->quota;
+    const std::uint64_t quota = account_->is_exempt ? 0 : account_->quota.load();
     const std::uint64_t before = account_->used.fetch_add(more);
     const auto extents =
         quota == 0 || before + more <= quota

@@ -26,6 +26,8 @@ class Arena {
   Status resize(std::uint64_t size);
   /// `size` is a multiple of the granule.
   Result<std::vector<Extent>> take(std::uint64_t size);
+  /// Zeroes what `take` would have to, for up to `limit`. False if more is left.
+  bool prepare(std::uint64_t size, Duration limit);
   /// Quick, since the zeroing comes later.
   void release(const std::vector<Extent>& extents);
   /// Zeroes a little of what was released, or gives it to the host. False if there was nothing to
@@ -54,6 +56,7 @@ struct Account {
   std::string name;
   std::atomic<std::uint64_t> used = 0;
   std::atomic<std::uint64_t> quota = 0;  ///< 0 for none.
+  std::atomic<bool> is_exempt = false;   ///< While it arrives with what it has, which may be more.
 };
 
 /// A range of bytes that can grow, charged to an account. Thread-safe.

@@ -15,7 +15,8 @@ Status begin_arrival(Asked& asked) {
   tenant.place = Tenant::Place::arriving;
   tenant.mover = asked.lease_id;
   if (!tenant.own_quota) tenant.own_quota = quota;
-  tenant.account->quota = 0;  // What it has already may be over its quota.
+  asked.holdings.apply_quota(tenant);
+  tenant.account->is_exempt = true;
   return {};
 }
 
@@ -73,7 +74,7 @@ Status answer_mover(Asked& asked) {
   if (op == remote::Op::move_piece) return take_piece(asked, handle.segment);
   asked.lease.handles.clear();
   asked.tenant.place = Tenant::Place::here;
-  asked.holdings.apply_quota(asked.tenant);
+  asked.tenant.account->is_exempt = false;
   asked.holdings.moved.notify_all();
   return {};
 }

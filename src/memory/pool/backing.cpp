@@ -65,7 +65,12 @@ Backing::Backing(Source source)
 
 Backing::~Backing() {
   if (!mapped_.empty()) ::munmap(mapped_.data(), mapped_.size());
-  // Clients may still map it, so it mustn't be truncated.
+  // An idle client may still map it. Left whole, it would stay taken, and truncated, kill that
+  // client.
+  if (!mapped_.empty() && !is_device_) {
+    ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                static_cast<off_t>(mapped_.size()));
+  }
   if (owns_path_) ::unlink(source_.path.c_str());
 }
 
@@ -209,6 +214,15 @@ Status Backing::take(const remote::Extent& extent) {
   }
   if (is_device_) std::memset(at(extent.offset), 0, extent.size);
   return {};
+}
+
+void Backing::zero(const remote::Extent& extent) {
+  // Zeros that are written to a file go to its disk.
+  const bool is_file = !is_device_ && !source_.path.empty();
+  if (!is_file || ::fallocate(file_.get(), FALLOC_FL_ZERO_RANGE, static_cast<off_t>(extent.offset),
+                              static_cast<off_t>(extent.size)) != 0) {
+    std::memset(at(extent.offset), 0, extent.size);
+  }
 }
 
 void Backing::give_back(const remote::Extent& extent) {

@@ -23,6 +23,7 @@ class Backing {
 
   /// Takes the memory from the host, as zeros, so that no later access can fail.
   Status take(const remote::Extent& extent);
+  void zero(const remote::Extent& extent);
   void give_back(const remote::Extent& extent);
 
   std::byte* at(std::uint64_t offset) const { return mapped_.data() + offset; }

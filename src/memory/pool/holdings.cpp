@@ -54,6 +54,7 @@ void Holdings::pass_time(Duration passed) {
   for (const auto& entry : tenants) {
     entry.second->age_leases(passed);
     entry.second->reap_grants();
+    entry.second->shelf.pass_time(passed);
   }
   std::erase_if(tenants, [](const auto& entry) {
     return entry.second.use_count() == 1 && entry.second->is_blank();

@@ -55,6 +55,8 @@ Status answer_look(Asked& asked, Reply& reply) {
   std::vector<remote::Sighting> sightings;
   for (const Shelf::Entry& entry : asked.tenant.shelf.find(key)) {
     sightings.push_back(entry.sighting);
+    sightings.back().is_at_work =
+        !entry.sighting.is_settled && asked.tenant.leases.contains(entry.lease);
     if (!opens || !entry.segment) continue;
     PERDURE_ASSIGN(sightings.back().handle, asked.lease.add({entry.segment, Use::object}));
   }
@@ -155,6 +157,11 @@ Status fill_reply(Asked& asked, Reply& reply) {
       return answer_on_write(asked, &Shelf::settle);
     case Op::withdraw:
       return answer_on_write(asked, &Shelf::withdraw);
+    case Op::forget:
+      return answer_on_write(asked, &Shelf::forget);
+    case Op::fall_behind:
+      asked.tenant.shelf.forget_name();
+      return {};
     case Op::claim:
       return answer_claim(asked, true);
     case Op::unclaim:

@@ -28,9 +28,11 @@ class RunningServer final : public Server {
     PERDURE_TRY(holdings_.arena.resize(options.size != 0 ? options.size
                                                          : holdings_.arena.backing().span().size));
     keeper_ = start_thread("perdure-pool", [this] { keep_house(); });
-    PERDURE_ASSIGN(listener_, holdings_.network.listen(
-                                  options.listen, options.network,
-                                  [this](net::Channel& one) { serve_visit(holdings_, one); }));
+    // It is a client's lease that says how long it may be silent, even within a message.
+    net::Options patient = options.network;
+    patient.patience = std::chrono::hours(24 * 365);
+    const auto serve = [this](net::Channel& one) { serve_visit(holdings_, one); };
+    PERDURE_ASSIGN(listener_, holdings_.network.listen(options.listen, patient, serve));
     // A job's listener would take the next port, but a pool's clients know only this one.
     if (plan.port == 0 || address().ends_with(fmt::format(":{}", plan.port))) return {};
     return make_error(ErrorKind::busy, "cannot listen on {}: the port is in use", options.listen);

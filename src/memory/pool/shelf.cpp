@@ -14,11 +14,13 @@ using remote::Stamp;
 constexpr std::size_t most_keys = 1U << 22U;
 constexpr std::size_t most_writes_of_a_key = 1024;
 constexpr std::size_t most_sighting_bytes = 80;
+constexpr Duration removal_memory = std::chrono::minutes(1);
 
 const Stamp& stamp_of(const Shelf::Entry& entry) { return entry.sighting.piece.stamp; }
 
 bool has_object(const Shelf::Entries& entries) {
-  return !entries.empty() && !entries.back().sighting.piece.is_removal;
+  return std::ranges::any_of(entries,
+                             [](const auto& one) { return !one.sighting.piece.is_removal; });
 }
 
 /// The first key after all that are in `folder`, which ends in a slash.
@@ -68,6 +70,8 @@ Status Shelf::commit(Commit commit, std::shared_ptr<Segment> segment, std::uint6
       return Error{ErrorKind::exists, "it exists already"};
     }
     commit.piece.stamp.counter = std::max(commit.piece.stamp.counter, newest.counter + 1);
+    if (commit.piece.version == 0 && !entries.empty())
+      commit.piece.version = entries.back().sighting.piece.version;
   }
   if (entries.empty() ? keys_.size() >= most_keys
                       : is_pending && entries.size() >= most_writes_of_a_key) {
@@ -92,6 +96,17 @@ void Shelf::withdraw(const std::string& key, const Stamp& stamp) {
   if (found == keys_.end()) return;
   std::erase_if(found->second, [&](const Entry& entry) { return stamp_of(entry) == stamp; });
   if (found->second.empty()) keys_.erase(found);
+}
+
+void Shelf::forget(const std::string& key, const Stamp& stamp) {
+  if (forgotten_.size() < most_keys) forgotten_.push_back({age_ + removal_memory, key, stamp});
+}
+
+void Shelf::pass_time(Duration passed) {
+  for (age_ += passed; !forgotten_.empty() && forgotten_.front().due <= age_;
+       forgotten_.pop_front()) {
+    withdraw(forgotten_.front().key, forgotten_.front().stamp);
+  }
 }
 
 remote::Listing Shelf::list(const std::string& prefix, const std::string& after,

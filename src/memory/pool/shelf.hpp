@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 
@@ -24,6 +25,10 @@ class Shelf {
                 const std::function<bool(std::uint64_t)>& is_held);
   void settle(const std::string& key, const remote::Stamp& stamp);
   void withdraw(const std::string& key, const remote::Stamp& stamp);
+  /// Withdraws a removal, but only once no write that began before it is likely to come.
+  void forget(const std::string& key, const remote::Stamp& stamp);
+  void pass_time(Duration passed);
+  void forget_name() { keys_.erase(""); }
   /// With no conditions.
   void add(const std::string& key, Entry entry);
   void clear() { keys_.clear(); }
@@ -36,7 +41,15 @@ class Shelf {
   const std::map<std::string, Entries>& all() const { return keys_; }
 
  private:
+  struct Forgotten {
+    Duration due{};
+    std::string key;
+    remote::Stamp stamp;
+  };
+
   std::map<std::string, Entries> keys_;
+  std::deque<Forgotten> forgotten_;
+  Duration age_{};
 };
 
 }  // namespace perdure::pool

@@ -57,11 +57,17 @@ void Tenant::release(std::uint64_t lease, std::uint64_t handle) {
 void Tenant::end_lease(std::uint64_t lease) {
   if (place == Place::arriving && lease == mover) {
     place = Place::here;
+    account->is_exempt = false;
     return vacate();
   }
   revoke_grants([&](const Grant& grant) { return grant.lease == lease; });
   std::erase_if(claims, [&](const auto& claim) { return claim.second.lease == lease; });
-  leases.erase(lease);
+  const auto ended = leases.extract(lease);
+  if (ended.empty()) return;
+  // One that has stopped halfway would keep its memory. The others are left to hear what happened.
+  for (Connection* const connection : ended.mapped().connections) {
+    if (connection->is_transferring) connection->channel.interrupt();
+  }
 }
 
 void Tenant::age_leases(Duration passed) {

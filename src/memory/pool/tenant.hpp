@@ -13,11 +13,16 @@ struct Handle {
   Use use = Use::memory;
 };
 
+struct Connection {
+  net::Channel& channel;
+  std::atomic<bool> is_transferring = false;
+};
+
 /// What one process has borrowed. It ends with the last of its connections, or after a silence.
 struct Lease {
   Duration term{};
   Duration silence{};
-  std::uint32_t connections = 0;
+  std::vector<Connection*> connections;
   std::uint64_t next_handle = 1;
   std::map<std::uint64_t, Handle> handles;
 

@@ -38,7 +38,8 @@ Status check_range(const Segment& segment, const remote::Header& header, bool ma
 
 class Visit {
  public:
-  Visit(Holdings& holdings, net::Channel& channel) : holdings_(holdings), channel_(channel) {}
+  Visit(Holdings& holdings, net::Channel& channel)
+      : holdings_(holdings), channel_(channel), connection_{channel} {}
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
 
@@ -46,7 +47,8 @@ class Visit {
     if (!tenant_) return;
     const std::lock_guard lock(holdings_.mutex);
     const auto lease = tenant_->leases.find(lease_);
-    if (lease != tenant_->leases.end() && --lease->second.connections == 0) {
+    if (lease != tenant_->leases.end() && std::erase(lease->second.connections, &connection_) > 0 &&
+        lease->second.connections.empty()) {
       tenant_->end_lease(lease_);
     }
     tenant_.reset();
@@ -64,8 +66,12 @@ class Visit {
     if (!is_greeted_) return send(reply_of(hello()));
     if (op >= Op::status && op <= Op::drain) return send(reply_of(control(op)));
     if (!tenant_) return send(reply_of(Error{ErrorKind::wrong_state, "that takes a lease"}));
-    if (op == Op::read) return read();
-    if (op == Op::write) return write();
+    if (op == Op::read || op == Op::write) {
+      connection_.is_transferring = true;
+      Status sent = op == Op::read ? read() : write();
+      connection_.is_transferring = false;
+      return sent;
+    }
     return send(reply_of(op == Op::allocate ? allocate() : other()));
   }
 
@@ -115,7 +121,9 @@ class Visit {
       lease_ = hello.lease;
       if (auto elsewhere = redirect(lock, *tenant)) return *std::move(elsewhere);
       if (!hello.is_new && !tenant->leases.contains(lease_)) return reply_of(Answer::lapsed);
-      ++tenant->leases.try_emplace(lease_, Lease{hello.term}).first->second.connections;
+      if (hello.replaced != 0) tenant->end_lease(hello.replaced);
+      tenant->leases.try_emplace(lease_, Lease{hello.term})
+          .first->second.connections.push_back(&connection_);
       tenant_ = tenant;
     }
     is_greeted_ = true;
@@ -181,6 +189,8 @@ class Visit {
     if (auto away = turn_away(lock)) return *std::move(away);
     tenant_->reap_grants();
     lock.unlock();
+    if (!holdings_.arena.prepare(request_.header.size, moving_wait))
+      return reply_of(Answer::moving);
     const Handle handle = new_handle(Use::memory);
     PERDURE_TRY(
         handle.segment->grow_to(std::min<std::uint64_t>(request_.header.size, 1ULL << 56U)));
@@ -243,6 +253,7 @@ class Visit {
 
   Holdings& holdings_;
   net::Channel& channel_;
+  Connection connection_;
   Message request_;
   bool is_greeted_ = false;
   std::shared_ptr<Tenant> tenant_;

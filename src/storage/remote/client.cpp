@@ -75,6 +75,22 @@ Result<Sessions> Client::sessions(std::size_t least) {
   return shortfall(least);
 }
 
+Sessions Client::freshest_sessions() {
+  for (const auto& link : links_) {
+    if (!link->session().ok() && link->fails_quickly()) link->hurry();
+  }
+  return sessions(0).value_or(Sessions(links_.size()));
+}
+
+void Client::note_behind(std::size_t pool) {
+  if (url_.data_pieces() <= url_.parity) links_[pool]->note_behind();
+}
+
+bool Client::has_lost_name(bool is_known) {
+  if (is_known) has_seen_name_ = true;
+  return has_seen_name_ && !is_known;
+}
+
 Error Client::shortfall(std::size_t least) {
   if (is_forked()) {
     return {ErrorKind::wrong_state, "the child of a fork must open the pool again"};

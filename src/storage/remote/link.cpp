@@ -63,22 +63,38 @@ void Link::note_failure(const Error& cause) {
                   cause.message, options_.address, options_.name));
 }
 
+bool Link::fails_quickly() {
+  const std::lock_guard lock(mutex_);
+  return !was_slow_ && failure_.kind != ErrorKind::timeout;
+}
+
+void Link::note_behind() {
+  is_behind_ = true;
+  if (const auto present = session(); present.ok()) tell_if_behind(**present);
+}
+
+void Link::tell_if_behind(Session& session) {
+  if (is_behind_.exchange(false) && !session.call({Op::fall_behind}).ok()) is_behind_ = true;
+}
+
 Result<std::shared_ptr<Session>> Link::connect(bool is_awaited) {
-  SessionOptions options = options_;
-  // A pool that was drained may have been stopped since.
-  options.address = last_address_;
-  if (!is_awaited) {
-    // Connecting can't be interrupted, so a frozen pool would hold up the destructor.
-    SessionOptions brief = options;
-    brief.connection.patience = std::min(longest_beat, options.connection.patience);
-    if (const auto probe = dial_pool(brief); !probe.ok()) {
-      if (last_address_ == options_.address) return probe.error();
-      brief.address = options.address = options_.address;
+  const auto open_at = [&](const std::string& address) -> Result<std::shared_ptr<Session>> {
+    SessionOptions options = options_;
+    options.address = address;
+    options.replaced = last_lease_;
+    if (!is_awaited) {
+      // Connecting can't be interrupted, so a frozen pool would hold up the destructor.
+      SessionOptions brief = options;
+      brief.connection.patience = std::min(longest_beat, options.connection.patience);
       PERDURE_TRY(dial_pool(brief));
     }
-  }
-  auto session = Session::open(options);
-  return session.ok() || options.address == options_.address ? session : Session::open(options_);
+    return Session::open(std::move(options));
+  };
+  // A pool that was drained may have been stopped since, or been restarted with nothing.
+  auto session = open_at(last_address_);
+  if (session.ok() || last_address_ == options_.address) return session;
+  auto sent_on = open_at(options_.address);
+  return sent_on.ok() && (*sent_on)->hops() > 0 ? sent_on : session;
 }
 
 void Link::keep() {
@@ -87,14 +103,22 @@ void Link::keep() {
     std::shared_ptr<Session> session = session_;
     const bool is_awaited = is_awaited_;
     lock.unlock();
+    const Instant start = real_clock().now();
     const auto outcome = without_exceptions([&]() -> Result<std::shared_ptr<Session>> {
-      if (!session) return connect(is_awaited);
-      [[maybe_unused]] const auto reply = session->call({});
-      last_address_ = session->address();
-      if (session->has_ended()) return session->cause();
-      return session;
+      std::shared_ptr<Session> kept = session;
+      if (kept) {
+        [[maybe_unused]] const auto reply = kept->call({});
+      } else {
+        PERDURE_ASSIGN(kept, connect(is_awaited));
+      }
+      tell_if_behind(*kept);
+      last_address_ = kept->address();
+      last_lease_ = kept->lease();
+      if (kept->has_ended()) return kept->cause();
+      return kept;
     });
     lock.lock();
+    was_slow_ = !session && !outcome.ok() && real_clock().now() - start > longest_beat / 2;
     if (outcome.ok()) {
       has_warned_ = false;
     } else {

@@ -137,9 +137,12 @@ bool Mapping::access(std::uint64_t offset, std::uint64_t size, const Copy& copy)
 }
 
 bool Mapping::read(std::uint64_t offset, MutableBytes into) const {
-  return access(offset, into.size(), [&](const std::byte* at, std::size_t done, std::size_t size) {
+  const auto copy = [&](const std::byte* at, std::size_t done, std::size_t size) {
     std::memcpy(into.data() + done, at, size);
-  });
+  };
+  if (access(offset, into.size(), copy)) return true;
+  std::memset(into.data(), 0, into.size());  // It may have been lent to another by then.
+  return false;
 }
 
 bool Mapping::write(std::uint64_t offset, ByteView bytes) const {

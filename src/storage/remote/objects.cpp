@@ -1,7 +1,7 @@
 #include "storage/remote/objects.hpp"
 
 #include "base/host.hpp"
-#include "base/log.hpp"
+#include "storage/remote/repair.hpp"
 #include "storage/remote/upload.hpp"
 
 namespace perdure::remote {
@@ -14,10 +14,10 @@ class NamedUpload final : public Upload {
       : url_(client->url()), key_(key), pieces_(client, key, sessions) {}
 
   Status append(ByteView bytes) override {
-    return on_object("write", url_, key_, [&] { return pieces_.append(bytes, false); });
+    return on_object("write", url_, key_, [&] { return pieces_.append(bytes); });
   }
-  Status commit(bool only_if_absent, const Label& label) override {
-    return on_object("write", url_, key_, [&] { return pieces_.commit(only_if_absent, label); });
+  Status commit(bool only_if_absent) override {
+    return on_object("write", url_, key_, [&] { return pieces_.commit(only_if_absent); });
   }
 
  private:
@@ -32,27 +32,14 @@ class StripedObject final : public Object {
       : client_(std::move(client)),
         key_(std::move(key)),
         size_(piece.size),
-        label_{piece.version, piece.hash},
-        striping_(Striping::of_objects(piece.data)),
-        parts_(std::move(parts)) {}
+        reader_(piece, std::move(parts), client_->url().locate(key_)) {}
 
   std::uint64_t size() const override { return size_; }
-  const Label& label() const override { return label_; }
 
   Status read(std::uint64_t offset, MutableBytes into) override {
     return on_object("read", client_->url(), key_, [&]() -> Status {
-      if (offset > size_ || into.size() > size_ - offset) {
-        return make_error(ErrorKind::damaged, "it has {} bytes, and {} at {} are asked for", size_,
-                          into.size(), offset);
-      }
-      PERDURE_TRY(read_stripes(striping_, parts_, offset, into));
-      const auto is_sound = [&] { return hash_bytes(into) == *label_.hash; };
-      if (!label_.hash || into.size() < size_ || is_sound()) return {};
-      PERDURE_ASSIGN(const std::size_t culprit,
-                     read_around_damage(striping_, parts_, 0, into, is_sound));
-      warn(fmt::format("pool {} has given damaged bytes for {}, which was read from the others",
-                       parts_[culprit]->session()->address(), client_->url().locate(key_)));
-      return {};
+      if (client_->is_forked()) return client_->shortfall(0);
+      return reader_.read(offset, into);
     });
   }
 
@@ -60,9 +47,7 @@ class StripedObject final : public Object {
   const std::shared_ptr<Client> client_;
   const std::string key_;
   const std::uint64_t size_;
-  const Label label_;
-  const Striping striping_;
-  const Parts parts_;
+  PieceReader reader_;
 };
 
 /// A removal is a write, so that a pool which misses it can't bring the object back. Once all pools
@@ -70,13 +55,19 @@ class StripedObject final : public Object {
 Status bury(Client& client, const std::string& key, const Survey& before) {
   const Stamp stamp = next_stamp(before.views, real_clock().wall(), random_id());
   Sessions sessions = before.sessions;
-  const Request removal = commit_request({key, {stamp, true}, Commit::Kind::settled}, 0);
-  PERDURE_TRY(first_refusal(sessions, call_all(sessions, removal)));
+  const Status refusal =
+      first_refusal(sessions, call_all(sessions, commit_request({key, {stamp, true}}, 0)));
+  if (!refusal.ok()) {
+    call_all(sessions, request_on(Op::withdraw, key, stamp));
+    return refusal;
+  }
+  PERDURE_TRY(first_refusal(sessions, call_all(sessions, request_on(Op::settle, key, stamp))));
   const std::uint32_t needed = client.url().data_pieces();
   if (count_sessions(sessions) < needed) return client.shortfall(needed);
   if (count_sessions(sessions) == sessions.size()) {
-    call_all(sessions, request_on(Op::withdraw, key, stamp));
+    call_all(sessions, request_on(Op::forget, key, stamp));
   }
+  catch_up(client, key, sessions);
   return {};
 }
 
@@ -91,9 +82,9 @@ Status create_name(const std::shared_ptr<Client>& client) {
       return lost;
     }
     if (found.verdict.kind == Verdict::Kind::absent) {
-      const Status made = PieceUpload(client, name_key, found.sessions).commit(true, {});
-      if (!made.is(ErrorKind::exists)) return made;
-      return create_name(client);
+      const Status made = PieceUpload(client, name_key, found.sessions).commit(true);
+      if (made.ok()) client->has_lost_name(true);
+      return made.is(ErrorKind::exists) ? create_name(client) : made;
     }
     // With fewer pools than it was made for, an object could seem not to be there.
     const Piece& made = *found.verdict.piece;
@@ -132,10 +123,10 @@ Status put_object(std::shared_ptr<Client> client, const std::string& key, ByteVi
   return on_object("write", client->url(), key, [&]() -> Status {
     PERDURE_TRY(check_key(key));
     PERDURE_ASSIGN(const Sessions sessions, client->sessions(client->url().data_pieces()));
-    const Label label{0, hash_bytes(bytes)};
+
     PieceUpload upload(client, key, sessions);
-    PERDURE_TRY(upload.append(bytes, /*is_last=*/true));
-    return upload.commit(/*only_if_absent=*/false, label);
+    PERDURE_TRY(upload.append(bytes));
+    return upload.commit(/*only_if_absent=*/false);
   });
 }
 
@@ -186,8 +177,11 @@ Status remove_object(Client& client, const std::string& key) {
   return on_object("remove", client.url(), key, [&]() -> Status {
     PERDURE_TRY(check_key(key));
     PERDURE_ASSIGN(const Survey before, survey(client, key, /*opens=*/false));
-    const auto is_empty = [](const View& view) { return view.sightings.empty(); };
-    return std::ranges::all_of(before.views, is_empty) ? Status{} : bury(client, key, before);
+    const auto has_any = [](const View& view) {
+      return std::ranges::any_of(view.sightings,
+                                 [](const Sighting& one) { return !one.piece.is_removal; });
+    };
+    return std::ranges::any_of(before.views, has_any) ? bury(client, key, before) : Status{};
   });
 }
 

@@ -4,20 +4,13 @@
 // Errors name the object and the pool. Everything here is thread-safe, except an Upload.
 
 #include <memory>
-#include <optional>
+
 #include <string>
 #include <vector>
 
-#include "kernels/hash.hpp"
 #include "storage/remote/client.hpp"
 
 namespace perdure::remote {
-
-/// What a writer says about an object.
-struct Label {
-  std::uint64_t version = 0;
-  std::optional<Hash> hash;  ///< Of all of it.
-};
 
 /// Invisible until commit, and discarded if destroyed before. After an error it is of no more use.
 class Upload {
@@ -25,7 +18,7 @@ class Upload {
   virtual ~Upload() = default;
   virtual Status append(ByteView bytes) = 0;
   /// Replaces the object whole, or with `only_if_absent` fails as `exists`.
-  virtual Status commit(bool only_if_absent, const Label& label = {}) = 0;
+  virtual Status commit(bool only_if_absent) = 0;
 };
 
 /// An open object, which stays as it is even if it is replaced or removed.
@@ -33,8 +26,8 @@ class Object {
  public:
   virtual ~Object() = default;
   virtual std::uint64_t size() const = 0;
-  virtual const Label& label() const = 0;
-  /// A range past the end is `damaged`. A read of all of it is checked against the label's hash.
+
+  /// A range past the end is `damaged`. Every byte is checked, and damage in one pool read around.
   virtual Status read(std::uint64_t offset, MutableBytes into) = 0;
 };
 
@@ -56,7 +49,7 @@ Result<Room> room_of(Client& client);
 
 /// A key is such as "a/b/c", of at most 1,024 bytes.
 Result<std::unique_ptr<Upload>> begin_upload(std::shared_ptr<Client> client, std::string key);
-/// The same at once, with a hash in its label.
+/// The same at once.
 Status put_object(std::shared_ptr<Client> client, const std::string& key, ByteView bytes);
 Result<std::unique_ptr<Object>> open_object(std::shared_ptr<Client> client, const std::string& key);
 Result<bool> object_exists(Client& client, const std::string& key);

@@ -32,9 +32,9 @@ Part::~Part() {
 }
 
 std::shared_ptr<Mapping> Part::mapping() {
-  if (!may_map_ || !session_->is_near() || session_->is_forked()) return nullptr;
+  if (!may_map_ || session_->is_forked()) return nullptr;
   const std::lock_guard lock(mutex_);
-  if (!is_usable()) {
+  if (!is_usable() || !session_->is_near()) {
     mapping_.reset();
   } else if (tried_at_hops_ != session_->hops()) {
     tried_at_hops_ = session_->hops();

@@ -15,14 +15,13 @@ void encode_piece(Encoder& out, const Piece& piece) {
   out.number(piece.total);
   out.number(piece.size);
   out.number(piece.version);
-  out.number(piece.hash ? 1 : 0);
-  if (piece.hash) out.hash(*piece.hash);
+  out.hash(piece.hash);
 }
 
 Piece decode_piece(Decoder& in) {
   Piece piece{decode_stamp(in), in.number(1) != 0,        in.number32(), in.number32(),
               in.number32(),    in.number(INT64_MAX / 2), in.number()};
-  if (in.number(1) != 0) piece.hash = in.hash();
+  piece.hash = in.hash();
   in.require(piece.data >= 1 && piece.data <= piece.total && piece.index < piece.total &&
              piece.total <= most_pools);
   return piece;
@@ -61,11 +60,13 @@ void encode(Encoder& out, const Hello& hello) {
   out.fixed64(hello.lease);
   out.number(static_cast<std::uint64_t>(hello.term.count()));
   out.number(hello.is_new ? 1 : 0);
+  out.fixed64(hello.replaced);
 }
 
 Hello decode_hello(Decoder& in) {
   in.require(in.number() == protocol_version);
-  return {in.text(), in.fixed64(), Duration(in.number(INT64_MAX / 2)), in.number(1) != 0};
+  return {in.text(), in.fixed64(), Duration(in.number(INT64_MAX / 2)), in.number(1) != 0,
+          in.fixed64()};
 }
 
 std::string decode_key(Decoder& in) {
@@ -84,10 +85,13 @@ Stamp decode_stamp(Decoder& in) { return {in.fixed64(), in.fixed64()}; }
 void encode(Encoder& out, const Sighting& sighting) {
   encode_piece(out, sighting.piece);
   out.number(sighting.is_settled ? 1 : 0);
+  out.number(sighting.is_at_work ? 1 : 0);
   out.number(sighting.handle);
 }
 
-Sighting decode_sighting(Decoder& in) { return {decode_piece(in), in.number(1) != 0, in.number()}; }
+Sighting decode_sighting(Decoder& in) {
+  return {decode_piece(in), in.number(1) != 0, in.number(1) != 0, in.number()};
+}
 
 void encode(Encoder& out, const std::vector<Sighting>& sightings) {
   out.number(sightings.size());

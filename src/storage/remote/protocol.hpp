@@ -4,7 +4,6 @@
 // from an Encoder, and then the data of a read or a write. Each request gets one reply.
 
 #include <compare>
-#include <optional>
 
 #include "net/network.hpp"
 #include "storage/format/encoding.hpp"
@@ -19,21 +18,23 @@ inline constexpr std::size_t longest_key = 1024;
 /// The comments give the fields of the request, and after the arrow those of the reply. The numbers
 /// cross the network, so new ones go at the end.
 enum class Op : std::uint32_t {
-  hello,     ///< Hello → Welcome. It is the first on each connection.
-  renew,     ///< Any request renews the lease. This one does nothing else.
-  allocate,  ///< `size` → `handle`, of private memory.
-  read,      ///< `handle`, `offset`, `size` → the data.
-  write,     ///< The same and the data → `handle`. Handle 0 starts an upload, which grows.
-  map,       ///< `handle`, a local socket's name → extents; descriptors go to that socket.
-  look,      ///< A key, whether to open its pieces → whether the name is known, sightings.
-  list,      ///< A prefix, the last key seen, whether to go deep → a Listing.
-  commit,    ///< `handle`, a Commit.
-  settle,    ///< A key, a stamp: that write is complete, so earlier ones go.
-  withdraw,  ///< A key, a stamp: that write goes.
-  claim,     ///< A key, a token: no one else may write it while this lease lasts.
-  unclaim,   ///< The same.
-  room,      ///< → free bytes, total bytes.
-  erase,     ///< Removes all of the name's objects.
+  hello,        ///< Hello → Welcome. It is the first on each connection.
+  renew,        ///< Any request renews the lease. This one does nothing else.
+  allocate,     ///< `size` → `handle`, of private memory.
+  read,         ///< `handle`, `offset`, `size` → the data.
+  write,        ///< The same and the data → `handle`. Handle 0 starts an upload, which grows.
+  map,          ///< `handle`, a local socket's name → extents; descriptors go to that socket.
+  look,         ///< A key, whether to open its pieces → whether the name is known, sightings.
+  list,         ///< A prefix, the last key seen, whether to go deep → a Listing.
+  commit,       ///< `handle`, a Commit.
+  settle,       ///< A key, a stamp: that write is complete, so earlier ones go.
+  withdraw,     ///< A key, a stamp: that write goes.
+  forget,       ///< A key, a stamp: all pools have that removal, so it may go after a while.
+  fall_behind,  ///< This pool has missed writes, so it forgets the name until it is rebuilt.
+  claim,        ///< A key, a token: no one else may write it while this lease lasts.
+  unclaim,      ///< The same.
+  room,         ///< → free bytes, total bytes.
+  erase,        ///< Removes all of the name's objects.
   // These need no lease.
   status,     ///< → a PoolStatus.
   resize,     ///< `size`.
@@ -52,7 +53,7 @@ enum class Answer : std::uint32_t {
   done,
   failed,  ///< An Error. The lease and the connection go on.
   lapsed,  ///< The lease has ended.
-  moving,  ///< Ask again: the name is on its way to another pool.
+  moving,  ///< Ask again: the name is on its way to another pool, or memory is being zeroed.
   moved,   ///< An address, at which to ask again.
 };
 
@@ -80,7 +81,8 @@ struct Hello {
   std::string name;  ///< Empty for a connection without a lease.
   std::uint64_t lease = 0;
   Duration term{};
-  bool is_new = false;  ///< Otherwise the lease must still be held.
+  bool is_new = false;         ///< Otherwise the lease must still be held.
+  std::uint64_t replaced = 0;  ///< A lease that this process has given up, which now ends.
 };
 
 struct Welcome {
@@ -105,7 +107,7 @@ struct Piece {
   std::uint32_t total = 1;
   std::uint64_t size = 0;  ///< Of the whole object.
   std::uint64_t version = 0;
-  std::optional<Hash> hash;
+  Hash hash;  ///< See checked.hpp.
 
   bool operator==(const Piece&) const = default;
 };
@@ -113,6 +115,7 @@ struct Piece {
 struct Sighting {
   Piece piece;
   bool is_settled = false;
+  bool is_at_work = false;  ///< It is not settled, and its writer still has its lease.
   std::uint64_t handle = 0;
 
   bool operator==(const Sighting&) const = default;

@@ -10,7 +10,7 @@ struct RebuildReport {
   std::uint64_t objects = 0;
   std::uint64_t rebuilt = 0;      ///< Those that lacked a piece.
   std::uint64_t bytes = 0;        ///< Of those pieces.
-  std::vector<std::string> lost;  ///< The keys of those with too few pieces left.
+  std::vector<std::string> lost;  ///< The keys of those with too few sound pieces.
 };
 
 /// Gives each pool the pieces that it lacks, and tells it of the removals that it missed. All pools

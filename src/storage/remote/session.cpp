@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -11,7 +13,7 @@
 namespace perdure::remote {
 namespace {
 
-constexpr std::size_t most_idle_channels = 4;
+constexpr std::size_t most_idle_channels = 16;
 constexpr std::uint32_t most_hops = 1000;
 
 Error lease_has_lapsed(const SessionOptions& options) {
@@ -92,6 +94,7 @@ void Session::end(const Error& cause) {
     if (const auto channel = known.lock()) channel->interrupt();
   }
   idle_.clear();
+  freed_.notify_all();
 }
 
 /// Gives the address at which to try again, if the name has moved.
@@ -100,7 +103,7 @@ Result<std::optional<std::string>> Session::greet(net::Channel& channel, bool is
   const SessionOptions options = options_;
   lock.unlock();
   Encoder hello;
-  encode(hello, Hello{options.name, lease_, options.term, is_new});
+  encode(hello, Hello{options.name, lease_, options.term, is_new, is_new ? options.replaced : 0});
   for (;;) {
     PERDURE_TRY(send_message(channel, {static_cast<std::uint32_t>(Op::hello)}, hello.bytes()));
     PERDURE_ASSIGN(const Message reply, receive_message(channel, timeout_));
@@ -137,7 +140,12 @@ Status Session::take_channel(Pending& pending, bool is_new) {
     const SessionOptions options = options_;
     lock.unlock();
 
-    PERDURE_ASSIGN(const std::shared_ptr<net::Channel> channel, dial_pool(options));
+    auto dialled = dial_pool(options);
+    if (!dialled.ok()) {
+      if (await_idle_channel(pending.hops)) continue;
+      return dialled.error();
+    }
+    const std::shared_ptr<net::Channel> channel = *std::move(dialled);
     PERDURE_ASSIGN(const auto elsewhere, greet(*channel, is_new));
     if (elsewhere) {
       PERDURE_TRY(follow(pending.hops, *elsewhere));
@@ -152,11 +160,23 @@ Status Session::take_channel(Pending& pending, bool is_new) {
   }
 }
 
+/// For when there can't be one more, as for lack of descriptors. Nothing has been sent, so the
+/// session is as good as those that are in use. False if there is no point in trying again.
+bool Session::await_idle_channel(std::uint32_t hops) {
+  std::unique_lock lock(mutex_);
+  const auto is_worth_a_try = [&] { return has_ended_ || hops_ != hops || !idle_.empty(); };
+  if (std::ranges::all_of(all_, [](const auto& known) { return known.expired(); })) {
+    return is_worth_a_try();
+  }
+  return freed_.wait_for(lock, timeout_, is_worth_a_try);
+}
+
 void Session::give_back(Pending& pending) {
   heard_ = real_clock().now();
   const std::lock_guard lock(mutex_);
   if (!has_ended_ && pending.hops == hops_ && idle_.size() < most_idle_channels) {
     idle_.push_back(std::move(pending.channel));
+    freed_.notify_all();
   }
 }
 
@@ -171,6 +191,7 @@ Status Session::follow(std::uint32_t from_hops, const std::string& address) {
   idle_.clear();
   is_near_ = false;
   ++hops_;
+  freed_.notify_all();
   return {};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <mutex>
 
 #include "storage/remote/protocol.hpp"
@@ -23,6 +24,7 @@ struct SessionOptions {
   Duration term{};
   net::Options connection;
   net::Network* network = &net::real_network();
+  std::uint64_t replaced = 0;  ///< As in Hello.
 };
 
 /// Looks the host up, and connects.
@@ -60,6 +62,7 @@ class Session {
   Error cause() const;
 
   std::string address() const;
+  std::uint64_t lease() const { return lease_; }
   std::uint64_t pool_id() const { return pool_id_; }
   /// Whether the pool is on this host, and lets itself be mapped.
   bool is_near() const { return is_near_; }
@@ -74,6 +77,7 @@ class Session {
 
   Status take_channel(Pending& pending, bool is_new);
   Result<std::optional<std::string>> greet(net::Channel& channel, bool is_new);
+  bool await_idle_channel(std::uint32_t hops);
   void give_back(Pending& pending);
   Status follow(std::uint32_t from_hops, const std::string& address);
   void send(Pending& pending);
@@ -90,6 +94,7 @@ class Session {
   std::atomic<std::uint64_t> unwanted_ = 0;
 
   mutable std::mutex mutex_;
+  std::condition_variable freed_;
   SessionOptions options_;
   Error cause_;
   std::vector<std::shared_ptr<net::Channel>> idle_;

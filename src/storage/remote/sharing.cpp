@@ -2,6 +2,7 @@
 
 #include "base/host.hpp"
 #include "base/units.hpp"
+#include "storage/remote/objects.hpp"
 #include "storage/remote/upload.hpp"
 
 namespace perdure::remote {
@@ -50,11 +51,7 @@ Result<std::unique_ptr<Publisher>> Publisher::open(std::shared_ptr<Client> clien
     if (count_sessions(publisher->claimed_) < least) return client->shortfall(least);
 
     PERDURE_ASSIGN(const Survey before, survey(*client, key, /*opens=*/false));
-    for (const View& view : before.views) {
-      for (const Sighting& sighting : view.sightings) {
-        publisher->version_ = std::max(publisher->version_, sighting.piece.version);
-      }
-    }
+    publisher->version_ = highest_version(before.views);
     return publisher;
   });
 }
@@ -75,10 +72,10 @@ Result<std::uint64_t> Publisher::publish(ByteView bytes) {
   return on_object("publish", client_->url(), key_, [&]() -> Result<std::uint64_t> {
     PERDURE_TRY(check_not_fenced());
     // A number isn't used again after a failure, since a reader may have seen it.
-    const Label label{++version_, hash_bytes(bytes)};
+    ++version_;
     PieceUpload upload(client_, key_, claimed_, token_);
-    Status written = upload.append(bytes, /*is_last=*/true);
-    if (written.ok()) written = upload.commit(/*only_if_absent=*/false, label);
+    Status written = upload.append(bytes);
+    if (written.ok()) written = upload.commit(/*only_if_absent=*/false, version_);
     if (!written.ok()) {
       PERDURE_TRY(check_not_fenced());
       return written.error();

@@ -79,16 +79,14 @@ Result<std::vector<std::uint32_t>> read_any(std::uint32_t count, const Parts& pa
 }
 
 template <class BytesOf>
-Status write_all(std::uint32_t least, const Parts& parts, std::uint64_t offset,
-                 const BytesOf& bytes_of_piece) {
+Status write_all(const Parts& parts, std::uint64_t offset, const BytesOf& bytes_of_piece) {
   std::vector<Transfer> writes;
   for (std::uint32_t index = 0; index < parts.size(); ++index) {
     if (is_usable_part(parts[index])) {
       writes.push_back({parts[index].get(), offset, bytes_of_piece(index)});
     }
   }
-  PERDURE_TRY(transfer_whole(writes));
-  return check_usable(parts, least);
+  return transfer_whole(writes);
 }
 
 /// Calls `copy(piece, offset in it, offset from start, size)` for each run of a range, whose first
@@ -157,7 +155,7 @@ Status read_stripes(const Striping& striping, const Parts& parts, std::uint64_t 
 
 Status write_stripes(const Striping& striping, const Parts& parts, std::uint64_t offset,
                      ByteView bytes) {
-  if (striping.data == 1) return write_all(1, parts, offset, [&](std::uint32_t) { return bytes; });
+  if (striping.data == 1) return write_all(parts, offset, [&](std::uint32_t) { return bytes; });
   std::vector<std::uint32_t> data(striping.data);
   std::iota(data.begin(), data.end(), 0);
   while (!bytes.empty()) {
@@ -173,7 +171,7 @@ Status write_stripes(const Striping& striping, const Parts& parts, std::uint64_t
       pieces.derive(data, index);
       return pieces[index];
     };
-    PERDURE_TRY(write_all(striping.data, parts, striping.piece_size(offset), piece_bytes));
+    PERDURE_TRY(write_all(parts, striping.piece_size(offset), piece_bytes));
     offset += size;
     bytes = bytes.subspan(size);
   }

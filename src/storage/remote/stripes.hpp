@@ -25,7 +25,8 @@ Status read_stripes(const Striping& striping, const Parts& parts, std::uint64_t 
                     MutableBytes into);
 
 /// `offset` is at the start of a unit, and the last one is padded. A part that fails is left behind
-/// with its session, which has then ended. A pool's refusal is an error.
+/// with its session, which has then ended, so the caller counts what is left. A pool's refusal is
+/// an error.
 Status write_stripes(const Striping& striping, const Parts& parts, std::uint64_t offset,
                      ByteView bytes);
 

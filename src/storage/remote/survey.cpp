@@ -27,6 +27,9 @@ Result<Sessions> ask_enough(Client& client, const Ask& ask) {
 /// A handle for each sighting, so that those which aren't needed are released.
 using OpenedPieces = std::vector<std::pair<Piece, std::shared_ptr<Part>>>;
 
+/// Of another kind than `not_found`, which would pass for a missing object.
+Error name_is_gone() { return {ErrorKind::io, unknown_name().message}; }
+
 Result<Survey> survey_once(Client& client, const std::string& key, bool opens) {
   Encoder out;
   out.text(key);
@@ -52,6 +55,10 @@ Result<Survey> survey_once(Client& client, const std::string& key, bool opens) {
     return first_refusal(sessions, replies);
   };
   PERDURE_ASSIGN(found.sessions, ask_enough(client, ask));
+  if (client.has_lost_name(found.knows_name()) && key != name_key &&
+      count_sessions(found.sessions) == found.sessions.size()) {
+    return name_is_gone();
+  }
   found.verdict = judge(found.views, client.url().data_pieces());
   if (opens && found.verdict.kind == Verdict::Kind::present) {
     found.parts.resize(found.verdict.piece->total);
@@ -64,7 +71,7 @@ Result<Survey> survey_once(Client& client, const std::string& key, bool opens) {
 
 Error cannot_tell(Client& client) {
   return client.shortfall(client.url().pools.size())
-      .within("the pools that answer don't know this name, and the others may have its data");
+      .within("the pools that answer are new to this name or await a rebuild");
 }
 
 Status list_pool(Session& session, const std::string& prefix, bool is_deep, Listing& all) {
@@ -117,10 +124,7 @@ Result<Survey> survey(Client& client, const std::string& key, bool opens) {
     }
     before = std::move(found.views);
     // A pool that has just come back may have what is missing.
-    if (count_sessions(found.sessions) < found.sessions.size() &&
-        client.shortfall(0).kind != ErrorKind::timeout) {
-      [[maybe_unused]] const auto all = client.sessions(found.sessions.size());
-    }
+    client.freshest_sessions();
   }
 }
 
@@ -146,6 +150,7 @@ Result<std::map<std::string, std::vector<View>>> survey_keys(Client& client,
   if (judge(blank, client.url().data_pieces()).kind == Verdict::Kind::unknown) {
     return cannot_tell(client);
   }
+  if (client.has_lost_name(std::ranges::any_of(blank, &View::knows_name))) return name_is_gone();
   std::map<std::string, std::vector<View>> keys;
   for (std::size_t index = 0; index < sessions.size(); ++index) {
     if (!sessions[index]) continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/remote/objects.hpp"
+#include "storage/remote/checked.hpp"
 #include "storage/remote/survey.hpp"
 
 namespace perdure::remote {
@@ -13,12 +13,12 @@ class PieceUpload {
   PieceUpload(std::shared_ptr<Client> client, std::string key, const Sessions& sessions,
               std::uint64_t claim = 0);
 
-  /// With `is_last`, nothing more may be appended.
-  Status append(ByteView bytes, bool is_last);
-  Status commit(bool only_if_absent, const Label& label);
+  Status append(ByteView bytes) { return writer_.append(bytes); }
+  /// A `version` of 0 keeps that of the object which it replaces.
+  Status commit(bool only_if_absent, std::uint64_t version = 0);
 
  private:
-  Status send(ByteView bytes);
+  const Parts& parts() const { return writer_.parts(); }
   Request request_for(std::size_t index, Commit commit) const;
   Sessions usable_sessions() const;
   Status commit_alone(Commit commit, bool only_if_absent);
@@ -29,10 +29,7 @@ class PieceUpload {
   const std::shared_ptr<Client> client_;
   const std::string key_;
   const std::uint64_t claim_;
-  const Striping striping_;
-  Parts parts_;
-  Bytes held_;  ///< Too little to be worth a round trip yet.
-  std::uint64_t sent_ = 0;
+  PieceWriter writer_;
 };
 
 }  // namespace perdure::remote

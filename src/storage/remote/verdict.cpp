@@ -21,15 +21,28 @@ Verdict judge(const std::vector<View>& views, std::uint32_t needed) {
       write.is_settled = write.is_settled || sighting.is_settled;
     }
   }
+  const bool is_sure = std::ranges::all_of(views, &View::has_answered) ||
+                       std::ranges::count_if(views, &View::knows_name) >= needed;
+  // Unless it takes most of the pools, those that are silent may have a later write.
+  if (!is_sure && 2 * std::size_t{needed} <= views.size()) return {Verdict::Kind::unknown};
   for (const auto& [stamp, write] : writes) {
+    if (write.piece.is_removal) {
+      if (write.is_settled) return {Verdict::Kind::absent, write.piece};
+      continue;
+    }
     const auto pieces = static_cast<std::uint32_t>(std::popcount(write.indices));
-    if (write.piece.is_removal) return {Verdict::Kind::absent, write.piece};
     if (pieces >= write.piece.data) return {Verdict::Kind::present, write.piece, pieces};
     if (write.is_settled) return {Verdict::Kind::lost, write.piece, pieces};
   }
-  const bool is_sure = std::ranges::all_of(views, &View::has_answered) ||
-                       std::ranges::count_if(views, &View::knows_name) >= needed;
   return {is_sure ? Verdict::Kind::absent : Verdict::Kind::unknown};
+}
+
+std::uint64_t highest_version(const std::vector<View>& views) {
+  std::uint64_t highest = 0;
+  for (const View& view : views) {
+    for (const Sighting& one : view.sightings) highest = std::max(highest, one.piece.version);
+  }
+  return highest;
 }
 
 Stamp next_stamp(const std::vector<View>& views, WallTime now, std::uint64_t writer) {

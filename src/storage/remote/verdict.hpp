@@ -12,7 +12,7 @@ namespace perdure::remote {
 /// What one pool has of one key.
 struct View {
   bool has_answered = false;
-  bool knows_name = false;  ///< Not so once it has restarted, until it is rebuilt.
+  bool knows_name = false;  ///< Not so once it has restarted or fallen behind, until it is rebuilt.
   std::vector<Sighting> sightings;
 };
 
@@ -21,7 +21,7 @@ struct Verdict {
     absent,
     present,
     lost,     ///< It was complete, and too few pieces are left, or it is being replaced just now.
-    unknown,  ///< None is in sight, but the pools that would know haven't answered.
+    unknown,  ///< The pools that would know haven't answered.
   };
 
   Kind kind = Kind::absent;
@@ -31,6 +31,8 @@ struct Verdict {
 
 /// `views` has one for each of the URL's pools, of which `needed` suffice for a write.
 Verdict judge(const std::vector<View>& views, std::uint32_t needed);
+
+std::uint64_t highest_version(const std::vector<View>& views);
 
 /// After all that are in sight. The time only keeps a write above a removal that a failed pool has.
 Stamp next_stamp(const std::vector<View>& views, WallTime now, std::uint64_t writer);

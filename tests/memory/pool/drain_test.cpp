@@ -97,6 +97,19 @@ TEST_F(Drain, OneThatFailsHalfwayLeavesTheDataWhereItWasAndCanBeRepeated) {
   EXPECT_TRUE(same_bytes(must(get(client, "a")), bytes));
 }
 
+TEST_F(Drain, AClientDoesNotGoBackToAnEmptyPoolAtTheOldAddress) {
+  start(2);
+  const auto client = connect(1);
+  ASSERT_OK(remote::put_object(client, "a", bytes_of("text")));
+  ASSERT_EQ(drain(0, 1), "");
+  EXPECT_EQ(text(client, "a"), "text");
+  restart(0);
+  network.cut(addresses[1]);
+  EXPECT_TRUE(get(client, "a").is(ErrorKind::io));
+  network.heal_all();
+  EXPECT_EQ(text(client, "a"), "text");
+}
+
 TEST_F(Drain, RefusesItselfASmallPoolAndOneThatHoldsTheParity) {
   start(2);
   start(1, page);

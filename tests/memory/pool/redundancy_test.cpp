@@ -184,6 +184,29 @@ TEST_F(PoolTest, WithoutRedundancyASilentPoolIsAnErrorThatNamesIt) {
   EXPECT_FALSE(memory->read(0, into).ok()) << "it went with the lease";
 }
 
+TEST_F(PoolTest, AnyRangeOfAnObjectIsCheckedAndARebuildSpreadsNoDamage) {
+  start(1);
+  ServerOptions options = options_for(mib);
+  options.source.path = sandbox.memory() + "/pool";
+  start(options);
+  start(1);
+  const Bytes bytes = seeded_bytes(100 * kib, 1);
+  ASSERT_OK(put_object(connect(3, "test?parity=2"), "a", bytes));
+  flip_bit(options.source.path, 2 * mib + 50 * kib);
+  restart(0);
+  const auto client = connect(3, "test?parity=2");
+  ASSERT_OK(remote::rebuild_objects(client, false));
+  servers[2].reset();
+  const auto object = must(remote::open_object(client, "a"));
+  EXPECT_TRUE(same_bytes(must(get(client, "a")), bytes));
+
+  servers[0].reset();
+  Bytes range(10);
+  EXPECT_TRUE(object->read(50 * kib - 5, range).is(ErrorKind::damaged));
+  EXPECT_OK(object->read(100 * kib - 10, range));
+  EXPECT_TRUE(same_bytes(range, ByteView(bytes).last(10)));
+}
+
 TEST_F(PoolTest, DamageInOnePoolIsReadAround) {
   ServerOptions options = options_for(mib);
   options.source.path = sandbox.memory() + "/pool";
