@@ -60,7 +60,7 @@ Result<Duration> staleness_time(double seconds) {
 Result<remote::Staleness> staleness_of(const perdure_staleness* given) {
   if (given == nullptr) return remote::Staleness{};
   PERDURE_TRY(check_struct(given, "the staleness"));
-  PERDURE_ASSIGN(const Duration age, staleness_time(given->seconds));
+  PERDURE_ASSIGN(const Duration age, staleness_time(given->age));
   PERDURE_ASSIGN(const Duration wait, staleness_time(given->wait));
   return remote::Staleness{given->versions, age, given->at_least, wait};
 }

@@ -65,7 +65,7 @@ PERDURE_API void perdure_publisher_close(perdure_publisher* publisher);
 typedef struct perdure_staleness {
   size_t struct_size;
   uint64_t versions; /* How many versions behind the latest. It costs a small round trip. */
-  double seconds;    /* How long ago it was still the latest. Within that, no pool is asked. */
+  double age; /* How many seconds ago it was still the latest. Within that, no pool is asked. */
   uint64_t at_least; /* Whatever the bounds, wait for this version or a later one, */
   double wait;       /* for so many seconds at most; 0 for the URL's `timeout`. */
 } perdure_staleness;
