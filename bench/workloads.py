@@ -26,12 +26,13 @@ PLACEMENT_CASES = (
     "kv --scatter 1 --requests 100000",
     "agents",
     "scan",
+    "scan --size 384MiB --queries 4 --block 2MiB",
     "scan --disorder 0 --recent 0.2 --queries 600",
     "spikes",
 )
 STALENESS_CASES = (
     "agents --size 8MiB --reach 0.1 --cases 100 --days 80",
-    "spikes --size 8MiB --active 1 --steps 2000",
+    "spikes --size 8MiB --active 1",
 )
 STALENESSES = (0, 1, 2, 4, 8, 16)
 SEEDS = range(1, 9)
