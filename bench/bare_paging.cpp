@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
@@ -68,27 +69,31 @@ Result<double> bare_fault_time(std::uint64_t count) {
 }
 
 Result<double> bare_round_trip_time(std::uint64_t count) {
-  std::jthread peer;
   PERDURE_ASSIGN(auto ends, connect_on_loopback());
   for (const int end : {ends.first.get(), ends.second.get()}) {
     const int on = 1;
     ::setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
-  peer = std::jthread([socket = std::move(ends.first)] {
-    std::array<std::byte, 32> request{};
-    const Bytes answer(far::system_page_size());
-    while (receive_whole(socket, request) && send_whole(socket, answer)) {
-    }
-  });
-  const std::array<std::byte, 32> request{};
+  std::array<std::byte, 32> request{};
   Bytes answer(far::system_page_size());
-  const Instant start = real_clock().now();
-  for (std::uint64_t index = 0; index < count; ++index) {
-    if (!send_whole(ends.second, request) || !receive_whole(ends.second, answer)) {
-      return Error{ErrorKind::io, "a bare round trip failed"};
+  const pid_t peer = ::fork();
+  if (peer < 0) return system_failure("start", "a process to answer", errno);
+  const Descriptor own = std::move(peer == 0 ? ends.first : ends.second);
+  ends = {};
+  if (peer == 0) {
+    while (receive_whole(own, request) && send_whole(own, answer)) {
     }
+    ::_exit(0);
   }
-  return to_seconds(real_clock().now() - start) / static_cast<double>(count);
+  const auto round_trip = [&] { return send_whole(own, request) && receive_whole(own, answer); };
+  bool is_sound = round_trip();
+  const Instant start = real_clock().now();
+  for (std::uint64_t index = 0; index < count && is_sound; ++index) is_sound = round_trip();
+  const double seconds = to_seconds(real_clock().now() - start);
+  ::shutdown(own.get(), SHUT_RDWR);
+  ::waitpid(peer, nullptr, 0);
+  if (!is_sound) return Error{ErrorKind::io, "a bare round trip failed"};
+  return seconds / static_cast<double>(count);
 }
 
 }  // namespace perdure::bench

@@ -96,17 +96,29 @@ Status Socket::write(std::span<const ByteView> parts) {
   return {};
 }
 
+MutableBytes Socket::take_buffered(MutableBytes into) {
+  const std::size_t count = std::min(into.size(), buffered_.size());
+  std::copy_n(buffered_.begin(), count, into.begin());
+  buffered_ = buffered_.subspan(count);
+  return into.subspan(count);
+}
+
 Status Socket::read(MutableBytes into, Duration wait) {
   PERDURE_TRY(check_not_interrupted());
+  into = take_buffered(into);
   for (Instant progress = real_clock().now(); !into.empty();) {
-    const ssize_t result = ::recv(descriptor(), into.data(), into.size(), 0);
+    const bool is_small = into.size() < buffer_.size();
+    const MutableBytes target = is_small ? MutableBytes(buffer_) : into;
+    const ssize_t result = ::recv(descriptor(), target.data(), target.size(), 0);
     if (result < 0) {
       PERDURE_TRY(await(POLLIN, progress, wait));
       continue;
     }
     PERDURE_TRY(check_not_interrupted());
     if (result == 0) return peer_has_closed();
-    into = into.subspan(static_cast<std::size_t>(result));
+    const auto count = static_cast<std::size_t>(result);
+    if (is_small) buffered_ = target.first(count);
+    into = is_small ? take_buffered(into) : into.subspan(count);
     progress = real_clock().now();
     wait = patience_;
   }

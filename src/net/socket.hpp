@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
 
@@ -29,10 +30,15 @@ class Socket final : public Stream {
  private:
   /// After a call that set errno: waits until it is worth making again, or gives the error.
   Status await(short event, Instant since, Duration limit) const;
+  /// Returns the part of `into` that is still to be filled.
+  MutableBytes take_buffered(MutableBytes into);
 
   const Descriptor descriptor_;
   const Duration patience_;
   std::atomic<bool> interrupted_ = false;
+  /// So that a message's size, its head and a page take one system call between them.
+  std::array<std::byte, 5 * kib> buffer_;
+  ByteView buffered_;
 };
 
 /// Doesn't block.
