@@ -64,6 +64,8 @@ perdure_part(analysis/compare PUBLIC perdure_client perdure_history)
 perdure_part(analysis/live PUBLIC perdure_compare)
 
 perdure_part(memory/pool PUBLIC perdure_remote)
+perdure_part(memory/advisor PUBLIC perdure_pool
+             PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 perdure_part(memory/far PUBLIC perdure_remote)
 target_include_directories(perdure_far PUBLIC ${PROJECT_SOURCE_DIR}/include)
 

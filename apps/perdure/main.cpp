@@ -14,8 +14,8 @@ Result<Exit> run(std::span<char* const> arguments) {
                                 reject_verb(), accept_verb(),      flush_verb(),  copy_verb(),
                                 import_verb(), fingerprint_verb(), export_verb(), diff_verb(),
                                 models_verb(), run_verb(),         jobs_verb(),   suspend_verb(),
-                                resume_verb(), preempt_verb(),     pool_verb(),   doctor_verb(),
-                                bench_verb(),  demo_verb()};
+                                resume_verb(), preempt_verb(),     pool_verb(),   advise_verb(),
+                                doctor_verb(), bench_verb(),       demo_verb()};
   const std::vector<std::string> words(arguments.begin() + 1, arguments.end());
   // Keeps results in order with warnings when both go to one file.
   (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);

@@ -5,6 +5,7 @@
 namespace perdure::cli {
 
 Verb accept_verb();
+Verb advise_verb();
 Verb bench_verb();
 Verb copy_verb();
 Verb demo_verb();
