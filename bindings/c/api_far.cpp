@@ -53,7 +53,7 @@ perdure_status perdure_far_open(const char* name, size_t size, const perdure_far
 }
 
 void perdure_far_close(perdure_far* region) {
-  if (region != nullptr && region->region->is_inherited()) return keep_until_exit(region);
+  if (region != nullptr && !region->region->may_be_destroyed()) return keep_until_exit(region);
   delete region;
 }
 

@@ -3,11 +3,11 @@
  * A region starts as zeros and goes with its process. Any threads may use it, and make any of the
  * calls below, at once. For URLs and the secret, see pool.h.
  *
- * - Without privilege, a system call that meets a page that isn't mapped fails with EFAULT. Pin the
- *   range around the call. Memory that a device reads or writes must be pinned too.
+ * - Without privilege, a system call that meets a page that isn't mapped stops short, or fails with
+ *   EFAULT. Pin the range around the call. Memory that a device reads or writes must be pinned too.
  * - If a page can't be had, the cause is logged, `on_failure` is called, and the thread that wanted
  *   it gets SIGBUS, as with a mapped file. It never sees zeros or damaged bytes.
- * - The child of a fork doesn't inherit the memory, and may only close its handle.
+ * - The child of a fork gets SIGSEGV from the memory, and may only close its handle.
  *
  * PERDURE_FAR_LOCAL overrides the program's local shares: "0.25" for all regions, or by name, as in
  * "grid=0.25,index=1,*=0.5". A share of 1 is plain memory, which needs no pool.
@@ -36,7 +36,7 @@ typedef struct perdure_far_options {
   size_t page_size;   /* A power of two up to 16 MiB; 0 for the system's, which is the least. */
   size_t prefetch_bytes; /* The most that is read ahead of a scan; 0 for nothing. */
   /* Optional. Called once, on a thread of Perdure's, before the first SIGBUS. It may end the
-   * process, but must not touch the region or close it. */
+   * process, even with exit, but must not otherwise touch the region or close it. */
   void (*on_failure)(void* context, perdure_status status, const char* message);
   void* context;
 } perdure_far_options;

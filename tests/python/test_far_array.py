@@ -26,7 +26,7 @@ def pool_fixture(place, monkeypatch):
 def test_it_computes_like_any_array_and_outlives_its_owner(pool):
     far = perdure.FarArray("grid", (512, 1024), np.float64)
     expected = np.random.default_rng(0).random((512, 1024))
-    far.array[:] += expected
+    far.array += expected
     assert np.array_equal(far.array, expected)
     counts = far.statistics()
     assert counts["resident_bytes"] <= counts["local_bytes"] == expected.nbytes // 4
@@ -74,6 +74,8 @@ def test_mistakes_are_refused(place):
     ):
         with pytest.raises(perdure.InvalidArgument):
             mistake()
+    with pytest.raises(AttributeError):
+        far.array = far.array + 1
     with pytest.raises(perdure.Unsupported):
         perdure.FarArray("a", 1, object)
     assert perdure.FarArray("empty", (0, 3)).array.shape == (0, 3)

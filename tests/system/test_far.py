@@ -174,3 +174,13 @@ def test_without_redundancy_it_gives_errors_and_a_signal_but_never_zeros(pools, 
     assert job.answer() == ""
     assert job.finish() == -signal.SIGBUS
     assert told.removeprefix("callback: ") in job.errors()
+
+
+def test_the_callback_may_exit_though_that_closes_the_region(pools, start):
+    pool = pools.start()
+    job = start(url_of(pool, direct="true"))
+    job.step()
+    assert job.ask("page_out") == "ok"
+    pool.kill()
+    assert job.ask("exit_on_failure").startswith("callback: ")
+    assert job.finish() == 3

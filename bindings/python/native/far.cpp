@@ -13,7 +13,7 @@ struct FarHandle {
 };
 
 void close_far_region(far::Region* region) {
-  if (region->is_inherited()) return keep_until_exit(region);
+  if (!region->may_be_destroyed()) return keep_until_exit(region);
   delete region;
 }
 

@@ -64,6 +64,12 @@ class FarArray:
     def array(self) -> npt.NDArray[Any]:
         return self._array
 
+    @array.setter
+    def array(self, changed: npt.NDArray[Any]) -> None:
+        # `far.array += 1` ends by assigning the array to itself.
+        if changed is not self._array:
+            raise AttributeError("a far array cannot be replaced; assign to `array[...]`")
+
     def pin(self, part: npt.NDArray[Any] | None = None) -> None:
         """Fetches it and keeps it mapped, as system calls need, until it is unpinned as often."""
         self._region.pin(*self._span(part))

@@ -36,6 +36,16 @@ std::vector<PageNumber> Cache::claim_absent(Range range) {
   return claimed;
 }
 
+void Cache::trim_claim(std::vector<PageNumber>& pages) {
+  const std::uint32_t most_unpinned = std::max(room() / 2, 1U);
+  std::size_t kept = 0;
+  for (std::uint32_t unpinned = 0; kept < pages.size(); ++kept) {
+    if (pages_[pages[kept]].pins == 0 && ++unpinned > most_unpinned) break;
+  }
+  abandon(std::span(pages).subspan(kept));
+  pages.resize(kept);
+}
+
 bool Cache::take_room(std::uint32_t count) {
   if (used_ + count > geometry_.cache_pages) {
     // If devices hold all of the cache, the choice is between more memory and no progress.

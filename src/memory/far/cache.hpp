@@ -83,6 +83,8 @@ class Cache {
   // A fetch claims pages and takes room for them. It ends with `arrived` or `abandon`.
 
   std::vector<PageNumber> claim_absent(Range range);
+  /// Abandons as much of a claim's end as might never fit beside the pinned pages.
+  void trim_claim(std::vector<PageNumber>& pages);
   bool take_room(std::uint32_t count);
   /// Room, and a crate for it. A whole one may come with the memory of retired pages.
   std::optional<std::uint32_t> take_crate(std::uint32_t count);

@@ -1,16 +1,59 @@
 #include "memory/far/mapping.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
+#include <mutex>
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
 
 namespace perdure::far {
+namespace {
+
+/// A fork leaves holes in place of the mappings. The child's next allocations would fill them, and
+/// a pointer into a region would then show their bytes, or zeros. So it keeps them reserved.
+class ForkFences {
+ public:
+  /// Never destroyed, since regions may be closed during exit.
+  static ForkFences& all() {
+    static auto* const fences = new ForkFences;
+    return *fences;
+  }
+
+  void add(void* start, std::uint64_t size) {
+    const std::lock_guard lock(mutex_);
+    sizes_[start] = size;
+  }
+  void remove(void* start) {
+    const std::lock_guard lock(mutex_);
+    sizes_.erase(start);
+  }
+
+ private:
+  ForkFences() {
+    ::pthread_atfork([] { all().mutex_.lock(); }, [] { all().mutex_.unlock(); },
+                     [] { all().raise_in_child(); });
+  }
+
+  void raise_in_child() {
+    for (const auto& [start, size] : sizes_) {
+      ::syscall(SYS_mmap, start, size, PROT_NONE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0L);
+    }
+    mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  std::map<void*, std::uint64_t> sizes_;
+};
+
+}  // namespace
 
 std::uint64_t system_page_size() { return static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)); }
 
@@ -23,6 +66,7 @@ Result<Mapping> Mapping::aligned(std::uint64_t size, std::uint64_t alignment) {
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (whole == MAP_FAILED) return system_failure("map", format_size(size), errno);
   mapping.whole_ = whole;
+  ForkFences::all().add(whole, mapping.whole_size_);
   const auto address = reinterpret_cast<std::uintptr_t>(whole);
   mapping.data_ = static_cast<std::byte*>(whole) + (round_up(address, alignment) - address);
   ::syscall(SYS_munlock, whole, mapping.whole_size_);
@@ -45,7 +89,9 @@ Result<Mapping> Mapping::for_pages(std::uint64_t size, std::uint64_t page_size) 
 }
 
 Mapping::~Mapping() {
-  if (whole_ != nullptr) ::munmap(whole_, whole_size_);
+  if (whole_ == nullptr) return;
+  ForkFences::all().remove(whole_);
+  ::munmap(whole_, whole_size_);
 }
 
 std::uint64_t Mapping::resident_pages(std::uint64_t page_size) const {

@@ -10,7 +10,8 @@ namespace perdure::far {
 
 std::uint64_t system_page_size();
 
-/// Private memory that starts as zeros, costs nothing until it is touched, and isn't inherited.
+/// Private memory that starts as zeros, and costs nothing until it is touched. The child of a fork
+/// gets SIGSEGV at its addresses.
 class Mapping {
  public:
   /// For pages of `page_size`. It gets huge pages if each is made of whole ones, and otherwise

@@ -2,6 +2,8 @@
 
 #include "memory/far/pager.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/log.hpp"
@@ -66,7 +68,9 @@ void Pager::work() {
   // Some pages may now stay busy for good, and nothing must wait for them.
   Lock lock(mutex_);
   fail(outcome.error());
-  refuse(none, lock);
+  call_handler_once(lock);
+  settled_.wait(lock, [&] { return handler_thread_ == 0; });
+  space_->forbid({0, geometry_.pages});
 }
 
 bool Pager::has_work() const {
@@ -122,12 +126,12 @@ void Pager::serve(Fault fault, Lock& lock) {
   }
   if (const Status served = make_accessible(fault, lock); !served.ok()) {
     fail(served.error());
-    return refuse(page, lock);
+    return refuse(page, fault.thread, lock);
   }
   counts_.stalled_seconds += to_seconds(std::chrono::steady_clock::now() - fault.since);
   // The thread that wakes may take this one's core, which must not hold the lock then.
   lock.unlock();
-  space_->wake(page);
+  space_->wake({page, page + 1});
   lock.lock();
 }
 
@@ -140,7 +144,7 @@ Status Pager::make_accessible(const Fault& fault, Lock& lock) {
   const bool was_parked = page.place == Place::crated && !is_ahead;
   Reading reading;
   if (is_away || is_ahead) {
-    reading = read_ahead_.on_fault(number, page.pattern);
+    reading = read_ahead_.on_fault(number, page.pattern, cache_.pinned());
     add_errand({reading.later, Purpose::scan});
     if (is_away && has_work()) crew_.nudge();
   }
@@ -154,16 +158,30 @@ Status Pager::make_accessible(const Fault& fault, Lock& lock) {
   return space_->fill_hole(fault.offset);
 }
 
-/// Has the threads that wait for a page, or with `none` for any, get SIGBUS.
-void Pager::refuse(PageNumber page, Lock& lock) {
-  const Error cause = health_.error();
-  if (page != none) cache_.lose(page);
+/// Has the threads that wait for a page get SIGBUS, once the handler has returned. The handler's
+/// own thread can't wait for that, and does fault if it calls exit and a destructor uses the
+/// region.
+void Pager::refuse(PageNumber page, std::uint32_t thread, Lock& lock) {
+  cache_.lose(page);
+  call_handler_once(lock);
+  if (handler_thread_ == 0 || handler_thread_ == thread) space_->forbid({page, page + 1});
+}
+
+void Pager::call_handler_once(Lock& lock) {
+  if (!on_failure_ || std::exchange(has_called_handler_, true)) return;
+  handler_thread_ = static_cast<std::uint32_t>(::gettid());
   lock.unlock();
-  std::call_once(handler_called_, [&] {
-    if (on_failure_) on_failure_(cause);
-  });
-  space_->forbid(page == none ? Range{0, geometry_.pages} : Range{page, page + 1});
+  on_failure_(health_.error());
   lock.lock();
+  handler_thread_ = 0;
+  settled_.notify_all();
+  // Those that were refused meanwhile fault again.
+  space_->wake({0, geometry_.pages});
+}
+
+bool Pager::is_in_handler() {
+  const Lock lock(mutex_);
+  return handler_thread_ == static_cast<std::uint32_t>(::gettid());
 }
 
 /// Returns whether any fault can now be served.

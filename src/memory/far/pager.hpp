@@ -35,6 +35,8 @@ class Pager {
   Status discard(Range range);
   Status check();
   Statistics statistics();
+  /// Whether the calling thread is inside the failure handler.
+  bool is_in_handler();
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -59,12 +61,13 @@ class Pager {
   bool do_next(Lock& lock);
   void serve(Fault fault, Lock& lock);
   Status make_accessible(const Fault& fault, Lock& lock);
-  void refuse(PageNumber page, Lock& lock);
+  void refuse(PageNumber page, std::uint32_t thread, Lock& lock);
+  void call_handler_once(Lock& lock);
   void add_errand(Errand errand);
   Range next_piece(Range range) const;
 
   Status fetch(Range range, Purpose purpose, Lock& lock);
-  Status fetch_claimed(const std::vector<PageNumber>& pages, Purpose purpose, Lock& lock);
+  Status fetch_claimed(std::vector<PageNumber>& pages, Purpose purpose, Lock& lock);
   Status map_from_crate(PageNumber page);
   Status make_room(const std::function<bool()>& take, Lock& lock);
   void do_chore(Chore chore, Lock& lock);
@@ -80,7 +83,6 @@ class Pager {
   const std::unique_ptr<Space> space_;
   const std::unique_ptr<Backing> backing_;
   const FailureHandler on_failure_;
-  std::once_flag handler_called_;
 
   std::mutex mutex_;
   std::condition_variable settled_;  ///< Pages have ceased to be busy, or room may be had.
@@ -92,7 +94,9 @@ class Pager {
   int running_errands_ = 0;
   bool is_tidying_ = false;
   bool is_closing_ = false;
-  Status health_;
+  bool has_called_handler_ = false;
+  std::uint32_t handler_thread_ = 0;  ///< While it runs.
+  Status health_;                     ///< A failure never changes.
   perdure_far_statistics counts_ = PERDURE_FAR_STATISTICS_INIT;
 
   Crew crew_;

@@ -21,7 +21,7 @@ Status while_unlocked(std::unique_lock<std::mutex>& lock, const Body& body) {
 /// `range` fits a crate. Those of its pages that aren't away are left as they are.
 Status Pager::fetch(Range range, Purpose purpose, Lock& lock) {
   PERDURE_TRY(health_);
-  const std::vector<PageNumber> pages = cache_.claim_absent(range);
+  std::vector<PageNumber> pages = cache_.claim_absent(range);
   if (pages.empty()) return {};
   Status outcome = fetch_claimed(pages, purpose, lock);
   if (!outcome.ok()) {
@@ -35,13 +35,16 @@ Status Pager::fetch(Range range, Purpose purpose, Lock& lock) {
   return outcome.ok() ? outcome : health_;
 }
 
-Status Pager::fetch_claimed(const std::vector<PageNumber>& pages, Purpose purpose, Lock& lock) {
-  const auto count = static_cast<std::uint32_t>(pages.size());
-  const bool is_copied = purpose != Purpose::scan && geometry_.bytes_in(count) <= largest_copied;
+/// It may shorten `pages`, but keeps the first.
+Status Pager::fetch_claimed(std::vector<PageNumber>& pages, Purpose purpose, Lock& lock) {
+  const bool is_copied =
+      purpose != Purpose::scan && geometry_.bytes_in(pages.size()) <= largest_copied;
   std::uint32_t crate = none;
   const auto take = [&] {
-    if (is_copied) return cache_.take_room(count);
-    crate = cache_.take_crate(count).value_or(none);
+    if (is_copied) return cache_.take_room(1);
+    // At each try, since more may have been pinned during the wait.
+    cache_.trim_claim(pages);
+    crate = cache_.take_crate(static_cast<std::uint32_t>(pages.size())).value_or(none);
     return crate != none;
   };
   if (!take()) PERDURE_TRY(make_room(take, lock));

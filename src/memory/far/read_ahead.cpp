@@ -29,16 +29,17 @@ ReadAhead::Scan& ReadAhead::least_promising() {
   });
 }
 
-/// All scans together get an eighth of the cache.
-std::uint32_t ReadAhead::widest_window() const {
+/// All scans together get an eighth of what isn't pinned of the cache.
+std::uint32_t ReadAhead::widest_window(std::uint32_t pinned) const {
   const auto going = std::count_if(scans_.begin(), scans_.end(), [&](const Scan& scan) {
     return scan.window > 0 && scan.seen_at + scan_lifetime > faults_;
   });
-  const std::uint32_t share = geometry_.cache_pages / 8 / static_cast<std::uint32_t>(going);
+  const std::uint32_t room = geometry_.cache_pages - std::min(pinned, geometry_.cache_pages);
+  const std::uint32_t share = room / 8 / static_cast<std::uint32_t>(going);
   return std::max(std::min(geometry_.ahead_pages, share), 1U);
 }
 
-Reading ReadAhead::on_fault(PageNumber page, Pattern pattern) {
+Reading ReadAhead::on_fault(PageNumber page, Pattern pattern, std::uint32_t pinned) {
   Reading reading{.now = {page, page + 1}};
   if (pattern == Pattern::random) return reading;
   Scan* scan = scan_at(page);
@@ -53,7 +54,7 @@ Reading ReadAhead::on_fault(PageNumber page, Pattern pattern) {
   scan->window =
       pattern == Pattern::sequential ? geometry_.ahead_pages : scan->window * window_growth;
   scan->window = std::max(scan->window, 1U);
-  scan->window = std::min(scan->window, widest_window());
+  scan->window = std::min(scan->window, widest_window(pinned));
 
   const std::uint32_t crate = geometry_.crate_pages;
   const PageNumber crate_end = page - page % crate + crate;

@@ -20,8 +20,8 @@ class ReadAhead {
  public:
   explicit ReadAhead(const Geometry& geometry) : geometry_(geometry) {}
 
-  /// For each fault on a page that is away, or has been read ahead.
-  Reading on_fault(PageNumber page, Pattern pattern);
+  /// For each fault on a page that is away, or has been read ahead. `pinned` is a number of pages.
+  Reading on_fault(PageNumber page, Pattern pattern, std::uint32_t pinned = 0);
 
  private:
   struct Scan {
@@ -33,7 +33,7 @@ class ReadAhead {
 
   Scan* scan_at(PageNumber page);
   Scan& least_promising();
-  std::uint32_t widest_window() const;
+  std::uint32_t widest_window(std::uint32_t pinned) const;
 
   const Geometry geometry_;
   std::array<Scan, 32> scans_{};

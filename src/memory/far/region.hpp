@@ -22,10 +22,10 @@ class Region {
  public:
   static Result<std::unique_ptr<Region>> open(const std::string& name, std::uint64_t size,
                                               const Options& options);
-  /// In the child of a fork it must be left undestroyed, as its threads aren't there.
   ~Region();
 
-  bool is_inherited() const { return process_ != ::getpid(); }
+  /// Not so where its threads can't be joined: in the child of a fork, and in its failure handler.
+  bool may_be_destroyed() const { return !is_inherited() && !(pager_ && pager_->is_in_handler()); }
   const std::string& name() const { return name_; }
   std::byte* data() const { return pager_ ? pager_->data() : plain_->data(); }
   std::uint64_t size() const { return geometry_.size; }
@@ -38,6 +38,7 @@ class Region {
 
  private:
   Region(std::string name, const Geometry& geometry);
+  bool is_inherited() const { return process_ != ::getpid(); }
   Status provide(const Options& options);
   Status check_process() const;
   Status on_pages(std::string_view action, std::uint64_t offset, std::uint64_t size,

@@ -146,8 +146,9 @@ void Space::take_faults(std::vector<Fault>& faults) const {
   }
 }
 
-void Space::wake(PageNumber page) const {
-  uffdio_range range{number_of(address_of(page)), geometry_.page_size};
+void Space::wake(Range pages) const {
+  uffdio_range range{number_of(address_of(pages.first)),
+                     geometry_.bytes_in(pages.end - pages.first)};
   ::ioctl(faults_.get(), UFFDIO_WAKE, &range);
 }
 
@@ -227,13 +228,14 @@ Status Space::fill_hole(std::uint64_t offset) const {
 
 void Space::forbid(Range pages) const {
   // This is past the end of a file. UFFDIO_POISON would be logged as a failure of the hardware.
-  uffdio_range range{number_of(address_of(pages.first)),
-                     geometry_.bytes_in(pages.end - pages.first)};
-  if (::syscall(SYS_mmap, range.start, range.len, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                empty_file_.get(), 0) == -1) {
+  std::byte* const start = address_of(pages.first);
+  const std::uint64_t size = geometry_.bytes_in(pages.end - pages.first);
+  if (::syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                empty_file_.get(), 0L) == -1) {
     ::kill(::getpid(), SIGBUS);
   }
-  ::ioctl(faults_.get(), UFFDIO_WAKE, &range);
+  ::madvise(start, size, MADV_DONTFORK);
+  wake(pages);
 }
 
 }  // namespace perdure::far

@@ -39,7 +39,7 @@ class Space {
 
   /// Appends all that have come. It doesn't wait.
   void take_faults(std::vector<Fault>& faults) const;
-  void wake(PageNumber page) const;
+  void wake(Range pages) const;
 
   /// Both map pages that are missing. `move_in` leaves their slots empty.
   Status copy_in(PageNumber first, ByteView bytes) const;

@@ -4,9 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "memory/far/ghosts.hpp"
-#include "memory/far/grace.hpp"
-#include "memory/far/read_ahead.hpp"
+#include "memory/far/cache.hpp"
 
 namespace perdure::far {
 namespace {
@@ -52,6 +50,18 @@ TEST(FarShares, AMistakeInAnyEntryIsRefused) {
   for (const char* shares : {"2", "25%", "a=1,b=", "a=1,", "=1", "a=1;b=1", "a=nan", "b=-1"}) {
     EXPECT_TRUE(share_for("a", shares).is(ErrorKind::invalid_argument)) << shares;
   }
+}
+
+TEST(FarCache, AClaimIsCutToWhatFitsBesideThePinnedPages) {
+  const Geometry geometry = planned(16 * mib);
+  Cache cache(geometry, *Mapping::ordinary(geometry.pages * sizeof(Page)));
+  std::vector<PageNumber> claim = cache.claim_absent({1004, 1036});
+  cache.trim_claim(claim);
+  EXPECT_EQ(claim.size(), 32U);
+  ASSERT_TRUE(cache.pin({0, 1008}, false).ok());
+  cache.trim_claim(claim);
+  EXPECT_EQ(claim.back(), 1015U);
+  EXPECT_EQ(cache.page(1016).place, Place::away);
 }
 
 TEST(FarGhosts, ADistanceIsCloseToTheNumberThatLeftLaterAndAreStillAway) {
@@ -116,6 +126,14 @@ TEST(FarReadAhead, NothingIsReadAheadOfRecordsOfTwoPages) {
       EXPECT_TRUE(reading.later.empty());
     }
   }
+}
+
+TEST(FarReadAhead, ItKeepsToTheRoomThatPinsLeave) {
+  const Geometry geometry = planned(gib);
+  const Reading reading =
+      ReadAhead(geometry).on_fault(0, Pattern::sequential, geometry.cache_pages - 64);
+  EXPECT_EQ(reading.now, (Range{0, 8}));
+  EXPECT_TRUE(reading.later.empty());
 }
 
 TEST(FarReadAhead, AdviceAndTheOptionOverrideWhatIsNoticed) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <csetjmp>
 #include <csignal>
@@ -262,6 +263,16 @@ TEST_P(FarRegion, PinsNestAndLeaveRoom) {
   EXPECT_EQ(counts().pinned_bytes, page_);
 }
 
+TEST_P(FarRegion, AScanGoesOnInTheLeastRoomThatPinsLeave) {
+  open_filled(1400, 1024);
+  advise_all(PERDURE_FAR_SEQUENTIAL);
+  ASSERT_TRUE(region_->advise(1024 * page_, 376 * page_, PERDURE_FAR_PREFETCH).ok());
+  ASSERT_TRUE(region_->pin(0, 1008 * page_).ok());
+  advise_all(PERDURE_FAR_PAGE_OUT);
+  expect_numbers(1024, pages_);
+  EXPECT_LE(counts().resident_bytes, 1024 * page_);
+}
+
 TEST_P(FarRegion, PrefetchingFetchesInTheBackground) {
   open_filled(256, 128);
   ASSERT_TRUE(region_->advise(100 * page_, 40 * page_, PERDURE_FAR_PREFETCH).ok());
@@ -324,6 +335,34 @@ TEST_P(FarRegion, ALostPoolGivesErrorsOneCallbackAndSignals) {
   EXPECT_EQ(calls, 1);
   EXPECT_EQ(counts().pinned_bytes, 0U);
   expect_numbers(1, 2);
+}
+
+TEST_P(FarRegion, TheCallbackGetsASignalFromALostPageAndDoesNotHang) {
+  std::atomic<bool> was_signalled = false;
+  options_.on_failure = [&](const Error& /*error*/) {
+    EXPECT_FALSE(region_->may_be_destroyed());
+    was_signalled = gets_bus_error(word(50));
+  };
+  open_filled(64, 32);
+  pool_.fails_reads = true;
+  EXPECT_TRUE(gets_bus_error(word(40)));
+  EXPECT_TRUE(was_signalled);
+  EXPECT_TRUE(region_->may_be_destroyed());
+}
+
+TEST_P(FarRegion, TheChildOfAForkGetsNoOtherMemoryAtItsAddresses) {
+  open_filled(64, 16);
+  pool_.fails_reads = true;
+  EXPECT_TRUE(gets_bus_error(word(40)));
+  const pid_t child = ::fork();
+  if (child == 0) {
+    const void* const got =
+        ::mmap(region_->data(), page_, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ::syscall(SYS_exit_group, got == region_->data() || region_->may_be_destroyed() ? 1 : 0);
+  }
+  int status = -1;
+  ASSERT_EQ(::waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_P(FarRegion, PagesThatCannotBeWrittenBackStayLocal) {

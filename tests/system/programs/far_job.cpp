@@ -23,6 +23,8 @@ constexpr std::size_t threads = 4;
 constexpr std::size_t stride = 256;
 constexpr std::size_t places = words / stride;
 
+std::atomic<bool> exits_on_failure = false;
+
 /// Each thread has a word of its own in each place. Half of them scan, and the others jump about.
 std::string step(Array& data, Word from) {
   std::atomic<std::size_t> wrong = 0;
@@ -106,6 +108,10 @@ class Job {
       data_.advise(perdure::FarAdvice::page_out);
     } else if (command == "pin") {
       data_.pin(0, words / 16);
+    } else if (command == "exit_on_failure") {
+      static const Array closed_at_exit = std::move(data_);
+      exits_on_failure = true;
+      return std::to_string(closed_at_exit[0]);
     } else if (command == "exit") {
       std::exit(0);
     }
@@ -117,6 +123,7 @@ class Job {
     perdure::FarOptions options;
     options.on_failure = [](const perdure::Error& error) {
       std::cout << "callback: " << error.what() << std::endl;
+      if (exits_on_failure) std::exit(3);
     };
     return options;
   }
