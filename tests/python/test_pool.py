@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import perdure
@@ -168,7 +169,7 @@ def test_bad_arguments_a_wrong_secret_and_a_full_pool_raise_their_own_errors(
         lambda: pool.get("key", raw=True),
         lambda: pool.get("key", raw=object),
         lambda: subscriber.read(versions=-1),
-        lambda: subscriber.read(seconds=math.nan),
+        lambda: subscriber.read(age=math.nan),
     ):
         with pytest.raises(perdure.InvalidArgument):
             call()
@@ -197,16 +198,35 @@ def test_a_reader_keeps_its_snapshot_within_either_bound(pool):
         writer.publish([2, 2])
         writer.publish([3, 3, 3])
         assert reader.read(versions=2) is first
-        assert reader.read(seconds=math.inf) is first
+        assert reader.read(age=math.inf) is first
         assert reader.read(versions=1).version == 3
         writer.publish([4])
-        assert reader.read(seconds=math.inf, at_least=4).array.tolist() == [4]
+        assert reader.read(age=math.inf, at_least=4).array.tolist() == [4]
         with pytest.raises(perdure.Timeout):
             reader.read(at_least=5, wait=0)
     assert (first.version, first.array.tolist()) == (1, [1.0])
     assert not first.array.flags.writeable
     with pytest.raises(perdure.WrongState, match="closed"):
         reader.read()
+
+
+def test_a_read_that_was_interrupted_leaves_no_old_snapshot_to_pass_for_the_latest(pool):
+    with perdure.Publisher(pool, "key") as writer, perdure.Subscriber(pool, "key") as reader:
+        writer.publish([1])
+        reader.read()
+        writer.publish([2])
+        native = reader._open
+
+        def interrupted(*arguments):
+            """Python raises a signal's exception as soon as the native call has returned."""
+            native.read(*arguments)
+            raise KeyboardInterrupt
+
+        reader._open = SimpleNamespace(read=interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            reader.read()
+        reader._open = native
+        assert reader.read().array.tolist() == [2]
 
 
 def test_there_is_one_writer_and_the_next_goes_on_from_it(pool):

@@ -122,8 +122,8 @@ std::uint64_t publish_bytes(const PublisherHandle& publisher, const FlatBytes& b
 
 /// The bytes are copied, since an array may outlive the subscriber's next read.
 nb::tuple read_version(SubscriberHandle& subscriber, bool has_last, std::uint64_t versions,
-                       double seconds, std::uint64_t at_least, double wait) {
-  const perdure_staleness bound{sizeof bound, versions, seconds, at_least, wait};
+                       double age, std::uint64_t at_least, double wait) {
+  const perdure_staleness bound{sizeof bound, versions, age, at_least, wait};
   std::uint64_t version = 0;
   std::size_t size = 0;
   std::shared_ptr<std::byte> copy;

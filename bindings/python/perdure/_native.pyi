@@ -149,6 +149,6 @@ class Subscriber:
     @staticmethod
     def open(pool: Pool, key: str, /) -> Subscriber: ...
     def read(
-        self, has_last: bool, versions: int, seconds: float, at_least: int, wait: float, /
+        self, has_last: bool, versions: int, age: float, at_least: int, wait: float, /
     ) -> tuple[int, npt.NDArray[np.uint8] | None]:
         """A version, and its bytes unless they are those of the last read and the caller has them."""

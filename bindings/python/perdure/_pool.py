@@ -154,31 +154,33 @@ class Subscriber:
         self.close()
 
     def read(
-        self, *, versions: int = 0, seconds: float = 0, at_least: int = 0, wait: float | None = None
+        self, *, versions: int = 0, age: float = 0, at_least: int = 0, wait: float | None = None
     ) -> Snapshot:
         """One whole version, checked, and never an earlier one than before.
 
         The last one is given again if it is at most `versions` behind the latest, or was still the
-        latest `seconds` ago. Whatever those are, it waits for the version `at_least` or a later
+        latest `age` seconds ago. Whatever those are, it waits for the version `at_least` or a later
         one, and raises `Timeout` after `wait` seconds, or else the URL's `timeout`. Without
         `at_least`, it raises `NotFound` if nothing has been published.
         """
         bounds = (
             _count(versions, "versions"),
-            _seconds(seconds, "seconds"),
+            _seconds(age, "age"),
             _count(at_least, "at_least"),
             # In C, 0 stands for the URL's timeout.
             0 if wait is None else max(_seconds(wait, "wait"), 1e-6),
         )
         with self._guard:
             assert self._open is not None
-            version, flat = self._open.read(self._last is not None, *bounds)
+            # After any exception, such as Ctrl-C raises, the native reader may be ahead of it.
+            last, self._last = self._last, None
+            version, flat = self._open.read(last is not None, *bounds)
             if flat is not None:
-                self._last = None  # Also if this version can't be decoded.
                 flat.flags.writeable = False
-                self._last = Snapshot(version, _npy.decode(self._key, flat, self._raw))
-            assert self._last is not None
-            return self._last
+                last = Snapshot(version, _npy.decode(self._key, flat, self._raw))
+            assert last is not None
+            self._last = last
+            return last
 
     def close(self) -> None:
         """The arrays that it has given stay as they are."""
