@@ -129,7 +129,7 @@ foreach(plugin perdure_cuda_plugin perdure_hdf5_plugin perdure_ranks_plugin perd
 endforeach()
 
 foreach(program perdure_cli perdured veloc_backend perdure_heat perdure_bench
-                perdure_bench_veloc)
+                perdure_bench_veloc perdure_workloads)
   if(TARGET ${program})
     set_run_path(${program} "$ORIGIN/${bin_to_lib}")
     install(TARGETS ${program})

@@ -1,5 +1,6 @@
 """Programs built against an installation, which has been moved since it was made."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -131,6 +132,7 @@ def test_the_installed_programs_work_together(node, prefix):
     assert solver.stderr == ""
     assert "heat" in node.run(prefix / "bin/perdure", "ls", node.store).stdout
     assert "perdured" in node.run(prefix / "bin/veloc-backend", "--help").stdout
+    assert "spikes" in node.run(prefix / "bin/perdure-workloads", "--help").stdout
 
 
 @needs_ucx
@@ -139,6 +141,22 @@ def test_the_installed_ucx_plugin_is_found_and_nothing_else_needs_ucx(node, pref
     assert "ucx (as set" in node.run(*doctor).stdout
     for path in (prefix / "bin/perdure", prefix / "bin/perdured", *prefix.rglob("libperdure.so")):
         assert "libuc" not in node.run("readelf", "--dynamic", path).stdout
+
+
+def test_the_installed_hwloc_plugin_is_found_and_the_library_needs_no_hwloc(node, prefix):
+    if not (BUILD / "lib/perdure/libperdure-hwloc.so").exists():
+        pytest.skip("built without hwloc")
+    report = json.loads(node.run(prefix / "bin/perdure", "doctor", "--json").stdout)
+    assert report["memory_classes"][0]["name"] == "local"
+    (library,) = prefix.rglob("libperdure.so")
+    assert "hwloc" not in node.run("readelf", "--dynamic", library).stdout
+
+
+def test_every_public_header_is_installed(prefix):
+    def headers_in(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*.h*")}
+
+    assert headers_in(SOURCE / "include") <= headers_in(prefix / "include")
 
 
 def test_no_installed_package_file_names_the_build_or_the_sources(prefix):
