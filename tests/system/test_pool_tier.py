@@ -83,6 +83,7 @@ def test_the_verbs_work_on_pools(node, pools):
     assert "don't know that name" in node.perdure("ls", expect=2).stderr
     node.write(1, 2, 3)
     node.strand(4)
+    assert "if its pools have been restarted since, `rm -r" in node.perdure("doctor").stdout
     node.perdure("flush", persistent=url_of(*started))  # Other options, the same store.
     lose_node(node)
     assert "state" in node.perdure("show", "state@2").stdout

@@ -144,9 +144,15 @@ std::string advise(const StagingFolder& folder, const Settings& settings) {
   if (folder.in_use) return "a running job is using it";
   if (is_where_it_was(folder, settings)) {
     const bool is_default = settings.staging_dir == Settings().staging_dir;
-    return fmt::format(
+    std::string advice = fmt::format(
         "`perdure flush {}{}` saves what it holds, and frees it", shell_word(folder.store),
         is_default ? "" : " --set " + shell_word("staging_dir=" + settings.staging_dir));
+    // They then hold another store, or none, and no flush finds this folder.
+    if (is_pool_url(folder.store)) {
+      advice += fmt::format("; if its pools have been restarted since, `rm -r {}`",
+                            shell_word(folder.path));
+    }
+    return advice;
   }
   return fmt::format(
       "its store is no longer at {}: if that has moved, run `perdure flush` on it; if it was "
