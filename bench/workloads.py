@@ -2,7 +2,7 @@
 
     python3 bench/workloads.py [--bin build/release/bin] [--rounds N] [placement] [staleness]
 
-It starts a pool on this host, unless --pool names one. docs/performance.md has the method.
+It starts a pool on this host, unless --pool names one. docs/workloads.md has the method.
 """
 
 import argparse
