@@ -134,7 +134,8 @@ bool has_another_use(std::string_view variable) {
   return variable == "PERDURE_CONFIG" || variable == "PERDURE_JOB_ID" ||
          variable == "PERDURE_JOBS_DIR" || variable == "PERDURE_SUPERVISOR" ||
          variable == "PERDURE_POOL" || variable == "PERDURE_POOL_TOKEN" ||
-         variable.starts_with("PERDURE_TEST_");
+         variable == "PERDURE_FAR_LOCAL" || variable == "PERDURE_FAR_REPORT" ||
+         variable == "PERDURE_XGBOOST" || variable.starts_with("PERDURE_TEST_");
 }
 
 void add_variables(GivenSettings& given, const Environment& variables, std::string_view prefix) {

@@ -83,6 +83,9 @@ TEST_F(SettingSources, AnUnknownKeyWarnsWithTheNearestKnownOne) {
 
 TEST_F(SettingSources, VariablesWithOtherUsesDoNotWarn) {
   environment = {"PERDURE_CONFIG=x", "PERDURE_JOB_ID=1", "PERDURE_TEST_DATA=x", "VELOC_BIN=x", "x"};
+  for (const std::string name : {"POOL", "POOL_TOKEN", "FAR_LOCAL", "FAR_REPORT", "XGBOOST"}) {
+    environment.push_back("PERDURE_" + name + "=x");
+  }
   EXPECT_THAT(load("").warnings, IsEmpty());
 }
 
