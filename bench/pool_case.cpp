@@ -31,8 +31,9 @@ class PoolTrial {
 
   Status start() {
     for (const std::uint64_t size : {size_ + 2 * mib, size_ / 2 + mib, size_ / 2 + mib}) {
+      // Each piece of an object takes one more page, for its checksums.
       PERDURE_ASSIGN(servers_.emplace_back(),
-                     pool::start_server({"127.0.0.1", {secret_}, {}, size}));
+                     pool::start_server({"127.0.0.1", {secret_}, {}, size + size_ / 128}));
     }
     return {};
   }
