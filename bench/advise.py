@@ -3,7 +3,7 @@
     python3 bench/advise.py BIN FOLDER [--quick] [measure] [predict] [place]
 
 BIN has perdure and perdure-workloads. FOLDER keeps every run, so `predict` can be repeated without
-`measure`. All three take about 20 minutes of an idle machine. docs/performance.md has the method.
+`measure`. All three take about 25 minutes of an idle machine. docs/performance.md has the method.
 """
 
 import argparse
@@ -29,6 +29,7 @@ HELD_OUT_LINKS = (
     *("--latency", "10us,35us,75us,150us"),
     *("--bandwidth", "350MB/s,750MB/s,1250MB/s"),
     *("--load", "10%,30%,50%,70%"),
+    *("--repeat", "1"),  # Which saves time, and counts the host's noise against the model.
 )
 PLACEMENT_LINKS = (
     {"latency": "10us", "bandwidth": "1250MB/s", "load": "10%"},

@@ -24,7 +24,7 @@ inline constexpr Parameter advice_load{"--load", Arity::optional,
 inline constexpr Parameter advice_pool{"--pool", Arity::optional,
                                        "A real pool, whose link is measured now", "URL"};
 inline constexpr Parameter advice_repeat{"--repeat", Arity::optional,
-                                         "Take the median of so many runs", "N"};
+                                         "Take the median of exactly so many runs", "N"};
 inline constexpr Parameter advice_timeout{"--timeout", Arity::optional, "Of one run; 1h by default",
                                           "TIME"};
 inline constexpr Parameter advice_confidence{

@@ -63,7 +63,8 @@ Result<PlacementReport> place_as_planned(const advisor::Notebook& notebook, cons
 }
 
 /// One at a time, so that they contend for the link alone, as they would with cores enough.
-Result<Exit> check_placement(const advisor::Notebook& notebook, std::uint32_t repeats,
+Result<Exit> check_placement(const advisor::Notebook& notebook,
+                             std::optional<std::uint32_t> repeats,
                              const advisor::Patience& patience, PlacementReport& report) {
   ProgressBar progress("Checking");
   Exit exit = Exit::success;
@@ -174,7 +175,7 @@ Result<Exit> place_workloads(const Arguments& arguments) {
   Exit exit = Exit::success;
   if (arguments.has(placing_check)) {
     PERDURE_ASSIGN(exit, with_patience(arguments, [&](const advisor::Patience& patience) {
-                     return check_placement(notebook, repeats.value_or(3), patience, report);
+                     return check_placement(notebook, repeats, patience, report);
                    }));
   }
   arguments.has(json_flag) ? print_json(placement_json(report)) : print_placement(report);

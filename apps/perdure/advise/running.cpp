@@ -50,8 +50,8 @@ Result<Exit> make_timed_runs(const Arguments& arguments, const advisor::Notebook
     ProgressBar progress("Running");
     for (const advisor::Question& one : wanted) {
       progress.show(share_of(runs.size(), wanted.size()));
-      PERDURE_ASSIGN(const auto run, experiment.run(one.shares, one.link, repeats.value_or(1),
-                                                    arguments.text(advice_pool)));
+      PERDURE_ASSIGN(const auto run,
+                     experiment.run(one.shares, one.link, repeats, arguments.text(advice_pool)));
       PERDURE_TRY(notebook.add(run));
       runs.push_back(run);
     }

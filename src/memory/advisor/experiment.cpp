@@ -33,6 +33,13 @@ Status add_points(Workload& workload, const std::vector<Region>& reported) {
 
 }  // namespace
 
+bool needs_another_run(const Row& seconds, double local_seconds) {
+  constexpr std::size_t most_runs = 5;
+  // One run alone may have met a busy host.
+  const double clearly_slow = seconds.size() == 1 ? 2 : 1.35;
+  return seconds.size() < most_runs && std::ranges::min(seconds) < clearly_slow * local_seconds;
+}
+
 Status Experiment::profile() {
   Workload workload = *workload_;
   PERDURE_ASSIGN(const Timing first, time_local());
@@ -67,26 +74,30 @@ Status Experiment::add_curve_points(Workload& workload) {
   return {};
 }
 
-Result<Run> Experiment::run(const Shares& shares, const Link& link, std::uint32_t repeats,
-                            const std::string& pool) {
+Result<Run> Experiment::run(const Shares& shares, const Link& link,
+                            std::optional<std::uint32_t> repeats, const std::string& pool) {
   const std::string text = format_shares(*workload_, shares);
   if (pool.empty() && !testbed_) {
     PERDURE_ASSIGN(testbed_, Testbed::start(workload_->size()));
   }
+  while (local_seconds_.size() + 1 < first_local_runs) PERDURE_TRY(time_local());
   Row seconds;
-  while (seconds.size() < repeats) {
-    if (local_seconds_.size() < first_local_runs || far_runs_ % 2 == 0) PERDURE_TRY(time_local());
+  do {
+    // The load takes this host's cores too, which is no cost of far memory.
+    PERDURE_TRY(pool.empty() ? testbed_->with_link(link, [&] { return time_local(); })
+                             : time_local());
     PERDURE_ASSIGN(const Timing timing, pool.empty()
                                             ? time_far(text, link, patience_)
                                             : time_command(*workload_, text, {pool}, patience_));
     seconds.push_back(timing.seconds);
-    ++far_runs_;
-  }
-  while (local_seconds_.size() < first_local_runs) PERDURE_TRY(time_local());
+  } while (repeats ? seconds.size() < *repeats : needs_another_run(seconds, recent_local_time()));
+  return Run{workload_, shares, link, median(seconds), recent_local_time()};
+}
+
+double Experiment::recent_local_time() const {
   const auto recent =
       static_cast<std::ptrdiff_t>(std::min(recent_local_runs, local_seconds_.size()));
-  return Run{workload_, shares, link, median(seconds),
-             median({local_seconds_.end() - recent, local_seconds_.end()})};
+  return median({local_seconds_.end() - recent, local_seconds_.end()});
 }
 
 Result<Timing> Experiment::time_local() {

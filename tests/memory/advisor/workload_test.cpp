@@ -1,4 +1,5 @@
 #include "made_up.hpp"
+#include "memory/advisor/experiment.hpp"
 #include "memory/advisor/exploration.hpp"
 #include "memory/advisor/features.hpp"
 #include "memory/advisor/sensitivity.hpp"
@@ -90,6 +91,14 @@ TEST(Exploration, StaysWithinTheProfileAndAvoidsHopelessRuns) {
   }
   EXPECT_LE(hopeless, 3);
   EXPECT_EQ(draw_runs(workload, {}, 30, 1).back().shares, runs.back().shares);
+}
+
+TEST(Timing, IsRepeatedWhileTheSlowdownMayBeNearALimit) {
+  EXPECT_TRUE(needs_another_run({1.8}, 1));
+  EXPECT_TRUE(needs_another_run({1.8, 1.1, 1.9, 1.2}, 1));
+  EXPECT_FALSE(needs_another_run({1.8, 1.1, 1.9, 1.2, 1.1}, 1));
+  EXPECT_FALSE(needs_another_run({1.8, 1.5}, 1));
+  EXPECT_FALSE(needs_another_run({2.5}, 1));
 }
 
 }  // namespace
