@@ -20,6 +20,10 @@ Row tree_inputs(const Situation& situation, const Row& cost_weights) {
   return row;
 }
 
+/// The part of the estimated time that is paging. The trees' correction counts for that part alone,
+/// or they would learn the host's noise from runs in which nothing happens.
+double paging_part(double estimate) { return 1 - 1 / estimate; }
+
 /// Dividing by the slowdown fits relative errors, so that slow runs don't drown out the mild ones.
 Row fit_cost_weights(const std::vector<Run>& runs) {
   std::vector<Row> rows;
@@ -38,14 +42,18 @@ Result<Fit> fit_runs(const std::vector<Run>& runs) {
   std::vector<Row> inputs;
   Row logarithms;
   Row corrections;
+  Row weights;
   for (const Run& run : runs) {
     const Situation situation = situation_in(run);
     features.push_back(features_of(situation));
     inputs.push_back(tree_inputs(situation, cost_weights));
     logarithms.push_back(std::log(run.slowdown()));
-    corrections.push_back(std::log(run.slowdown() / estimate_slowdown(situation, cost_weights)));
+    const double estimate = estimate_slowdown(situation, cost_weights);
+    const double part = std::max(1e-3, paging_part(estimate));
+    corrections.push_back(std::log(run.slowdown() / estimate) / part);
+    weights.push_back(part * part);
   }
-  PERDURE_ASSIGN(Trees trees, Trees::fit(inputs, corrections));
+  PERDURE_ASSIGN(Trees trees, Trees::fit(inputs, corrections, weights));
   return Fit{cost_weights, fit_linear(features, logarithms), std::move(trees)};
 }
 
@@ -55,7 +63,7 @@ Result<Row> predict_slowdowns(const Fit& fit, const std::vector<Situation>& situ
   PERDURE_ASSIGN(Row slowdowns, fit.trees.predict(inputs));
   for (std::size_t index = 0; index < situations.size(); ++index) {
     const double estimate = estimate_slowdown(situations[index], fit.cost_weights);
-    slowdowns[index] = std::max(1.0, estimate * std::exp(slowdowns[index]));
+    slowdowns[index] = std::max(1.0, estimate * std::exp(paging_part(estimate) * slowdowns[index]));
   }
   return slowdowns;
 }

@@ -17,8 +17,8 @@ constexpr std::array<std::array<const char*, 2>, 8> boosting_options{{{"nthread"
                                                                       {"base_score", "0"},
                                                                       {"eta", "0.04"},
                                                                       {"max_depth", "4"},
-                                                                      {"min_child_weight", "5"},
-                                                                      {"lambda", "5"}}};
+                                                                      {"min_child_weight", "2"},
+                                                                      {"lambda", "2"}}};
 
 /// The part of xgboost/c_api.h that is used, as it has been since 1.6. Handles are `void*`.
 struct Xgboost {
@@ -108,11 +108,13 @@ Result<std::shared_ptr<void>> new_booster(const Xgboost& api, void* matrix) {
 
 }  // namespace
 
-Result<Trees> Trees::fit(const std::vector<Row>& rows, const Row& targets) {
+Result<Trees> Trees::fit(const std::vector<Row>& rows, const Row& targets, const Row& weights) {
   PERDURE_ASSIGN(const Xgboost api, xgboost());
   PERDURE_ASSIGN(const auto matrix, matrix_of(api, rows));
-  const std::vector<float> labels(targets.begin(), targets.end());
-  PERDURE_TRY(api.check(api.set_column(matrix.get(), "label", labels.data(), labels.size())));
+  for (const auto& [name, values] : {std::pair("label", &targets), {"weight", &weights}}) {
+    const std::vector<float> column(values->begin(), values->end());
+    PERDURE_TRY(api.check(api.set_column(matrix.get(), name, column.data(), column.size())));
+  }
   PERDURE_ASSIGN(const auto booster, new_booster(api, matrix.get()));
   for (int round = 0; round < boosting_rounds; ++round) {
     PERDURE_TRY(api.check(api.boost(booster.get(), round, matrix.get())));

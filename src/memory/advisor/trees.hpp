@@ -14,7 +14,7 @@ namespace perdure::advisor {
 class Trees {
  public:
   /// The same rows give the same trees.
-  static Result<Trees> fit(const std::vector<Row>& rows, const Row& targets);
+  static Result<Trees> fit(const std::vector<Row>& rows, const Row& targets, const Row& weights);
   /// From what `save` gave, which must be undamaged.
   static Result<Trees> load(const std::string& saved);
 
