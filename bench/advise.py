@@ -3,7 +3,7 @@
     python3 bench/advise.py BIN FOLDER [--quick] [measure] [predict] [place]
 
 BIN has perdure and perdure-workloads. FOLDER keeps every run, so `predict` can be repeated without
-`measure`. All three take about 25 minutes of an idle machine. docs/performance.md has the method.
+`measure`. All three take about 30 minutes of an idle machine. docs/performance.md has the method.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from typing import Any
 
 LIMIT = 1.15
 RATE = 0.95  # Of the workloads that must keep the limit.
+CONFIDENCES = ("95%", "90%", "80%")  # For each workload that is moved. Most stay local.
 PREDICTORS = ("xgboost", "costs", "linear")
 
 # Training has explore's default links. None of these latencies, bandwidths or loads is among them.
@@ -170,8 +171,7 @@ class Case:
     """One workload on one link."""
 
     size: int
-    freed: int  # By the advisor.
-    slowdown: float  # As the advisor placed it.
+    advised: dict[str, tuple[int, float]]  # The bytes freed and the slowdown, by the confidence.
     blind: dict[float, tuple[int, float]]  # The same two, with all regions at one share.
 
 
@@ -188,11 +188,13 @@ def blind_outcome(cases: list[Case], share: float) -> tuple[float, float]:
 
 def print_placements(cases: list[Case]) -> None:
     """Each baseline gets the share and the frequency that turn out best for it."""
-    moved = [case.slowdown for case in cases if case.freed]
-    print(f"\nPlacement: {len(cases)} cases, of which the advisor moved {len(moved)}")
-    print("  their slowdowns:", *(f"{slowdown:.2f}" for slowdown in sorted(moved)))
-    over = sum(slowdown > LIMIT for slowdown in moved)
-    print_policy("advisor", cases, sum(case.freed for case in cases), over)
+    print(f"\nPlacement: {len(cases)} cases")
+    for confidence in CONFIDENCES:
+        moved = [case.advised[confidence] for case in cases if case.advised[confidence][0]]
+        worst = max((slowdown for _, slowdown in moved), default=1)
+        title = f"advisor at {confidence}: {len(moved)} moved, at worst {worst:.2f}x"
+        over = sum(slowdown > LIMIT for _, slowdown in moved)
+        print_policy(title, cases, sum(freed for freed, _ in moved), over)
     allowed = (1 - RATE) * len(cases)
     randomly, in_turn = [(0.0, 0.0, "random: none")], [(0.0, 0.0, "round-robin: none")]
     for share in sorted({share for case in cases for share in case.blind} | {0.1}):
@@ -262,24 +264,25 @@ class Bench:
                 for names in self.scale.held_out_sets():
                     self.place_set(known, names, link)
         records = [json.loads(line) for line in self.cases.read_text().splitlines()]
-        print_placements(
-            [
-                Case(one["bytes"], one["freed_bytes"], one["measured"] or 1, dict(one["blind"]))
-                for one in records
-            ]
-        )
+        print_placements([Case(one["bytes"], one["advised"], dict(one["blind"])) for one in records])
 
     def place_set(self, known: Path, names: list[str], link: dict[str, str]) -> None:
-        """In a copy, since the advisor would learn from the runs that check it."""
-        folder = shutil.copytree(known, self.scratch / "copy")
         lines = ["[link]", *(f"{key} = {value}" for key, value in link.items())]
         lines += ["[workloads]", *(f"{name} = {LIMIT}x" for name in names)]
-        (folder / "plan.ini").write_text("\n".join(lines))
-        for placed in self.advise("place", folder, folder / "plan.ini", "--check")["workloads"]:
-            placed["blind"] = self.run_blindly(folder, placed["workload"], link)
-            with self.cases.open("a") as cases:
-                print(json.dumps(placed), file=cases)
-        shutil.rmtree(folder)
+        plan = self.scratch / "plan.ini"
+        plan.write_text("\n".join(lines))
+        cases: dict[str, dict[str, Any]] = {name: {"advised": {}} for name in names}
+        for confidence in CONFIDENCES:
+            # In a copy, since the advisor would learn from the runs that check it.
+            folder = shutil.copytree(known, self.scratch / "copy", dirs_exist_ok=True)
+            placed = self.advise("place", folder, plan, "--check", "--confidence", confidence)
+            for one in placed["workloads"]:
+                case = cases[one["workload"]]
+                case["bytes"] = one["bytes"]
+                case["advised"][confidence] = (one["freed_bytes"], one["measured"] or 1)
+        with self.cases.open("a") as file:
+            for name, case in cases.items():
+                print(json.dumps(case | {"blind": self.run_blindly(folder, name, link)}), file=file)
 
     def run_blindly(self, folder: Path, name: str, link: dict[str, str]) -> list[Any]:
         """Without its neighbours' traffic, which favours the baselines."""
