@@ -12,7 +12,7 @@
   )
   test_packages=(
     ccache gfortran iproute2 make openssl rsync util-linux
-    liblammps-dev libmpich-dev mpich munge slurm-client slurmctld slurmd
+    liblammps-dev libmpich-dev libpmem2 mpich munge slurm-client slurmctld slurmd
     chromium python3-h5py python3-numpy
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev
     python3-pytest python3-pytest-xdist

@@ -11,8 +11,10 @@ endif()
 perdure_part(kernels PRIVATE PkgConfig::HWY PkgConfig::ISAL PkgConfig::XXHASH)
 # Highway has each file include itself, once for each instruction set.
 set_target_properties(perdure_kernels PROPERTIES UNITY_BUILD OFF)
-# A fused multiply-add would make a verdict at the tolerance itself depend on the processor.
-set_source_files_properties(kernels/floats.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# A fused multiply-add would make a table's rows, and a verdict at the tolerance itself, depend on
+# the processor.
+set_source_files_properties(kernels/floats.cpp kernels/rows.cpp PROPERTIES
+                            COMPILE_OPTIONS -ffp-contract=off)
 
 perdure_part(net PUBLIC perdure_base PRIVATE perdure_kernels ${CMAKE_DL_LIBS})
 if(UCX_FOUND)
@@ -70,4 +72,9 @@ perdure_part(memory/far PUBLIC perdure_remote)
 target_include_directories(perdure_far PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 perdure_part(training/models PUBLIC perdure_client)
+perdure_part(training/rows PUBLIC perdure_store)
+perdure_part(training/redo PUBLIC perdure_rows)
+perdure_part(training/undo PUBLIC perdure_rows PRIVATE ${CMAKE_DL_LIBS})
+perdure_part(training/tables PUBLIC perdure_client perdure_redo perdure_remote perdure_undo)
+perdure_part(training/neardata PUBLIC perdure_pool perdure_tables)
 perdure_part(cluster/jobs PUBLIC perdure_stopping)

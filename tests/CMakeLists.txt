@@ -41,7 +41,7 @@ endfunction()
 add_custom_target(unit_tests)
 # ThreadSanitizer has most to say about these.
 add_custom_target(threaded_tests)
-set(threaded_suites client compare engine far models native net pool redundancy stopping tiers)
+set(threaded_suites client compare engine far models native net pool redundancy stopping tables tiers)
 # Whole, these would still run when all others have ended.
 set(halved_suites client)
 
@@ -92,6 +92,7 @@ perdure_unit_test(memory/advisor perdure_advisor)
 perdure_unit_test(memory/pool perdure_pool perdure_test_support)
 perdure_unit_test(memory/far perdure_far)
 perdure_unit_test(training/models perdure_models perdure_test_support)
+perdure_unit_test(training/tables perdure_neardata perdure_test_support)
 perdure_unit_test(cluster/jobs perdure_jobs perdure_test_support)
 add_subdirectory(memory/classes)
 add_subdirectory(storage/modules)

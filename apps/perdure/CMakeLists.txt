@@ -4,7 +4,7 @@ set_target_properties(perdure_cli PROPERTIES OUTPUT_NAME perdure)
 target_include_directories(perdure_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(perdure_cli PRIVATE perdure_compare perdure_group_adapter perdure_interchange
                       perdure_files perdure_jobs perdure_models CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_link_libraries(perdure_cli PRIVATE perdure_advisor perdure_pool)
+target_link_libraries(perdure_cli PRIVATE perdure_advisor perdure_neardata)
 target_compile_options(perdure_cli PRIVATE -ffunction-sections -fdata-sections)
 target_link_options(perdure_cli PRIVATE LINKER:--gc-sections)
 

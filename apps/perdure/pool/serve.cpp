@@ -11,6 +11,7 @@
 #include "memory/pool/server.hpp"
 #include "pool/pool_report.hpp"
 #include "storage/remote/url.hpp"
+#include "training/neardata/table_service.hpp"
 
 namespace perdure::cli {
 namespace {
@@ -71,6 +72,7 @@ Result<pool::ServerOptions> server_options(const Arguments& arguments) {
   PERDURE_ASSIGN(options.network.transport,
                  serve_value(arguments, serve_transport, parse_served_transport));
   PERDURE_ASSIGN(options.network.secret, remote::secret_of());
+  options.make_service = tables::make_table_service;
   return options;
 }
 

@@ -165,10 +165,16 @@ Result<Exit> erase_pooled(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto client, client_of(arguments));
   PERDURE_ASSIGN(const remote::ErasedName erased, remote::erase_name(*client, is_dry));
   if (arguments.has(json_flag)) {
-    print_json({{"objects", erased.objects}, {"bytes", erased.bytes}, {"dry_run", is_dry}});
+    print_json({{"objects", erased.objects},
+                {"bytes", erased.bytes},
+                {"table_bytes", erased.table_bytes},
+                {"dry_run", is_dry}});
   } else {
-    fmt::print("{} {}, with {} ({})\n", is_dry ? "would remove" : "removed", client->url().locate(),
-               counted(erased.objects, "object"), format_size(erased.bytes));
+    fmt::print("{} {}, with {} ({}){}\n", is_dry ? "would remove" : "removed",
+               client->url().locate(), counted(erased.objects, "object"), format_size(erased.bytes),
+               erased.table_bytes > 0
+                   ? fmt::format(" and tables ({})", format_size(erased.table_bytes))
+                   : "");
   }
   return Exit::success;
 }

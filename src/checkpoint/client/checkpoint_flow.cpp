@@ -28,6 +28,7 @@ Status given_up() { return Error{ErrorKind::timeout, "it was given up"}; }
 /// In the application's thread, since this is the moment that the copies come after.
 Status find_queues(device::Scan& scan, std::span<RegionData> regions, device::Stream usual) {
   for (RegionData& region : regions) {
+    if (region.queue) continue;
     PERDURE_ASSIGN(region.queue,
                    scan.queue_for(region.view(), region.stream ? region.stream : usual));
   }

@@ -24,7 +24,8 @@ struct RegionData {
   std::shared_ptr<const void> owner;       ///< Optional: kept until the bytes have been copied.
   std::shared_ptr<const Stamps> stamps;    ///< Optional: from Marks, to copy only what has changed.
   device::Stream stream;  ///< If the bytes are on a device, their copy comes after this one's work.
-  std::shared_ptr<device::Queue> queue;  ///< The session sets it, for bytes on a device.
+  /// For bytes that only it can read. The session sets it for those on a device.
+  std::shared_ptr<device::Queue> queue;
 
   ByteView view() const { return {bytes, info->size_bytes()}; }
 };

@@ -7,7 +7,7 @@ Status begin_arrival(Asked& asked) {
   const std::optional<std::uint64_t> quota = asked.in.optional_number();
   PERDURE_TRY(remote::check_decoded(asked.in));
   Tenant& tenant = asked.tenant;
-  if (!tenant.shelf.all().empty() || tenant.leases.size() > 1) {
+  if (!tenant.shelf.all().empty() || tenant.work_bytes() > 0 || tenant.leases.size() > 1) {
     return Error{ErrorKind::exists,
                  "it has that name in use already, perhaps for the same data's parity; drain to "
                  "another pool"};
@@ -56,6 +56,15 @@ Status take_piece(Asked& asked, std::shared_ptr<Segment> segment) {
   return {};
 }
 
+Status take_work(Asked& asked, std::shared_ptr<Segment> segment) {
+  const std::uint64_t worker = asked.in.fixed64();
+  asked.in.require(segment != nullptr);
+  PERDURE_TRY(remote::check_decoded(asked.in));
+  asked.tenant.workplace = std::make_shared<Workplace>(std::move(segment));
+  asked.tenant.worker = worker;
+  return {};
+}
+
 }  // namespace
 
 Status answer_mover(Asked& asked) {
@@ -72,6 +81,7 @@ Status answer_mover(Asked& asked) {
   if (op == remote::Op::move_handle) return take_handle(asked, handle.segment);
   if (op == remote::Op::move_claim) return take_claim(asked);
   if (op == remote::Op::move_piece) return take_piece(asked, handle.segment);
+  if (op == remote::Op::move_work) return take_work(asked, handle.segment);
   asked.lease.handles.clear();
   asked.tenant.place = Tenant::Place::here;
   asked.tenant.account->is_exempt = false;

@@ -37,10 +37,23 @@ class Mover {
         PERDURE_TRY(tell(Op::move_piece, entry.segment.get(), out));
       }
     }
+    if (tenant.workplace) PERDURE_TRY(move_work(*tenant.workplace, tenant.worker));
     return tell(Op::finish_move, nullptr, {});
   }
 
  private:
+  /// A request that is under way ends first, and later ones find that the name is leaving.
+  Status move_work(Workplace& workplace, std::uint64_t worker) {
+    {
+      const auto entered = workplace.enter();
+      workplace.stop();
+    }
+    if (workplace.segment()->size() == 0) return {};
+    Encoder out;
+    out.fixed64(worker);
+    return tell(Op::move_work, workplace.segment().get(), out);
+  }
+
   Status move_lease(std::uint64_t id, const Lease& lease) {
     Encoder terms;
     terms.fixed64(id);
@@ -94,7 +107,8 @@ Status move_tenant(Holdings& holdings, Tenant& tenant, const std::string& target
   lock.lock();
   tenant.place = Tenant::Place::leaving;
   tenant.revoke_grants([](const Grant&) { return true; });
-  const Tenant copy{tenant.account, {}, tenant.shelf, tenant.leases, tenant.claims};
+  const Tenant copy{tenant.account,   {},           tenant.shelf, tenant.leases, tenant.claims,
+                    tenant.workplace, tenant.worker};
   lock.unlock();
   PERDURE_TRY(Mover(holdings, *session).move(copy));
 

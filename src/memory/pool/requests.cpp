@@ -137,7 +137,9 @@ Status answer_erase(Tenant& tenant) {
   if (!tenant.claims.empty()) {
     return make_error(ErrorKind::busy, "a writer still publishes {}", tenant.claims.begin()->first);
   }
+  PERDURE_TRY(tenant.check_worker(0));
   tenant.shelf.clear();
+  tenant.workplace.reset();
   return {};
 }
 
@@ -170,11 +172,18 @@ Status fill_reply(Asked& asked, Reply& reply) {
       return answer_room(asked, reply);
     case Op::erase:
       return answer_erase(asked.tenant);
+    case Op::leave_work:
+      if (asked.tenant.worker == asked.lease_id) asked.tenant.worker = 0;
+      return {};
+    case Op::measure_work:
+      reply.header.size = asked.tenant.work_bytes();
+      return {};
     case Op::begin_move:
     case Op::move_lease:
     case Op::move_handle:
     case Op::move_claim:
     case Op::move_piece:
+    case Op::move_work:
     case Op::finish_move:
       return answer_mover(asked);
     default:

@@ -21,7 +21,7 @@ struct Asked {
   Decoder in;
 };
 
-/// Any but hello, allocate, read, write and those that need no lease.
+/// Any but hello, allocate, read, write, work and those that need no lease.
 Result<Reply> answer_request(Asked asked);
 
 }  // namespace perdure::pool

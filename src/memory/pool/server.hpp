@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "memory/pool/service.hpp"
 #include "storage/remote/control.hpp"
 
 namespace perdure::pool {
@@ -29,6 +30,7 @@ struct ServerOptions {
   std::uint64_t size = 0;   ///< 0 is all of a DAX device.
   std::uint64_t quota = 0;  ///< For each name that isn't given its own; 0 for none.
   std::optional<Shape> shape;
+  MakeService make_service;  ///< Optional.
 };
 
 /// Serves on threads of its own until it is destroyed. Thread-safe.

@@ -47,6 +47,15 @@ Status Tenant::check_claim(const std::string& key, std::uint64_t lease, std::uin
       format_duration(holder == leases.end() ? Duration::zero() : holder->second.term));
 }
 
+Status Tenant::check_worker(std::uint64_t lease) const {
+  const auto holder = leases.find(worker);
+  if (worker == lease || holder == leases.end()) return {};
+  return make_error(
+      ErrorKind::busy,
+      "another writer has its tables open, until that closes, dies or is silent for {}",
+      format_duration(holder->second.term));
+}
+
 void Tenant::release(std::uint64_t lease, std::uint64_t handle) {
   if (handle == 0) return;
   // Before the memory can be zeroed.
@@ -96,6 +105,7 @@ void Tenant::vacate() {
   shelf.clear();
   leases.clear();
   claims.clear();
+  workplace.reset();
 }
 
 bool Tenant::is_blank() const {

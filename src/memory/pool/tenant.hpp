@@ -2,6 +2,7 @@
 
 #include "memory/pool/arena.hpp"
 #include "memory/pool/shelf.hpp"
+#include "memory/pool/workplace.hpp"
 #include "storage/remote/part.hpp"
 
 namespace perdure::pool {
@@ -54,6 +55,8 @@ struct Tenant {
   Shelf shelf;
   std::map<std::uint64_t, Lease> leases;
   std::map<std::string, Claim> claims;
+  std::shared_ptr<Workplace> workplace;
+  std::uint64_t worker = 0;  ///< The lease that has the workplace, as long as it lasts.
   std::vector<Grant> grants;
 
   Place place = Place::here;
@@ -62,6 +65,8 @@ struct Tenant {
 
   /// Whether a writer may commit `key`; `token` is 0 unless it has claimed that.
   Status check_claim(const std::string& key, std::uint64_t lease, std::uint64_t token) const;
+  /// `busy` if another lease has the workplace.
+  Status check_worker(std::uint64_t lease) const;
   void release(std::uint64_t lease, std::uint64_t handle);
   void end_lease(std::uint64_t lease);
   void age_leases(Duration passed);
@@ -71,6 +76,7 @@ struct Tenant {
   void reap_grants();
   /// Keeps only the account, the quota and where it is.
   void vacate();
+  std::uint64_t work_bytes() const { return workplace ? workplace->segment()->size() : 0; }
   /// Whether there is nothing to remember.
   bool is_blank() const;
 };

@@ -60,15 +60,15 @@ class Visit {
                    remote::receive_message(
                        channel_, is_greeted_ ? longest_idle : holdings_.options.network.patience));
     const auto op = static_cast<Op>(request_.header.code);
-    if (request_.data_size != (op == Op::write ? request_.header.size : 0)) {
+    if (request_.data_size != (op == Op::write || op == Op::work ? request_.header.size : 0)) {
       return Error{ErrorKind::io, "the sizes in a message don't add up"};
     }
     if (!is_greeted_) return send(reply_of(hello()));
     if (op >= Op::status && op <= Op::drain) return send(reply_of(control(op)));
     if (!tenant_) return send(reply_of(Error{ErrorKind::wrong_state, "that takes a lease"}));
-    if (op == Op::read || op == Op::write) {
+    if (op == Op::read || op == Op::write || op == Op::work) {
       connection_.is_transferring = true;
-      Status sent = op == Op::read ? read() : write();
+      Status sent = op == Op::read ? read() : op == Op::write ? write() : work();
       connection_.is_transferring = false;
       return sent;
     }
@@ -197,10 +197,10 @@ class Visit {
     return conclude(0, handle);
   }
 
-  void cross_link(std::atomic<std::uint64_t>& counter) {
-    counter += request_.header.size;
+  void cross_link(std::atomic<std::uint64_t>& counter, std::uint64_t bytes) {
+    counter += bytes;
     if (!holdings_.shaper) return;
-    std::this_thread::sleep_until(holdings_.shaper->book(request_.header.size, real_clock().now()));
+    std::this_thread::sleep_until(holdings_.shaper->book(bytes, real_clock().now()));
   }
 
   Status read() {
@@ -214,7 +214,7 @@ class Visit {
         handle.ok() ? check_range(*handle->segment, asked, false) : handle.error();
     if (!allowed.ok()) return send(reply_of(allowed.error()));
 
-    cross_link(holdings_.bytes_read);
+    cross_link(holdings_.bytes_read, asked.size);
     Bytes joined;
     while (joined.size() < asked.size) {
       const ByteView run =
@@ -247,8 +247,43 @@ class Visit {
       PERDURE_TRY(channel_.read(run));
       request_.data_size -= run.size();
     }
-    cross_link(holdings_.bytes_written);
+    cross_link(holdings_.bytes_written, asked.size);
     return send(reply_of(conclude(asked.handle, *handle)));
+  }
+
+  /// Gives this lease the name's workplace, or else the reply.
+  std::optional<Reply> claim_work(std::shared_ptr<Workplace>& workplace) {
+    Lock lock(holdings_.mutex);
+    if (auto away = turn_away(lock)) return away;
+    if (const Status free = tenant_->check_worker(lease_); !free.ok())
+      return reply_of(free.error());
+    tenant_->worker = lease_;
+    if (!tenant_->workplace) {
+      tenant_->workplace = std::make_shared<Workplace>(new_handle(Use::memory).segment);
+    }
+    workplace = tenant_->workplace;
+    return std::nullopt;
+  }
+
+  Status work() {
+    if (!holdings_.options.make_service) {
+      return send(reply_of(Error{ErrorKind::unsupported, "it keeps no tables"}));
+    }
+    Bytes part(std::exchange(request_.data_size, 0));
+    PERDURE_TRY(channel_.read(part));
+    cross_link(holdings_.bytes_written, part.size());
+    std::shared_ptr<Workplace> workplace;
+    if (const auto refusal = claim_work(workplace)) return send(*refusal);
+    const Lock entered = workplace->enter();
+    // Meanwhile a drain may have begun, or this lease may have lapsed.
+    std::shared_ptr<Workplace> present;
+    if (const auto refusal = claim_work(present)) return send(*refusal);
+    if (present != workplace) return send(reply_of(Answer::moving));
+
+    auto answer = workplace->take(request_.header, std::move(part), holdings_.options.make_service);
+    if (!answer.ok()) return send(reply_of(answer.error()));
+    if (!answer->data.empty()) cross_link(holdings_.bytes_read, answer->data.size());
+    return send({{}, std::move(answer->fields)}, answer->data);
   }
 
   Holdings& holdings_;

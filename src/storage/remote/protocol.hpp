@@ -13,6 +13,7 @@ namespace perdure::remote {
 inline constexpr std::uint64_t protocol_version = 1;
 inline constexpr std::uint64_t most_data_bytes = 4 * mib;
 inline constexpr std::uint64_t most_field_bytes = mib;
+inline constexpr std::uint64_t most_work_bytes = 2 * gib;
 inline constexpr std::size_t longest_key = 1024;
 
 /// The comments give the fields of the request, and after the arrow those of the reply. The numbers
@@ -34,7 +35,7 @@ enum class Op : std::uint32_t {
   claim,        ///< A key, a token: no one else may write it while this lease lasts.
   unclaim,      ///< The same.
   room,         ///< → free bytes, total bytes.
-  erase,        ///< Removes all of the name's objects.
+  erase,        ///< Removes all of the name's objects, and its service's memory.
   // These need no lease.
   status,     ///< → a PoolStatus.
   resize,     ///< `size`.
@@ -47,6 +48,11 @@ enum class Op : std::uint32_t {
   move_claim,   ///< A key, a lease, a token.
   move_piece,   ///< `handle`; a key, a sighting, its lease.
   finish_move,
+  move_work,  ///< `handle`; the lease that is at work, or 0.
+  // These are for the name's service, which the first to ask has to itself.
+  work,  ///< `size` bytes at `offset` of a request of `handle` bytes → after the last, its answer.
+  leave_work,    ///< Another lease may take over.
+  measure_work,  ///< → `size`, of its memory. Any lease may ask.
 };
 
 enum class Answer : std::uint32_t {

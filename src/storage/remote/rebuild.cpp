@@ -46,11 +46,17 @@ Result<ErasedName> erase_name(Client& client, bool is_dry_run) {
     PERDURE_ASSIGN(const Sessions sessions, client.sessions(client.url().pools.size()));
     PERDURE_ASSIGN(const Survey name, survey(client, name_key, /*opens=*/false));
     PERDURE_ASSIGN(const auto keys, survey_keys(client, "", /*is_deep=*/true));
-    if (keys.empty() && !name.knows_name()) return unknown_name();
     ErasedName erased;
+    for (const Result<Message>& reply : call_all(sessions, {Op::measure_work})) {
+      PERDURE_TRY(reply);
+      erased.table_bytes += reply->header.size;
+    }
+    if (keys.empty() && !name.knows_name() && erased.table_bytes == 0) return unknown_name();
     for (const auto& entry : keys) {
       const Verdict verdict = judge(entry.second, client.url().data_pieces());
-      if (is_object(verdict)) erased = {erased.objects + 1, erased.bytes + verdict.piece->size};
+      if (!is_object(verdict)) continue;
+      ++erased.objects;
+      erased.bytes += verdict.piece->size;
     }
     if (is_dry_run) return erased;
     for (const Result<Message>& reply : call_all(sessions, {Op::erase})) PERDURE_TRY(reply);

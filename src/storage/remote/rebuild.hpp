@@ -20,9 +20,11 @@ Result<RebuildReport> rebuild_objects(const std::shared_ptr<Client>& client, boo
 struct ErasedName {
   std::uint64_t objects = 0;
   std::uint64_t bytes = 0;
+  std::uint64_t table_bytes = 0;
 };
 
-/// Removes all of a name's objects from all of its pools, which must answer, and the name itself.
+/// Removes all of a name's objects and tables from all of its pools, which must answer, and the
+/// name itself.
 Result<ErasedName> erase_name(Client& client, bool is_dry_run);
 
 }  // namespace perdure::remote
