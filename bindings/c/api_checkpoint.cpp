@@ -1,6 +1,5 @@
 // The C functions that take checkpoints and wait for them.
 
-#include "base/log.hpp"
 #include "c/checkpointer.hpp"
 
 using namespace perdure;
@@ -13,16 +12,6 @@ static_assert(static_cast<int>(analysis::Verdict::undecided) == PERDURE_VERDICT_
 
 std::int64_t version_or_none(std::optional<std::uint64_t> version) {
   return version ? static_cast<std::int64_t>(*version) : -1;
-}
-
-Result<perdure_status> status_of_taken(const Result<Taken>& taken) {
-  PERDURE_TRY(taken);
-  const std::optional<Error>& failure = taken->earlier_failure;
-  if (!failure.has_value()) return PERDURE_OK;
-  // Many programs look only for errors, and would run on with nothing being saved.
-  warn("an earlier checkpoint failed: " + failure->message);
-  set_last_error(failure->message);
-  return PERDURE_EARLIER_FAILURE;
 }
 
 }  // namespace

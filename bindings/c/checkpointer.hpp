@@ -2,6 +2,7 @@
 
 #include <perdure/perdure.h>
 
+#include "base/log.hpp"
 #include "c/boundary.hpp"
 #include "c/series_handle.hpp"
 
@@ -11,6 +12,16 @@ struct perdure_checkpointer {
 };
 
 namespace perdure {
+
+inline Result<perdure_status> status_of_taken(const Result<Taken>& taken) {
+  PERDURE_TRY(taken);
+  const std::optional<Error>& failure = taken->earlier_failure;
+  if (!failure.has_value()) return PERDURE_OK;
+  // Many programs look only for errors, and would run on with nothing being saved.
+  warn("an earlier checkpoint failed: " + failure->message);
+  set_last_error(failure->message);
+  return PERDURE_EARLIER_FAILURE;
+}
 
 /// Guards a call of `body` with the checkpointer's series. Refuses one from inside a callback.
 template <class Body>

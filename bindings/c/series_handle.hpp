@@ -38,6 +38,7 @@ class SeriesHandle {
   Status suspend(std::int64_t version);
   Status close();
 
+  const std::string& name() const { return name_; }
   FileArea& files() { return files_; }
   RegionTable& regions() { return regions_; }
   Session& session() { return *session_; }

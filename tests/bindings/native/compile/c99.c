@@ -2,6 +2,7 @@
 #include <perdure/heap.h>
 #include <perdure/models.h>
 #include <perdure/pool.h>
+#include <perdure/table.h>
 
 #ifdef WITH_MPI
 #include <perdure/perdure_mpi.h>

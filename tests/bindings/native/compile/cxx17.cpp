@@ -3,6 +3,7 @@
 #include <perdure/models.hpp>
 #include <perdure/perdure.hpp>
 #include <perdure/pool.hpp>
+#include <perdure/table.hpp>
 
 struct Particle {
   double position[3];
