@@ -5,9 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_native PRIVATE perdure_elastic perdure_live perdure_models)
-target_link_libraries(_native PRIVATE perdure_classes)
-target_link_libraries(_native PRIVATE perdure_far)
+target_link_libraries(_native PRIVATE perdure_classes perdure_elastic perdure_far perdure_live
+                      perdure_models perdure_tables)
 # The package has no libperdure. From an archive, these C functions aren't exported.
 add_library(perdure_c_pool STATIC ../c/api_pool.cpp ../c/boundary.cpp)
 target_link_libraries(perdure_c_pool PUBLIC perdure_binding_headers PRIVATE perdure_base perdure_remote)

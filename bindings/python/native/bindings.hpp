@@ -5,6 +5,10 @@
 #include "base/settings.hpp"
 #include "errors.hpp"
 
+namespace perdure {
+class Session;
+}
+
 namespace perdure::python {
 
 void bind_heap(nb::module_& module);
@@ -15,6 +19,10 @@ void bind_store(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_far(nb::module_& module);
 void bind_pool(nb::module_& module);
+void bind_tables(nb::module_& module);
+
+/// From a _native.Session.
+Session& session_of(nb::handle session);
 
 /// From a perdure._settings.Sources.
 SettingsSources sources_of(nb::handle sources);

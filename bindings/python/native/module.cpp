@@ -25,4 +25,5 @@ NB_MODULE(_native, module) {
   bind_models(module);
   bind_far(module);
   bind_pool(module);
+  bind_tables(module);
 }

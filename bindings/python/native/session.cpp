@@ -178,6 +178,8 @@ class PythonSession {
 
 }  // namespace
 
+Session& session_of(nb::handle session) { return nb::cast<PythonSession&>(session).session(); }
+
 void bind_session(nb::module_& module) {
   using Self = PythonSession;
   nb::class_<Self>(module, "Session")

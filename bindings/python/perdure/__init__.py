@@ -5,6 +5,7 @@
         state = run.load("train")
 
 `perdure.dcp` plugs into torch.distributed.checkpoint, and `perdure.lightning` into Lightning.
+`perdure.nn` has an EmbeddingBag whose table recovers to the last batch.
 """
 
 from ._errors import (
@@ -32,8 +33,11 @@ from ._pack import Replicated
 from ._pool import Pool, Publisher, Snapshot, Subscriber
 from ._run import Course, Run, open
 from ._stores import Diff, RegionDiff, Version, diff, ls
+from ._table import SGD, RowwiseAdagrad, Table
+from ._table_group import TableGroup
 
 __all__ = [
+    "SGD",
     "Busy",
     "Course",
     "Damaged",
@@ -56,10 +60,13 @@ __all__ = [
     "RegionDiff",
     "Replicated",
     "Residence",
+    "RowwiseAdagrad",
     "Run",
     "Snapshot",
     "StorageError",
     "Subscriber",
+    "Table",
+    "TableGroup",
     "Timeout",
     "TooNew",
     "Unsupported",

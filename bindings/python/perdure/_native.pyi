@@ -7,6 +7,7 @@ import numpy.typing as npt
 from ._errors import Error
 from ._groups import Ranks
 from ._settings import Sources
+from ._table_options import Options
 
 version: str
 
@@ -152,3 +153,56 @@ class Subscriber:
         self, has_last: bool, versions: int, age: float, at_least: int, wait: float, /
     ) -> tuple[int, npt.NDArray[np.uint8] | None]:
         """A version, and its bytes unless they are those of the last read and the caller has them."""
+
+class Bags:
+    def __init__(
+        self,
+        ids: npt.NDArray[np.int64],
+        offsets: npt.NDArray[np.int64] | None,
+        weights: npt.NDArray[np.float32] | None,
+        is_mean: bool,
+    ) -> None: ...
+
+class Tables:
+    """A group. The caller has checked the shapes of all arrays."""
+
+    @staticmethod
+    def open(
+        location: str,
+        shapes: Sequence[tuple[str, int, int]],
+        options: Options,
+        initial: Callable[[str, int, int], npt.NDArray[np.float32] | BaseException] | None,
+    ) -> Tables: ...
+    @staticmethod
+    def restore(
+        location: str, session: Session, name: str, version: int | None, options: Options
+    ) -> Tables: ...
+    def shapes(self) -> list[tuple[str, int, int]]: ...
+    def progress(self) -> tuple[int, bytes, int | None]: ...
+    def dense(self) -> dict[str, tuple[dict[str, Any], npt.NDArray[np.uint8]]]: ...
+    def is_dense_due(self) -> bool: ...
+    def prepare(self, table: int, batch: int, bags: Bags, /) -> None: ...
+    def lookup(
+        self, table: int, ids: npt.NDArray[np.int64], into: npt.NDArray[np.float32], /
+    ) -> None: ...
+    def pool(self, table: int, bags: Bags, into: npt.NDArray[np.float32], /) -> None: ...
+    def assign(
+        self, table: int, ids: npt.NDArray[np.int64], values: npt.NDArray[np.float32], /
+    ) -> None: ...
+    def descend(
+        self,
+        table: int,
+        bags: Bags,
+        gradients: npt.NDArray[np.float32],
+        rate: float,
+        is_adagrad: bool,
+        epsilon: float,
+        /,
+    ) -> None: ...
+    def commit(self, batch: int, cursor: bytes, dense: list[Region], /) -> None: ...
+    def abort(self) -> None: ...
+    def wait(self) -> str: ...
+    def snapshot(self, session: Session, name: str, /) -> Error | None: ...
+    def statistics(self) -> dict[str, float]: ...
+    def close(self) -> None: ...
+    def release(self) -> None: ...

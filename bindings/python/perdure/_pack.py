@@ -68,6 +68,17 @@ def _key_node(key: object) -> Node:
     return _plain_node(key)
 
 
+def inline_node(value: object) -> Node:
+    """For a small value without arrays, which then needs no region."""
+    if isinstance(value, np.number | np.bool_):
+        return _plain_node(value.item())
+    if type(value) in (list, tuple):
+        return [type(value).__name__, [inline_node(item) for item in cast(list[object], value)]]
+    if type(value) is dict:
+        return ["dict", [[_mapping_key(key), inline_node(item)] for key, item in value.items()]]
+    return _key_node(value)
+
+
 def region_of(outline: Outline) -> _native.Region:
     data = outline.encode()
     leaf = {"type": "bytes", "size": 1, "shape": [len(data)]}
