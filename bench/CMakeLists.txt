@@ -12,19 +12,16 @@ set_target_properties(perdure_bench_veloc PROPERTIES OUTPUT_NAME perdure-bench-v
 # The driver starts and ends programs as `perdure demo` does.
 set(cli ${PROJECT_SOURCE_DIR}/apps/perdure)
 add_executable(perdure_bench
-               application_data.cpp cases.cpp competitor.cpp diff_case.cpp launcher.cpp libraries.cpp
-               main.cpp memory_use.cpp native_cases.cpp native_job.cpp native_trial.cpp
-               placement_cases.cpp raw_rates.cpp redundancy_case.cpp report.cpp saving_cases.cpp
-               stepping_job.cpp suspend_cases.cpp timed_command.cpp trial.cpp
+               application_data.cpp bare_paging.cpp cases.cpp competitor.cpp diff_case.cpp far_case.cpp
+               launcher.cpp libraries.cpp main.cpp memory_use.cpp native_cases.cpp native_job.cpp
+               native_trial.cpp paged_data.cpp placement_cases.cpp pool_case.cpp raw_rates.cpp
+               redundancy_case.cpp report.cpp saving_cases.cpp stepping_job.cpp suspend_cases.cpp
+               timed_command.cpp trial.cpp umap_peer.cpp
                ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
                ${cli}/system/programs.cpp)
-target_sources(perdure_bench PRIVATE pool_case.cpp)
-target_link_libraries(perdure_bench PRIVATE perdure_pool)
-target_sources(perdure_bench PRIVATE bare_paging.cpp far_case.cpp paged_data.cpp umap_peer.cpp)
-target_link_libraries(perdure_bench PRIVATE perdure_far)
 target_include_directories(perdure_bench PRIVATE ${cli})
 target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
-target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_store CLI11::CLI11
+target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_far perdure_pool perdure_store CLI11::CLI11
                       nlohmann_json::nlohmann_json PkgConfig::ISAL ${CMAKE_DL_LIBS})
 set_target_properties(perdure_bench PROPERTIES OUTPUT_NAME perdure-bench)
 
