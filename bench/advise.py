@@ -264,7 +264,9 @@ class Bench:
                 for names in self.scale.held_out_sets():
                     self.place_set(known, names, link)
         records = [json.loads(line) for line in self.cases.read_text().splitlines()]
-        print_placements([Case(one["bytes"], one["advised"], dict(one["blind"])) for one in records])
+        print_placements(
+            [Case(one["bytes"], one["advised"], dict(one["blind"])) for one in records]
+        )
 
     def place_set(self, known: Path, names: list[str], link: dict[str, str]) -> None:
         lines = ["[link]", *(f"{key} = {value}" for key, value in link.items())]

@@ -68,7 +68,9 @@ def age(group: perdure.TableGroup, shape: dlrm.Shape, batches: int) -> None:
 class Way:
     """Trains a model of its own on a group."""
 
-    def __init__(self, group: perdure.TableGroup, shape: dlrm.Shape, has_dense: bool = True) -> None:
+    def __init__(
+        self, group: perdure.TableGroup, shape: dlrm.Shape, has_dense: bool = True
+    ) -> None:
         self.group = group
         self.seconds: list[float] = []
         self._steps = dlrm.train(group, shape, functools.partial(batch_at, shape), "cpu", has_dense)
@@ -151,7 +153,9 @@ def run_training(folder: Path, mib: int, rounds: int) -> None:
             for way in ways.values():
                 way.run(TURN)
             theirs.run()
-        costs = {title: way.report(title, plain.seconds, rounds * TURN) for title, way in ways.items()}
+        costs = {
+            title: way.report(title, plain.seconds, rounds * TURN) for title, way in ways.items()
+        }
     step, save = statistics.fmean(theirs.steps), statistics.median(theirs.saves)
     cost = save / SAVE_EVERY
     ours = costs["Logged"] * statistics.fmean(plain.seconds)
@@ -237,7 +241,9 @@ def own_pool(mib: int) -> Iterator[str]:
 
 def run_link(_folder: Path, mib: int, _rounds: int) -> None:
     shape = dataclasses.replace(shape_for(mib), tables=1, bag=20)
-    print(f"{shape.samples} bags of {shape.bag} ids, from {shape.rows} rows of {shape.dim} in a pool")
+    print(
+        f"{shape.samples} bags of {shape.bag} ids, from {shape.rows} rows of {shape.dim} in a pool"
+    )
     with (
         own_pool(mib // 7 + 64) as address,
         perdure.Table.open(f"pool://{address}/bench", shape.rows, shape.dim) as table,

@@ -3,8 +3,8 @@
     python examples/dlrm.py run-a --batches 400         # kill it at any time
     python examples/dlrm.py run-a --batches 400         # the same checksum as if you hadn't
 
-A sample's numbers go through one perceptron, and its ids through the tables. The dot products of all
-those vectors go through another. The clicks are made up, from a hidden taste for each id.
+A sample's numbers go through one perceptron, and its ids through the tables. The dot products of
+all those vectors go through another. The clicks are made up, from a hidden taste for each id.
 """
 
 import argparse
@@ -17,10 +17,9 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import torch
-
 import perdure
 import perdure.nn
+import torch
 
 NUMBERS = 13  # Features of a sample that aren't ids.
 

@@ -67,7 +67,9 @@ def test_rowwise_adagrad_follows_its_formula():
             ids = torch.randint(10, (4, 2))
             bag(ids).square().sum().backward()
             table.commit()
-            gradient = torch.func.grad(lambda all, ids=ids: all[ids].mean(1).square().sum())(weights)
+            gradient = torch.func.grad(lambda all, ids=ids: all[ids].mean(1).square().sum())(
+                weights
+            )
             sums += gradient.square().mean(1, keepdim=True)
             weights -= 0.1 * gradient / (sums.sqrt() + 0.01)
         torch.testing.assert_close(torch.from_numpy(table.lookup(range(10))), weights)

@@ -141,7 +141,10 @@ def test_later_runs_change_the_advice_and_an_unseen_load_is_local(taught):
 
 def test_a_placement_is_priced_and_checked_by_running_it(taught):
     (taught.disk / "plan.ini").write_text(PLAN.format(load="90%"))
-    assert "1 (local: the link's load, 90%" in taught.perdure("advise", "place", "notes", "plan.ini").stdout
+    assert (
+        "1 (local: the link's load, 90%"
+        in taught.perdure("advise", "place", "notes", "plan.ini").stdout
+    )
     (taught.disk / "plan.ini").write_text(PLAN.format(load="20%"))
     plan = advise(taught, "place", "notes", "plan.ini", "--check", "--repeat", 1)
     (placed,) = plan["workloads"]

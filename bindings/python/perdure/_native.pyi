@@ -152,7 +152,7 @@ class Subscriber:
     def read(
         self, has_last: bool, versions: int, age: float, at_least: int, wait: float, /
     ) -> tuple[int, npt.NDArray[np.uint8] | None]:
-        """A version, and its bytes unless they are those of the last read and the caller has them."""
+        """A version, and its bytes unless the caller has them from the last read."""
 
 class Bags:
     def __init__(

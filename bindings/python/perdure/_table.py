@@ -164,7 +164,7 @@ class Table:
         *,
         mode: Mode = "sum",
     ) -> None:
-        """Adds the gradients of what `pool` gives to the open batch, whose commit takes the step."""
+        """Adds the gradients of what `pool` gives to the open batch, whose commit steps."""
         check_optimizer(optimizer)
         bags, count = bags_of(ids, offsets, weights, mode)
         floats = floats_of(gradients, (count, self.dim), "the gradients")
@@ -175,7 +175,9 @@ class Table:
             )
 
     @contextlib.contextmanager
-    def update(self, batch: SupportsIndex, ids: object, *, cursor: object = None) -> Iterator[Floats]:
+    def update(
+        self, batch: SupportsIndex, ids: object, *, cursor: object = None
+    ) -> Iterator[Floats]:
         """Gives distinct rows to change in place, and commits them, unless an exception is raised.
 
         Inside its group's `update`, that commits.

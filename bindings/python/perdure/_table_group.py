@@ -211,7 +211,7 @@ class TableGroup:
             self._updater = None
 
     def wait(self) -> Level:
-        """Waits until the last committed batch is as safe as its location makes it, and says how."""
+        """Waits until the last committed batch is as safe as it will get, and says how."""
         with self._guard:
             return cast(Level, self._native.wait())
 

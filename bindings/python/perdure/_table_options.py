@@ -74,7 +74,9 @@ def shapes_of(tables: Mapping[str, tuple[int, int]]) -> list[tuple[str, int, int
     shapes = []
     for name, shape in tables.items():
         if not isinstance(name, str) or not isinstance(shape, tuple | list) or len(shape) != 2:
-            raise InvalidArgument(f'give a table as in "user": (rows, dim), not {name!r}: {shape!r}')
+            raise InvalidArgument(
+                f'give a table as in "user": (rows, dim), not {name!r}: {shape!r}'
+            )
         rows = whole_number(shape[0], f"the rows of {name}", 1)
         shapes.append((name, rows, whole_number(shape[1], f"the dim of {name}", 1)))
     return shapes

@@ -1,18 +1,19 @@
 """An `EmbeddingBag` for PyTorch whose weights are a `perdure.Table`.
 
-    bag = perdure.nn.EmbeddingBag(group["user"], perdure.RowwiseAdagrad(lr=0.05), mode="sum")
-    loss_of(bag(ids, offsets)).backward()   # the table's gradients join the open batch
-    group.commit()                          # the table takes its step
+bag = perdure.nn.EmbeddingBag(group["user"], perdure.RowwiseAdagrad(lr=0.05), mode="sum")
+loss_of(bag(ids, offsets)).backward()   # the table's gradients join the open batch
+group.commit()                          # the table takes its step
 """
 
 import collections
 import operator
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex, cast
 
 import torch
 
 from ._errors import InvalidArgument
 from ._table import Optimizer, Table, check_optimizer
+from ._table_arrays import Mode
 
 __all__ = ["EmbeddingBag"]
 
@@ -24,9 +25,11 @@ class _Pooling(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, anchor: torch.Tensor, module: "EmbeddingBag", bags: _Bags) -> Any:
         # Copies, since the caller may reuse its tensors before the backward pass.
-        ids, offsets, weights = (part if part is None else part.to("cpu", copy=True) for part in bags)
+        ids, offsets, weights = (
+            part if part is None else part.to("cpu", copy=True) for part in bags
+        )
         context.anchor, context.module, context.bags = anchor, module, (ids, offsets, weights)
-        pooled = module.table.pool(ids, offsets, weights, mode=module.mode)  # type: ignore[arg-type]
+        pooled = module.table.pool(ids, offsets, weights, mode=cast(Mode, module.mode))
         return torch.from_numpy(pooled).to(bags[0].device)
 
     @staticmethod
@@ -92,7 +95,9 @@ class EmbeddingBag(torch.nn.Module):
         per_sample_weights: torch.Tensor | None = None,
     ) -> Any:
         bags = self._bags(input, offsets, per_sample_weights)
-        learns = self.optimizer is not None and self.anchor.requires_grad and torch.is_grad_enabled()
+        learns = (
+            self.optimizer is not None and self.anchor.requires_grad and torch.is_grad_enabled()
+        )
         if learns and self.table.batch + 1 not in self._prepared:
             self.table.prepare(self.table.batch + 1, bags[0])  # For their old values to be logged.
         if self.mode == "max" or (bags[2] is not None and bags[2].requires_grad):
