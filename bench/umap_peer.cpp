@@ -17,7 +17,7 @@ namespace perdure::bench {
 namespace {
 
 /// Its two virtual functions are those of Umap::Store, in their order.
-class UmapStore {
+class UmapStore final {
  public:
   explicit UmapStore(remote::Memory& memory) : memory_(memory) {}
 

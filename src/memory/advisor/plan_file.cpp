@@ -24,7 +24,7 @@ Error unknown_plan_key(const IniEntry& entry, std::span<const std::string_view> 
 Result<std::uint64_t> parse_memory_size(std::string_view text) {
   std::string binary = lower_case(trimmed(text));
   if (binary.ends_with("gb") || binary.ends_with("tb")) binary.insert(binary.size() - 1, "i");
-  const Result<std::uint64_t> size = parse_size(binary);
+  Result<std::uint64_t> size = parse_size(binary);
   if (size.ok() && *size >= std::uint64_t{1} << 20) return size;
   return make_error(ErrorKind::invalid_argument, "{} is not a size of memory; write it like 64 GiB",
                     in_quotes(text));

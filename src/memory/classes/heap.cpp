@@ -161,7 +161,7 @@ void Heap::free(void* block) noexcept {
 Status Heap::migrate(MemoryClass where) {
   const std::lock_guard lock(mutex_);
   for (const auto& [start, size] : mappings_) {
-    const Status placed = pages_.place({start, size}, where.nodes, strict_);
+    Status placed = pages_.place({start, size}, where.nodes, strict_);
     if (placed.ok()) continue;
     for (auto moved = mappings_.begin(); moved->first != start; ++moved) {
       (void)pages_.place({moved->first, moved->second}, where_.nodes, strict_);

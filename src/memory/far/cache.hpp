@@ -104,7 +104,7 @@ class Cache {
   /// `stayed` are the slots whose pages the kernel kept mapped.
   void parked(std::uint32_t crate, std::span<const std::uint32_t> stayed);
   /// `is_stored` goes by slot.
-  void retired(std::uint32_t crate, const std::vector<bool>& is_stored);
+  void retired(std::uint32_t number, const std::vector<bool>& is_stored);
   /// After a write-back has failed.
   void keep(std::uint32_t crate);
   void dropped(std::uint32_t crate);
@@ -122,11 +122,11 @@ class Cache {
   bool wants_parking() const;
   Queue<Page>& queue_of(const Page& page) { return page.is_hot ? hot_ : probation_; }
   void enter_view(PageNumber number);
-  void leave_crate(std::uint32_t crate, std::uint32_t slot);
-  void shelve(std::uint32_t crate, bool is_ahead);
+  void leave_crate(std::uint32_t number, std::uint32_t slot);
+  void shelve(std::uint32_t number, bool is_ahead);
   PageNumber next_victim();
   std::optional<Chore> chore_to_park();
-  Chore chore_to_retire(std::uint32_t crate);
+  Chore chore_to_retire(std::uint32_t number);
   std::uint32_t take_empty_crate();
 
   const Geometry geometry_;

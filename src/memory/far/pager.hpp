@@ -72,7 +72,7 @@ class Pager {
   Status make_room(const std::function<bool()>& take, Lock& lock);
   void do_chore(Chore chore, Lock& lock);
   void park(std::uint32_t crate, Lock& lock);
-  void retire(std::uint32_t crate, Lock& lock);
+  void retire(std::uint32_t number, Lock& lock);
   Status discard_settled(Range range, std::vector<PageNumber>& pinned);
 
   bool resume_waiting();

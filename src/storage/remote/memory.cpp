@@ -113,7 +113,7 @@ class BorrowedMemory final : public Memory {
 
   template <class Body>
   Status use(std::string_view action, std::uint64_t offset, std::uint64_t size, const Body& body) {
-    const Status done = without_exceptions([&]() -> Status {
+    Status done = without_exceptions([&]() -> Status {
       if (offset > size_ || size > size_ - offset || offset % striping_.unit != 0 ||
           size % striping_.unit != 0) {
         return make_error(ErrorKind::invalid_argument, "{} bytes at {} are not whole units of it",

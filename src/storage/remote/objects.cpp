@@ -55,7 +55,7 @@ class StripedObject final : public Object {
 Status bury(Client& client, const std::string& key, const Survey& before) {
   const Stamp stamp = next_stamp(before.views, real_clock().wall(), random_id());
   Sessions sessions = before.sessions;
-  const Status refusal =
+  Status refusal =
       first_refusal(sessions, call_all(sessions, commit_request({key, {stamp, true}}, 0)));
   if (!refusal.ok()) {
     call_all(sessions, request_on(Op::withdraw, key, stamp));

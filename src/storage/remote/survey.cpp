@@ -135,7 +135,7 @@ Result<std::map<std::string, std::vector<View>>> survey_keys(Client& client,
   const auto ask = [&](Sessions& sessions) -> Status {
     for (std::size_t index = 0; index < sessions.size(); ++index) {
       if (!sessions[index]) continue;
-      const Status listed = list_pool(*sessions[index], prefix, is_deep, listings[index]);
+      Status listed = list_pool(*sessions[index], prefix, is_deep, listings[index]);
       if (listed.ok()) continue;
       if (!sessions[index]->has_ended()) return listed;
       sessions[index].reset();

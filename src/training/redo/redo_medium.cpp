@@ -147,7 +147,7 @@ class RedoMedium final : public Medium {
       for (const RowId id : batch.ids(table)) set.add(id);
     }
     writer_->post(batch);
-    if (const Status synced = options_.max_lag == 0 ? writer_->await(0) : Status{}; !synced.ok()) {
+    if (Status synced = options_.max_lag == 0 ? writer_->await(0) : Status{}; !synced.ok()) {
       if (!writer_->withdraw()) broken_ = synced.error().within("it must be opened again");
       return synced;
     }

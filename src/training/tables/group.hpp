@@ -60,14 +60,15 @@ class Group {
   Result<std::size_t> find(std::string_view name) const;
   Result<Statistics> statistics();
 
-  Status prepare(std::size_t table, std::uint64_t batch, const GivenBags& bags);
-  Status lookup(std::size_t table, Ids ids, float* values);
-  Status pool(std::size_t table, const GivenBags& bags, float* pooled);
+  Status prepare(std::size_t table, std::uint64_t batch, const GivenBags& given);
+  Status lookup(std::size_t table, Ids given, float* values);
+  Status pool(std::size_t table, const GivenBags& given, float* pooled);
   Status scan(std::size_t table, RowId first, std::size_t count, float* rows);
 
   // These add to the open batch, unless they fail.
   Status assign(std::size_t table, Ids ids, const float* values);
-  Status descend(std::size_t table, const GivenBags& bags, const float* gradients, Descent descent);
+  Status descend(std::size_t table, const GivenBags& given, const float* gradients,
+                 Descent descent);
   Status add_dense(const RegionInfo& info, const std::byte* bytes, device::Stream stream = {});
 
   bool is_dense_due() const;
