@@ -21,6 +21,10 @@ struct Way {
 
 class RedoFaults : public ::testing::Test {
  protected:
+#ifdef __SANITIZE_THREAD__
+  void SetUp() override { GTEST_SKIP() << "it has one thread, and would take long"; }
+#endif
+
   Result<std::unique_ptr<Group>> open(std::uint32_t max_lag = 2, std::uint64_t cache_bytes = mib) {
     const Options options{{cache_bytes, least_log_bytes, max_lag, false, {}, /*threaded=*/false}};
     return group_on(open_redo_medium(*files, "/run/emb", training_seed().layout, options.redo),
