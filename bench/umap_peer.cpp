@@ -16,8 +16,10 @@
 namespace perdure::bench {
 namespace {
 
-/// Its two virtual functions are those of Umap::Store, in their order.
-class UmapStore final {
+/// Its two virtual functions are those of Umap::Store, in their order, which has no virtual
+/// destructor.
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor)
+class UmapStore {
  public:
   explicit UmapStore(remote::Memory& memory) : memory_(memory) {}
 
