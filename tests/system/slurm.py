@@ -7,6 +7,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 from hosts import BRIDGE, SUBNET, keep_namespaces
@@ -128,4 +129,6 @@ class Slurm:
         wait_until(
             lambda: "slurmstepd" not in map(name_of, self._processes()), "its steps have ended"
         )
+        # Slurm refuses a start in the second in which it revoked the job's credential.
+        time.sleep(1.1)
         self.run("scontrol", "update", f"JobId={job}", "StartTime=now")
