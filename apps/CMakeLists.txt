@@ -1,4 +1,9 @@
+add_subdirectory(perdured)
+
+# The work is done in the libraries, so optimising the verbs further would only slow the build.
+add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
+add_subdirectory(shell)
 add_subdirectory(perdure)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/perdured/CMakeLists.txt)
-  add_subdirectory(perdured)
+if(TARGET perdure_redfish)
+  add_subdirectory(perdure-fabric)
 endif()

@@ -9,20 +9,15 @@ target_link_libraries(perdure_bench_veloc PRIVATE veloc::client ${CMAKE_DL_LIBS}
 target_link_options(perdure_bench_veloc PRIVATE LINKER:--enable-new-dtags)
 set_target_properties(perdure_bench_veloc PROPERTIES OUTPUT_NAME perdure-bench-veloc)
 
-# The driver starts and ends programs as `perdure demo` does.
-set(cli ${PROJECT_SOURCE_DIR}/apps/perdure)
 add_executable(perdure_bench
                application_data.cpp bare_paging.cpp cases.cpp competitor.cpp diff_case.cpp far_case.cpp
                launcher.cpp libraries.cpp main.cpp memory_use.cpp native_cases.cpp native_job.cpp
                native_trial.cpp paged_data.cpp placement_cases.cpp pool_case.cpp raw_rates.cpp
                redundancy_case.cpp report.cpp saving_cases.cpp stepping_job.cpp suspend_cases.cpp
-               timed_command.cpp trial.cpp umap_peer.cpp
-               ${cli}/system/child_process.cpp ${cli}/system/process_tree.cpp
-               ${cli}/system/programs.cpp)
-target_include_directories(perdure_bench PRIVATE ${cli})
+               timed_command.cpp trial.cpp umap_peer.cpp)
 target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
-target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_far perdure_pool perdure_store CLI11::CLI11
-                      nlohmann_json::nlohmann_json PkgConfig::ISAL ${CMAKE_DL_LIBS})
+target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_far perdure_pool perdure_store perdure_shell
+                      CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::ISAL ${CMAKE_DL_LIBS})
 set_target_properties(perdure_bench PROPERTIES OUTPUT_NAME perdure-bench)
 
 add_dependencies(perdure_bench perdure_bench_veloc)

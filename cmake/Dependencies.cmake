@@ -13,7 +13,14 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 # Optional: without libcurl and OpenSSL, the S3 plug-in is left out.
 find_package(CURL)
-find_package(OpenSSL COMPONENTS Crypto)
+find_package(OpenSSL COMPONENTS Crypto OPTIONAL_COMPONENTS SSL)
+
+# Optional: `perdure profile` and `stagger` need SQLite, zlib and yaml-cpp. `perdure fabric` needs
+# SQLite, yaml-cpp, Boost's headers, libcurl and OpenSSL.
+find_package(SQLite3 3.35)
+find_package(ZLIB)
+pkg_check_modules(YAML IMPORTED_TARGET yaml-cpp>=0.6)
+find_path(BEAST_INCLUDE_DIR boost/beast/http/parser.hpp)
 
 # Optional: without HDF5, its plug-in is left out.
 find_package(HDF5 1.10 COMPONENTS C)

@@ -74,6 +74,23 @@ function(perdure_part folder)
   target_link_libraries(perdure_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# perdure_assets(TARGET HEADER FILES...)
+#
+# Gives the target a header in which each file is a string, such as assets::page_html.
+function(perdure_assets target header)
+  set(text "#pragma once\n#include <string_view>\nnamespace assets {\n")
+  foreach(path IN LISTS ARGN)
+    file(READ ${path} content)
+    cmake_path(GET path FILENAME name)
+    string(MAKE_C_IDENTIFIER ${name} name)
+    string(APPEND text "inline constexpr std::string_view ${name} = R\"asset(${content})asset\";\n")
+  endforeach()
+  string(APPEND text "}\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/assets/${header} CONTENT "@text@" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/assets)
+endfunction()
+
 # perdure_plugin(NAME SOURCES files... EXPORTS map LINK libs...)
 #
 # Declares perdure_<NAME>_plugin, which is built where find_plugin looks for it.

@@ -128,12 +128,22 @@ foreach(plugin perdure_cuda_plugin perdure_hdf5_plugin perdure_ranks_plugin perd
   endif()
 endforeach()
 
-foreach(program perdure_cli perdured veloc_backend perdure_heat perdure_bench
+foreach(program perdure_cli perdured perdure_fabric_cli veloc_backend perdure_heat perdure_bench
                 perdure_bench_veloc perdure_workloads)
   if(TARGET ${program})
     set_run_path(${program} "$ORIGIN/${bin_to_lib}")
     install(TARGETS ${program})
   endif()
 endforeach()
+
+if(TARGET perdure_fabric_cli)
+  # It names the program by its whole path, so it is made for the prefix that is installed to.
+  install(CODE "
+    set(CMAKE_INSTALL_FULL_BINDIR ${CMAKE_INSTALL_BINDIR})
+    cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_FULL_BINDIR BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/perdure-fabric.service.in\"
+                   \"${CMAKE_CURRENT_BINARY_DIR}/perdure-fabric.service\" @ONLY)")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perdure-fabric.service DESTINATION lib/systemd/system)
+endif()
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)

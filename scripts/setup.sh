@@ -8,12 +8,13 @@
     libcli11-dev libfmt-dev libhwy-dev libisal-dev liburing-dev libxxhash-dev nlohmann-json3-dev
     libcurl4-openssl-dev liblz4-dev libssl-dev libucx-dev libzstd-dev
     libhdf5-dev libhwloc-dev libxgboost-dev
+    libboost-dev libsqlite3-dev libyaml-cpp-dev zlib1g-dev
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
-    ccache gfortran iproute2 make openssl rsync util-linux
+    ccache gfortran iproute2 make openssl rsync strace util-linux
     liblammps-dev libmpich-dev libpmem2 mpich munge slurm-client slurmctld slurmd
-    chromium python3-h5py python3-numpy
+    chromium python3-h5py python3-numpy redfishtool
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev
     python3-pytest python3-pytest-xdist
   )

@@ -78,3 +78,8 @@ perdure_part(training/undo PUBLIC perdure_rows PRIVATE ${CMAKE_DL_LIBS})
 perdure_part(training/tables PUBLIC perdure_client perdure_redo perdure_remote perdure_undo)
 perdure_part(training/neardata PUBLIC perdure_pool perdure_tables)
 perdure_part(cluster/jobs PUBLIC perdure_stopping)
+
+if(SQLite3_FOUND)
+  perdure_part(storage/database PUBLIC perdure_base PRIVATE SQLite::SQLite3)
+endif()
+add_subdirectory(cluster)

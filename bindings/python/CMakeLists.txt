@@ -18,6 +18,9 @@ set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_
 target_compile_options(nanobind-static PRIVATE -w)
 
 set(programs perdure_cli perdured)
+if(TARGET perdure_fabric_cli)
+  list(APPEND programs perdure_fabric_cli)
+endif()
 set(plugins)
 foreach(name cuda hdf5 hwloc s3 ucx)
   if(TARGET perdure_${name}_plugin)

@@ -133,6 +133,7 @@ Status add_file(GivenSettings& given, const std::string& path) {
 bool has_another_use(std::string_view variable) {
   return variable == "PERDURE_CONFIG" || variable == "PERDURE_JOB_ID" ||
          variable == "PERDURE_JOBS_DIR" || variable == "PERDURE_SUPERVISOR" ||
+         variable.starts_with("PERDURE_FABRIC_") || variable.starts_with("PERDURE_PROFILE_") ||
          variable == "PERDURE_POOL" || variable == "PERDURE_POOL_TOKEN" ||
          variable == "PERDURE_FAR_LOCAL" || variable == "PERDURE_FAR_REPORT" ||
          variable == "PERDURE_XGBOOST" || variable.starts_with("PERDURE_TEST_");

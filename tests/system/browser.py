@@ -17,10 +17,12 @@ FLAGS = [
     "--disable-gpu",
     "--disable-dev-shm-usage",
     "--no-first-run",
-    # It opens only the tests' own files, and must contact nothing.
+    # It opens only the tests' own files and servers, and must contact nothing else.
     "--disable-background-networking",
     "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--allow-insecure-localhost",
     # It refuses to start as root otherwise, and containers rarely let it make namespaces.
     "--no-sandbox",
 ]
@@ -51,7 +53,7 @@ class Browser:
             mobile=False,
         )
         self._events.clear()
-        self._call("Page.navigate", url=path.as_uri())
+        self._call("Page.navigate", url=path if isinstance(path, str) else path.as_uri())
         while not self._seen("Page.loadEventFired"):
             self._events.append(self._receive())
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "hosts", "job", "mounts", "node", "pools", "processes", "solvers", "supervised"
+    "fabric_service", "hosts", "job", "mounts", "node", "pools", "processes", "solvers", "supervised"
 )
 
+from fabric_service import Service  # noqa: E402
 from hosts import Cluster  # noqa: E402
 from mounts import Mounts  # noqa: E402
 from mpi_usage import NoteMpiUsage, OnlyMpiUsers  # noqa: E402
@@ -79,3 +80,9 @@ def jobs_fixture(node):
 def pools_fixture():
     with Pools() as pools:
         yield pools
+
+
+@pytest.fixture(name="serve")
+def serve_fixture(node):
+    """Starts `perdure fabric serve` with those options."""
+    return lambda *options, **settings: Service(node, *options, **settings)

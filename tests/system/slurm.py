@@ -52,7 +52,7 @@ exec slurmd -D -N $1
 
 
 class Slurm:
-    def __init__(self, node):
+    def __init__(self, node, more_settings=""):
         path = f"{os.environ['PATH']}:/usr/sbin"
         for program in ("munged", "slurmctld", "slurmd", "sbatch", "ip"):
             if shutil.which(program, path=path) is None:
@@ -63,7 +63,7 @@ class Slurm:
         folder = node.private / "slurm"
         for name in ("spool-n1", "spool-n2", "tmp-n1", "tmp-n2"):
             (folder / name).mkdir(parents=True)
-        (folder / "slurm.conf").write_text(SETTINGS.format(folder=folder))
+        (folder / "slurm.conf").write_text(SETTINGS.format(folder=folder) + more_settings)
         (folder / "hosts").write_text("127.0.0.1 localhost n1 n2\n")
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from cli_support import DEADLINE_S, PERDURE, Site, site_fixture  # noqa: F401
+from fabric_service import wish
 from pools import Pools, url_of
 
 WORKLOADS = PERDURE.with_name("perdure-workloads")
@@ -137,6 +138,21 @@ def test_later_runs_change_the_advice_and_an_unseen_load_is_local(taught):
     add_runs(taught, 30, 3)
     later = predict()
     assert (later["advice"], later["doubt"]) == ("local", None)
+
+
+def test_the_fabric_service_composes_as_much_far_memory_as_is_advised(taught, serve):
+    link = ["--advice-link", "20us,1GB/s"]
+    admin = serve("--simulate", "--advice", taught.disk / "notes", *link).admin
+
+    def compose(name, gib, slowdown, expect=201):
+        workload = {"Name": "scan", "Bytes": gib << 30, "Slowdown": slowdown}
+        return admin.compose(wish(name, {"Workload": workload}, compute=1), expect)
+
+    assert compose("far", 200, 1000).body["Oem"]["Perdure"]["FarLocal"] != "1"
+    assert admin.blocks("far", "memory")
+    assert compose("near", 200, 1).body["Oem"]["Perdure"]["FarLocal"] == "1"
+    assert not admin.blocks("near", "memory")
+    assert compose("large", 300, 1, 409).constraint == "size"
 
 
 def test_a_placement_is_priced_and_checked_by_running_it(taught):

@@ -2,8 +2,6 @@
 
 #include <filesystem>
 
-#include "base/units.hpp"
-
 namespace perdure::cli {
 
 Result<std::string> jobs_dir(const Arguments& arguments) {
@@ -18,13 +16,6 @@ Result<std::string> jobs_dir(const Arguments& arguments) {
   if (error) return system_failure("use", folder, error.value());
   if (resolved.size() > 1 && resolved.ends_with('/')) resolved.pop_back();
   return resolved;
-}
-
-Result<Duration> time_of(const Arguments& arguments, const Parameter& option) {
-  constexpr Duration longest = std::chrono::hours(365 * 24);
-  const Result<Duration> time = parse_duration(arguments.text(option));
-  if (!time.ok()) return time.error().within(option.name);
-  return std::min(*time, longest);
 }
 
 Result<FoundJob> find_job(const Arguments& arguments) {

@@ -16,10 +16,12 @@ inline constexpr Parameter deadline_option{"--deadline", Arity::required,
                                            "By when the job's resources must be free", "TIME"};
 inline constexpr Parameter retries_option{"--retries", Arity::optional,
                                           "How often to relaunch it after a crash", "N"};
+inline constexpr Parameter system_option{
+    "--on", Arity::optional,
+    "Keep it to a composed system, whose service may suspend it to swap a block", "SYSTEM"};
 
 /// An absolute path.
 Result<std::string> jobs_dir(const Arguments& arguments);
-Result<Duration> time_of(const Arguments& arguments, const Parameter& option);
 
 struct FoundJob {
   jobs::JobFolder folder;

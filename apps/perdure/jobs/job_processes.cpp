@@ -29,18 +29,6 @@ bool is_daemon(pid_t process) {
   return name == "perdured" || name == "veloc-backend";
 }
 
-std::vector<std::string> environment_with(std::vector<std::string> variables) {
-  const std::vector<std::string> given = variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::string_view name = text.substr(0, text.find('=') + 1);
-    if (std::ranges::none_of(given, [&](const auto& one) { return one.starts_with(name); })) {
-      variables.emplace_back(text);
-    }
-  }
-  return variables;
-}
-
 /// Between fork and exec, so only with what is safe in a signal handler.
 void set_up_child(const Spawn& spawn, pid_t parent) {
   if (spawn.group == Spawn::Group::own) ::setpgid(0, 0);

@@ -99,6 +99,10 @@ Result<Exit> run_job(const std::string& jobs_dir, const std::string& name,
   if (recipe.is_transparent) {
     PERDURE_ASSIGN(criu, Criu::find());
   }
+  std::unique_ptr<SystemLink> system;
+  if (!recipe.system.empty()) {
+    PERDURE_ASSIGN(system, SystemLink::open(recipe, jobs_dir, name));
+  }
   Clock& clock = real_clock();
   jobs::Supervision supervision{recipe, first_status(recipe), allocation_of_job()};
   const auto earlier = jobs::JobFolder::find(jobs_dir, name);
@@ -127,7 +131,7 @@ Result<Exit> run_job(const std::string& jobs_dir, const std::string& name,
   supervision.take_signal = take_signal;
   supervision.say = say_of_job;
   auto workload = criu ? make_imaged_workload(*criu, name, recipe.command)
-                       : make_program_workload(recipe.command);
+                       : make_program_workload(recipe.command, system.get());
   if (!workload.ok()) {
     supervision.status.state = jobs::JobState::failed;
     supervision.status.exit_status = static_cast<std::uint32_t>(Exit::failure);

@@ -63,7 +63,8 @@ std::uint64_t bytes_in_staging(const UsedStores& stores) {
 
 class ProgramWorkload final : public Workload {
  public:
-  explicit ProgramWorkload(std::vector<std::string> command) : command_(std::move(command)) {}
+  ProgramWorkload(std::vector<std::string> command, SystemLink* system)
+      : command_(std::move(command)), system_(system) {}
 
   Status launch(const std::string& mailbox) override {
     if (mailbox_) (void)remove_tree(mailbox_->path());
@@ -75,20 +76,22 @@ class ProgramWorkload final : public Workload {
     // read from the terminal.
     const bool has_terminal = ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
     group_ = has_terminal ? Spawn::Group::shared : Spawn::Group::own;
-    PERDURE_ASSIGN(child_,
-                   processes_.start({command_,
-                                     {fmt::format("{}={}", mailbox_variable, mailbox),
-                                      fmt::format("{}={}", forwarded_mailbox_variable, mailbox)},
-                                     group_,
-                                     SIGTERM}));
+    std::vector<std::string> variables = system_ ? system_->prepare() : std::vector<std::string>();
+    for (const char* const name : {mailbox_variable, forwarded_mailbox_variable}) {
+      variables.push_back(fmt::format("{}={}", name, mailbox));
+    }
+    PERDURE_ASSIGN(child_, processes_.start({command_, std::move(variables), group_, SIGTERM}));
     return {};
   }
 
   std::optional<int> exit_status() override {
+    if (system_) system_->follow();
     const std::map<pid_t, int> ended = processes_.reap();
     if (!exit_status_ && ended.contains(child_)) exit_status_ = ended.at(child_);
     return exit_status_;
   }
+
+  bool is_crash_in_doubt() override { return system_ && system_->is_in_doubt(); }
 
   std::vector<Report> reports() override {
     std::vector<Report> all = mailbox_ ? mailbox_->read_reports() : std::vector<Report>();
@@ -139,6 +142,7 @@ class ProgramWorkload final : public Workload {
   }
 
   std::vector<std::string> command_;
+  SystemLink* system_;
   JobProcesses processes_;
   std::optional<Mailbox> mailbox_;
   Spawn::Group group_ = Spawn::Group::shared;
@@ -150,8 +154,9 @@ class ProgramWorkload final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_program_workload(std::vector<std::string> command) {
-  return std::make_unique<ProgramWorkload>(std::move(command));
+std::unique_ptr<Workload> make_program_workload(std::vector<std::string> command,
+                                                SystemLink* system) {
+  return std::make_unique<ProgramWorkload>(std::move(command), system);
 }
 
 }  // namespace perdure::cli

@@ -105,7 +105,7 @@ class Preemption {
 
 Result<Exit> run_preempt(const Arguments& arguments) {
   jobs::Request request{.sent = real_clock().wall(), .preempts = true};
-  PERDURE_ASSIGN(request.deadline, time_of(arguments, deadline_option));
+  PERDURE_ASSIGN(request.deadline, arguments.time(deadline_option));
   const std::vector<std::string> command = arguments.all(urgent_command);
   if (command.empty())
     return Error{ErrorKind::invalid_argument, "give the urgent command after `--`"};

@@ -31,7 +31,8 @@ Result<Exit> run_resume(const Arguments& arguments) {
                       "`--`",
                       folder.name());
   }
-  if (recipe.is_transparent && (ranks || arguments.has(new_command))) {
+  if (recipe.is_transparent &&
+      (ranks || arguments.has(new_command) || arguments.has(system_option))) {
     return make_error(ErrorKind::unsupported,
                       "job {} is saved as process images, so its command can't change",
                       folder.name());
@@ -48,6 +49,7 @@ Result<Exit> run_resume(const Arguments& arguments) {
     };
     PERDURE_ASSIGN(recipe.command, jobs::with_ranks(recipe.command, *ranks, is_program));
   }
+  if (arguments.has(system_option)) recipe.system = arguments.text(system_option);
   recipe.retries = retries.value_or(recipe.retries);
   return run_job(folder_of_jobs, folder.name(), recipe);
 }
@@ -55,10 +57,11 @@ Result<Exit> run_resume(const Arguments& arguments) {
 }  // namespace
 
 Verb resume_verb() {
-  return {"resume",
-          "Run a job again, in its folder and with its settings",
-          {job_argument, new_ranks_option, retries_option, jobs_dir_option, new_command},
-          run_resume};
+  return {
+      "resume",
+      "Run a job again, in its folder and with its settings",
+      {job_argument, new_ranks_option, retries_option, system_option, jobs_dir_option, new_command},
+      run_resume};
 }
 
 }  // namespace perdure::cli

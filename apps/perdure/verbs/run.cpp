@@ -18,6 +18,8 @@ constexpr Parameter signal_deadline_option{
     "TIME"};
 constexpr Parameter transparent_flag{"--transparent", Arity::flag,
                                      "Save an unmodified program, as CRIU's images of it"};
+constexpr Parameter cgroup_option{"--cgroup", Arity::optional,
+                                  "With --on: a cgroup that is delegated to you", "DIR"};
 constexpr Parameter job_command{"COMMAND", Arity::command,
                                 "A program, mpirun or srun, with its arguments"};
 
@@ -53,9 +55,19 @@ Result<jobs::Recipe> recipe_of(const Arguments& arguments) {
     PERDURE_ASSIGN(recipe.managers.emplace_back(), jobs::find_user(user));
   }
   if (arguments.has(signal_deadline_option)) {
-    PERDURE_ASSIGN(recipe.signal_deadline, time_of(arguments, signal_deadline_option));
+    PERDURE_ASSIGN(recipe.signal_deadline, arguments.time(signal_deadline_option));
   }
   recipe.is_transparent = arguments.has(transparent_flag);
+  recipe.system = arguments.text(system_option);
+  if (arguments.has(cgroup_option))
+    recipe.cgroup = std::filesystem::absolute(arguments.text(cgroup_option));
+  if (recipe.system.empty() && (arguments.has(system_option) || arguments.has(cgroup_option))) {
+    return Error{ErrorKind::invalid_argument, "give --on the name of a system"};
+  }
+  if (recipe.is_transparent && !recipe.system.empty()) {
+    return Error{ErrorKind::unsupported,
+                 "--transparent can't go with --on: an image keeps its cores and devices"};
+  }
   if (recipe.is_transparent && jobs::is_launcher(recipe.command.front())) {
     return make_error(ErrorKind::unsupported,
                       "--transparent can't capture what {} starts: CRIU saves the processes of one "
@@ -82,7 +94,7 @@ Verb run_verb() {
   return {"run",
           "Run a job that can be suspended, and relaunch it if it crashes",
           {job_option, retries_option, manager_option, signal_deadline_option, transparent_flag,
-           jobs_dir_option, job_command},
+           system_option, cgroup_option, jobs_dir_option, job_command},
           run_run};
 }
 

@@ -33,7 +33,7 @@ void print_suspend_json(const std::string& name, const jobs::JobStatus& status) 
 
 Result<Exit> run_suspend(const Arguments& arguments) {
   jobs::Request request{.sent = real_clock().wall()};
-  PERDURE_ASSIGN(request.deadline, time_of(arguments, deadline_option));
+  PERDURE_ASSIGN(request.deadline, arguments.time(deadline_option));
   PERDURE_ASSIGN(const FoundJob job, find_job(arguments));
   const bool as_json = arguments.has(json_flag);
   const Result<SuspendPlan> plan = foresee(job, request);

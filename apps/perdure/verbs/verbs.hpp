@@ -11,6 +11,7 @@ Verb copy_verb();
 Verb demo_verb();
 Verb diff_verb();
 Verb doctor_verb();
+Verb fabric_verb();
 Verb fingerprint_verb();
 Verb export_verb();
 Verb flush_verb();

@@ -39,6 +39,8 @@ struct Recipe {
   std::vector<std::uint32_t> managers;
   Duration signal_deadline = std::chrono::seconds(30);
   bool is_transparent = false;
+  std::string system;  ///< A composed one that it runs on.
+  std::string cgroup;  ///< A delegated one, to confine it in.
 
   static void fields(auto& self, auto&& field) {
     field("command", self.command);
@@ -48,6 +50,8 @@ struct Recipe {
     field("managers", self.managers);
     field("signal_deadline", self.signal_deadline);
     field("is_transparent", self.is_transparent);
+    field("system", self.system);
+    field("cgroup", self.cgroup);
   }
 };
 

@@ -87,6 +87,10 @@ class Supervisor {
   std::optional<int> await_exit() {
     std::optional<int> exit;
     while (!ask_ && !(exit = workload_.exit_status())) pause(given_.interval);
+    const bool has_crashed = exit && *exit != 0 && *exit != exit_suspended;
+    while (has_crashed && !ask_ && !is_interrupted() && workload_.is_crash_in_doubt()) {
+      pause(given_.interval);
+    }
     // A signal to the whole group may have ended the job since the last pause.
     take_signals();
     return ask_ ? std::nullopt : exit;
@@ -360,7 +364,7 @@ class Supervisor {
 
   /// Returns whether the job is to go on.
   bool wait_out_preemption() {
-    while ((is_leased_ || !workload_.drain().is_done) && !ask_ && !is_interrupted()) {
+    while ((!workload_.drain().is_done || is_leased_) && !ask_ && !is_interrupted()) {
       pause(given_.interval);
     }
     if (!ask_ && !is_interrupted()) {

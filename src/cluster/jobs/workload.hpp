@@ -18,6 +18,9 @@ class Workload {
   virtual Status launch(const std::string& mailbox) = 0;
   /// Once the command has ended: its status, or 128 + the fatal signal. Call it often.
   virtual std::optional<int> exit_status() = 0;
+  /// After a crash: whether that may yet turn out to be the hardware's fault, for which a request
+  /// to preempt would come.
+  virtual bool is_crash_in_doubt() { return false; }
   /// Those of this launch.
   virtual std::vector<Report> reports() = 0;
   /// Of its processes on this host.

@@ -7,6 +7,12 @@ add_executable(far_job far_job.cpp)
 target_link_libraries(far_job PRIVATE perdure::perdure Threads::Threads)
 set_target_properties(far_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+if(TARGET perdure_drivers)
+  add_executable(driver_console driver_console.cpp)
+  target_link_libraries(driver_console PRIVATE perdure_drivers)
+  set_target_properties(driver_console PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()
+
 if(NOT TARGET perdure::mpi OR NOT TARGET veloc::client)
   return()
 endif()

@@ -1,0 +1,72 @@
+#pragma once
+
+// Verbs describe their parameters as plain data, so that only command_line.cpp compiles CLI11.
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/result.hpp"
+
+namespace perdure::cli {
+
+enum class Exit : std::uint8_t {
+  success = 0,
+  negative = 1,   ///< The command ran, and its answer is "damaged", "stale" or "different".
+  failure = 2,    ///< It could not be done. Every Error ends as this.
+  undecided = 3,  ///< What is left of two runs proves neither "same" nor "different".
+  // A verb that runs a command passes on its status, which may be any.
+};
+
+/// A `command` is all that follows "--".
+enum class Arity : std::uint8_t { flag, optional, required, repeated, command };
+
+struct Parameter {
+  std::string_view name;  ///< "--keep" for an option, or "STORE" for a positional argument.
+  Arity arity = Arity::flag;
+  std::string_view help;
+  std::string_view placeholder;  ///< What the help shows for an option's value.
+};
+
+inline constexpr Parameter json_flag{"--json", Arity::flag, "Print JSON instead of text"};
+inline constexpr Parameter dry_run_flag{"--dry-run", Arity::flag,
+                                        "Say what would be done, and change nothing"};
+
+/// What was given for a verb's parameters.
+class Arguments {
+ public:
+  using Values = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+  explicit Arguments(Values values) : values_(std::move(values)) {}
+
+  bool has(const Parameter& parameter) const { return values_.contains(parameter.name); }
+  std::vector<std::string> all(const Parameter& parameter) const;
+  /// "" if it wasn't given.
+  std::string text(const Parameter& parameter) const;
+  /// Nothing if it wasn't given; an error unless it is a whole number of at least `least`.
+  Result<std::optional<std::uint32_t>> number(const Parameter& parameter,
+                                              std::uint32_t least) const;
+  /// At most a year, so that it can be added to a time.
+  Result<Duration> time(const Parameter& parameter, Duration otherwise = {}) const;
+
+ private:
+  Values values_;
+};
+
+struct Verb {
+  std::string_view name;
+  std::string_view summary;
+  std::vector<Parameter> parameters;
+  Result<Exit> (*run)(const Arguments& arguments) = nullptr;
+  /// Its one repeated parameter gets all that follows the verb unparsed, even --help.
+  bool passes_arguments_on = false;
+  /// If it has any, the next word picks one, and it has no parameters of its own.
+  std::vector<Verb> actions;
+};
+
+}  // namespace perdure::cli

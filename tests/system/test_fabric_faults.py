@@ -1,0 +1,194 @@
+"""Kills, failing drivers, hooks, failing devices, and fabrics that others use too."""
+
+import itertools
+import signal
+
+import pytest
+from fabric_mocks import Receiver
+from fabric_service import BLOCKS, ROOT, SIMULATED, SUBSCRIPTIONS, SYSTEMS, Stream, link, specific, wish
+from processes import wait_until
+
+HOST, GPU, SPARE = "sim-r1a-host1", "sim-r1a-gpu1", "sim-r1a-gpu2"
+SMALL = ["--driver", "simulated:delay=0,racks=1", "--poll", "50ms"]
+SWAP = {"Links": {"ResourceBlocks": [link(f"{BLOCKS}/{block}") for block in (HOST, SPARE)]}}
+OPERATIONS = {
+    "compose": ("POST", SYSTEMS, wish("new", compute=1, drive=1)),
+    "swap": ("PATCH", f"{SYSTEMS}/a", SWAP),
+    "decompose": ("DELETE", f"{SYSTEMS}/a", None),
+}
+
+
+def with_two_systems(service):
+    service.admin.compose(specific(HOST, GPU))
+    service.admin.compose(specific("sim-r1b-host1", "sim-r1b-gpu1", name="bystander"))
+    service.hardware(
+        "CREATE TRIGGER undisturbed BEFORE UPDATE ON devices WHEN old.holder = 'bystander' "
+        "BEGIN DELETE FROM devices; END"
+    )
+    return service.check()
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_a_kill_at_any_step_is_undone_at_the_next_start(serve, operation):
+    service = serve(*SMALL)
+    before = with_two_systems(service)
+    for step in itertools.count():
+        service.hardware("INSERT INTO faults VALUES (?, 0, 1)", step)
+        task = service.admin.call(*OPERATIONS[operation], 202, {"Prefer": "respond-async"})
+
+        def hangs():
+            return service.hardware("SELECT 1 FROM faults WHERE after_steps < 0")
+
+        def state(task=task):
+            return service.admin.get(task.body["@odata.id"])["TaskState"]
+
+        wait_until(lambda: hangs() or state() != "Running", "it hangs or ends")
+        was_cut_off = hangs()
+        service.stop()
+        service.hardware("DELETE FROM faults")
+        service.start()
+        assert state() == ("Exception" if was_cut_off else "Completed")
+        if not was_cut_off:
+            break
+        assert service.check() == before
+    assert step == 5
+    assert service.check() != before
+
+
+@pytest.mark.parametrize("times", [1, 4])
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_a_driver_that_fails_at_any_step_even_of_the_undo_leaves_all_as_it_was(serve, operation, times):
+    service = serve(*SMALL)
+    before = with_two_systems(service)
+    for step in range(5):
+        service.hardware("INSERT INTO faults VALUES (?, ?, 0)", step, times)
+        assert "simulated fault" in service.admin.call(*OPERATIONS[operation], 502).message
+        undone = f'operations_total{{outcome="undone"}} {step + 1}\n'
+        wait_until(lambda undone=undone: undone in service.admin.get("/metrics"), "it is undone")
+        service.hardware("DELETE FROM faults")
+        assert service.check() == before
+
+
+def test_hooks_run_around_each_block_and_a_failed_one_aborts(node, serve):
+    hook, log, refused = node.disk / "hook", node.disk / "log", node.disk / "refused"
+    hook.write_text(
+        f'#!/bin/sh\necho $FABRIC_HOOK $FABRIC_BLOCK $FABRIC_HOSTS >>"{log}"\n'
+        f'! grep -qx "$FABRIC_HOOK $FABRIC_BLOCK" "{refused}" || {{ echo busy; exit 3; }}\n'
+    )
+    hook.chmod(0o755)
+    service = serve(*SMALL, "--before-detach", hook, "--after-attach", hook)
+    before = with_two_systems(service)
+
+    def swap(refuse, expect):
+        refused.write_text(refuse + "\n")
+        log.write_text("")
+        reply = service.admin.call(*OPERATIONS["swap"], expect)
+        return reply, log.read_text().replace(f" {HOST}", "").splitlines()
+
+    reply, calls = swap(f"before-detach {GPU}", 502)
+    assert "ended with status 3: busy" in reply.message
+    assert (calls, service.check()) == ([f"before-detach {GPU}"], before)
+    assert "busy" in service.command("drain", GPU, expect=2).stderr
+    both = [f"before-detach {GPU}", f"after-attach {SPARE}"]
+    assert swap(both[1], 502)[1] == [*both, f"before-detach {SPARE}", f"after-attach {GPU}"]
+    assert service.check() == before
+    assert swap("", 200)[1] == both
+
+
+def test_a_lost_path_fails_over_and_a_lost_device_is_swapped(serve):
+    service = serve(*SMALL)
+    with_two_systems(service)
+    admin, events = service.admin, Stream(service)
+    service.command("fault", "cut-path", GPU)
+    events.until("failed over to path b")
+    assert (admin.own(GPU)["Path"], admin.blocks()) == ("b", [GPU, HOST])
+    for fault in ("cut-path", "fail", "unplug"):
+        (gpu,) = admin.blocks(kind="gpu")
+        service.command("fault", fault, gpu)
+        events.until(f"given up {gpu}")
+        assert len(admin.blocks(kind="gpu")) == 1
+        assert admin.get(f"{SYSTEMS}/a")["Status"]["Health"] == "OK"
+        assert admin.own(gpu)["Service"] == "Drained"
+
+
+def test_a_drain_waits_for_other_work_and_outlives_a_restart(serve):
+    service = serve(*SMALL)
+    service.admin.compose(wish(own={"Occupant": "a render"}, gpu=2))
+    first, second = service.admin.blocks()
+    service.command("drain", first, "--no-wait")
+    wait_until(lambda: "occupied by a render" in service.admin.own(first)["Note"], "it waits")
+    service.command("drain", second, "--force")
+    service.restart()
+    assert first in service.admin.blocks()
+    service.admin.call("PATCH", f"{SYSTEMS}/a", {"Oem": {"Perdure": {"Occupant": ""}}}, 200)
+    wait_until(lambda: first not in service.admin.blocks(), "it is swapped")
+
+
+def test_what_is_found_is_left_alone_until_it_is_imported(serve):
+    service = serve(*SMALL)
+    admin = service.admin
+    service.hardware("UPDATE devices SET holder = 'old' WHERE id IN ('r1a-host1', 'r1a-gpu1')")
+    service.command("fault", "fail", GPU)
+    wait_until(lambda: admin.get(f"{BLOCKS}/{GPU}")["Status"]["Health"] == "Critical", "it is seen")
+    admin.call("DELETE", f"{SYSTEMS}/sim-old", expect=409)
+    assert "left alone" in service.command("drain", GPU, "--force", expect=2).stderr
+    assert admin.compose(wish("old", compute=1)).body["Id"] == "old-2"
+    service.command("import", "sim-old")
+    wait_until(lambda: "occupied" in admin.own(GPU)["Note"], "the swap waits")
+    service.command("drain", GPU, "--force")
+    assert service.hardware("SELECT count(*) FROM devices WHERE holder = 'old'") == [(2,)]
+
+
+def test_read_only_observes(serve):
+    service = serve(*SMALL)
+    service.admin.compose(specific(HOST, GPU))
+    service.restart(*SMALL, "--read-only", "--power-down-after", "0s")
+    service.command("fault", "fail", GPU)
+    service.command("fault", "cut-path", HOST)
+    before = [service.hardware(f"SELECT * FROM {table}") for table in ("devices", "enclosures")]
+    wait_until(lambda: service.admin.own(HOST)["Paths"] == ["b"], "it is seen")
+    service.admin.compose(wish("b", gpu=1), 403)
+    service.command("drain", GPU, expect=2)
+    service.command("status", expect=1)
+    assert service.stop(signal.SIGTERM) == 0
+    assert [service.hardware(f"SELECT * FROM {table}") for table in ("devices", "enclosures")] == before
+
+
+def test_subscriptions_and_finished_tasks_survive_a_restart(node, serve):
+    receiver = Receiver(node, failures=1)
+    service = serve(*SIMULATED, "--allow-events", receiver.url + "/in")
+    request = {
+        "Destination": receiver.url + "/in/1",
+        "Protocol": "Redfish",
+        "Context": "mine",
+        "ResourceTypes": ["ComputerSystem"],
+        "HttpHeaders": [{"X-Key": "secret"}],
+    }
+    uri = service.admin.post(SUBSCRIPTIONS, request, 201).headers["Location"]
+    task = service.admin.begin(SYSTEMS, specific(GPU))
+    made = service.admin.finish(task, 201)
+    wait_until(lambda: receiver.messages, "it is delivered at the second try")
+    service.restart()
+    assert service.admin.finish(task, 201).body == made.body
+    assert "secret" not in str(service.admin.get(uri))
+    service.admin.call("DELETE", f"{SYSTEMS}/a", expect=204)
+    wait_until(lambda: len(receiver.requests) == 3, "the next is delivered")
+    assert receiver.messages == [f"system a is composed of {GPU}", "system a is decomposed"]
+    assert (receiver.requests[2][2]["Context"], receiver.requests[2][3]["X-Key"]) == ("mine", "secret")
+
+
+def test_a_backup_restores_and_later_systems_are_found_and_not_harmed(node, serve):
+    service = serve()
+    service.account("user").compose(specific(GPU))
+    backup = node.disk / "backup"
+    service.command("backup", backup)
+    assert "exists" in service.command("backup", backup, expect=2).stderr
+    service.admin.compose(specific(HOST, name="later"))
+    assert "stop it first" in service.command("restore", backup, expect=2).stderr
+    service.stop()
+    service.command("restore", service.certificate, expect=2)
+    service.command("restore", backup)
+    service.start()
+    assert service.log_in("user").holders() == {GPU: "a", HOST: "sim-later"}
+    assert service.admin.members(f"{ROOT}/Fabrics") == ["sim"]
+    assert backup.stat().st_mode & 0o077 == 0
