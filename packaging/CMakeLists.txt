@@ -128,7 +128,8 @@ foreach(plugin perdure_cuda_plugin perdure_hdf5_plugin perdure_ranks_plugin perd
   endif()
 endforeach()
 
-foreach(program perdure_cli perdured perdure_fabric_cli veloc_backend perdure_heat perdure_bench
+foreach(program perdure_cli perdured perdure_fabric_cli perdure_profile_cli
+                veloc_backend perdure_heat perdure_bench
                 perdure_bench_veloc perdure_workloads)
   if(TARGET ${program})
     set_run_path(${program} "$ORIGIN/${bin_to_lib}")

@@ -12,6 +12,8 @@ Verb demo_verb();
 Verb diff_verb();
 Verb doctor_verb();
 Verb fabric_verb();
+Verb profile_verb();
+Verb stagger_verb();
 Verb fingerprint_verb();
 Verb export_verb();
 Verb flush_verb();

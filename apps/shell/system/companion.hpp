@@ -17,6 +17,9 @@ inline constexpr Companion fabric_companion{
     "perdure-fabric",
     "SQLite, yaml-cpp, Boost's headers, libcurl and OpenSSL (on Debian: apt install libsqlite3-dev "
     "libyaml-cpp-dev libboost-dev libcurl4-openssl-dev libssl-dev)"};
+inline constexpr Companion profile_companion{
+    "perdure-profile",
+    "SQLite, zlib and yaml-cpp (on Debian: apt install libsqlite3-dev zlib1g-dev libyaml-cpp-dev)"};
 
 /// The error says what to install.
 Result<std::string> locate(const Companion& companion);

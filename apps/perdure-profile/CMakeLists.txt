@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(perdure_profile_cli ${sources})
+set_target_properties(perdure_profile_cli PROPERTIES OUTPUT_NAME perdure-profile)
+target_link_libraries(perdure_profile_cli PRIVATE perdure_events perdure_yaml)
+add_dependencies(perdure_cli perdure_profile_cli)

@@ -1,0 +1,14 @@
+// `perdure profile` and `perdure stagger`. They are a program of their own, so that `perdure` runs
+// without their libraries.
+
+#include "command_line.hpp"
+
+int main(int argc, char** argv) {
+  using namespace perdure::cli;
+  Verb profile{"profile", "Record what a run spent its time on, and explain why runs differ"};
+
+  Verb stagger{"stagger", "Plan which jobs run together, so that they share the cache"};
+
+  return run_program(std::vector{profile, stagger},
+                     std::vector<std::string>(argv + 1, argv + argc));
+}

@@ -1,0 +1,17 @@
+# Profiles. The parts that compare results are declared one folder up.
+if(NOT (SQLite3_FOUND AND ZLIB_FOUND AND YAML_FOUND))
+  message(STATUS "Leaving out perdure profile and stagger: they need SQLite, zlib and yaml-cpp")
+  return()
+endif()
+
+perdure_part(analysis/events PUBLIC perdure_base)
+
+# What `perdure profile record` preloads, and the reader of what that writes.
+
+# Other tools' traces.
+
+# The index.
+
+# Comparing runs.
+
+# Planning which jobs run together.
