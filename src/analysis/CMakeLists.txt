@@ -9,6 +9,7 @@ perdure_part(analysis/events PUBLIC perdure_base)
 # What `perdure profile record` preloads, and the reader of what that writes.
 
 # Other tools' traces.
+perdure_part(analysis/traces PUBLIC perdure_events PRIVATE PkgConfig::ISAL)
 
 # The index.
 

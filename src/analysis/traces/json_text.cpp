@@ -1,0 +1,131 @@
+#include "analysis/traces/json_text.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace perdure {
+namespace {
+
+constexpr std::int64_t largest_json_number = std::int64_t{1} << 62;
+constexpr std::uint32_t high_surrogates = 0xD800;
+constexpr std::uint32_t low_surrogates = 0xDC00;
+
+/// Takes "\uXXXX" from the front of `text`.
+std::optional<std::uint32_t> take_code_unit(std::string_view& text) {
+  if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
+  std::uint32_t unit = 0;
+  const char* const end = text.data() + 6;
+  if (std::from_chars(text.data() + 2, end, unit, 16).ptr != end) return std::nullopt;
+  text.remove_prefix(6);
+  return unit;
+}
+
+void append_code_point(std::string& out, std::uint32_t point) {
+  if (point < 0x80 || (point & ~0x7FU) == low_surrogates + 0x80) {
+    out += static_cast<char>(point);
+    return;
+  }
+  const int trailing = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  out += static_cast<char>((0xFF80U >> trailing) | (point >> (6 * trailing)));
+  for (int i = trailing - 1; i >= 0; --i) {
+    out += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
+  }
+}
+
+std::optional<std::int64_t> scaled_real(std::string_view text, int shift) {
+  double real = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), real);
+  if (error != std::errc{} || stop != text.data() + text.size()) return std::nullopt;
+  const long double scaled = real * std::pow(10.0L, shift);
+  if (!(std::abs(scaled) < largest_json_number)) return std::nullopt;
+  return std::llround(scaled);
+}
+
+}  // namespace
+
+std::string JsonScalar::string() const {
+  constexpr std::string_view letters = "bfnrt";
+  constexpr std::string_view meanings = "\b\f\n\r\t";
+  std::string out;
+  for (std::string_view rest = text;;) {
+    const std::size_t plain = std::min(rest.find('\\'), rest.size());
+    out += rest.substr(0, plain);
+    rest.remove_prefix(plain);
+    if (rest.size() < 2) return out;
+    if (auto point = take_code_unit(rest)) {
+      std::string_view after = rest;
+      const std::uint32_t low = take_code_unit(after).value_or(0);
+      if ((*point & ~0x3FFU) == high_surrogates && (low & ~0x3FFU) == low_surrogates) {
+        point = 0x10000 + ((*point & 0x3FF) << 10) + (low & 0x3FF);
+        rest = after;
+      }
+      append_code_point(out, *point);
+    } else {
+      const std::size_t letter = letters.find(rest[1]);
+      out += letter == std::string_view::npos ? rest[1] : meanings[letter];
+      rest.remove_prefix(2);
+    }
+  }
+}
+
+std::optional<std::int64_t> JsonScalar::number(int shift) const {
+  const bool negative = text.starts_with('-');
+  const char* at = text.data() + (negative ? 1 : 0);
+  const char* const end = text.data() + text.size();
+  const auto at_digit = [&] { return at != end && *at >= '0' && *at <= '9'; };
+  if (!at_digit()) return std::nullopt;
+
+  std::uint64_t value = 0;
+  int digits = shift;
+  for (; at_digit(); ++digits) value = 10 * value + static_cast<std::uint64_t>(*at++ - '0');
+  if (at != end && *at == '.') ++at;
+  for (int i = 0; i < shift; ++i) {
+    value = 10 * value + (at_digit() ? static_cast<std::uint64_t>(*at++ - '0') : 0);
+  }
+  if (at_digit() && *at >= '5') ++value;
+  while (at_digit()) ++at;
+  if (at != end) return scaled_real(text, shift);
+  if (digits > 19 || value >= largest_json_number) return std::nullopt;
+  return negative ? -static_cast<std::int64_t>(value) : static_cast<std::int64_t>(value);
+}
+
+void append_json_string(std::string& out, std::string_view text) {
+  out += '"';
+  while (!text.empty()) {
+    const std::size_t length = utf8_length(text);
+    const std::uint32_t first = static_cast<unsigned char>(text.front());
+    if (first < ' ' || length == 0) {
+      out += fmt::format("\\u{:04x}", first < ' ' ? first : low_surrogates + first);
+    } else {
+      if (first == '"' || first == '\\') out += '\\';
+      out += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  out += '"';
+}
+
+bool JsonCursor::pass_nested() {
+  int depth = 0;
+  do {
+    std::string_view text;
+    if (*at_ == '"') {
+      if (!string(text)) return false;
+      continue;
+    }
+    if (*at_ == '\0') return false;
+    if (*at_ == '}' || *at_ == ']') --depth;
+    if ((*at_ == '{' || *at_ == '[') && ++depth > deepest) {
+      too_deep_ = true;
+      return false;
+    }
+    ++at_;
+  } while (depth > 0);
+  return true;
+}
+
+}  // namespace perdure
