@@ -121,7 +121,7 @@ if(TARGET veloc_client)
 endif()
 
 foreach(plugin perdure_cuda_plugin perdure_hdf5_plugin perdure_ranks_plugin perdure_s3_plugin
-               perdure_ucx_plugin perdure_hwloc_plugin)
+               perdure_ucx_plugin perdure_hwloc_plugin perdure_recorder_plugin)
   if(TARGET ${plugin})
     set_run_path(${plugin} "$ORIGIN/..")
     install(TARGETS ${plugin} DESTINATION ${CMAKE_INSTALL_LIBDIR}/perdure)

@@ -1,11 +1,13 @@
 // `perdure profile` and `perdure stagger`. They are a program of their own, so that `perdure` runs
 // without their libraries.
 
+#include "actions.hpp"
 #include "command_line.hpp"
 
 int main(int argc, char** argv) {
   using namespace perdure::cli;
   Verb profile{"profile", "Record what a run spent its time on, and explain why runs differ"};
+  profile.actions.push_back(record_action());
 
   Verb stagger{"stagger", "Plan which jobs run together, so that they share the cache"};
 

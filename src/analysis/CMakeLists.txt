@@ -7,6 +7,8 @@ endif()
 perdure_part(analysis/events PUBLIC perdure_base)
 
 # What `perdure profile record` preloads, and the reader of what that writes.
+perdure_part(analysis/recording PUBLIC perdure_events)
+add_subdirectory(recording/preload)
 
 # Other tools' traces.
 perdure_part(analysis/traces PUBLIC perdure_events PRIVATE PkgConfig::ISAL)

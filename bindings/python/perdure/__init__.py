@@ -30,6 +30,7 @@ from ._heap import Heap, MemoryClass, Residence, memory_classes
 from ._models import Model, ModelCache
 from ._native import version as __version__
 from ._pack import Replicated
+from ._phase import phase
 from ._pool import Pool, Publisher, Snapshot, Subscriber
 from ._run import Course, Run, open
 from ._stores import Diff, RegionDiff, Version, diff, ls
@@ -77,4 +78,5 @@ __all__ = [
     "ls",
     "memory_classes",
     "open",
+    "phase",
 ]

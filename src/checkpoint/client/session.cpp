@@ -17,6 +17,7 @@
 #include "checkpoint/client/trials.hpp"
 #include "checkpoint/client/write_tracking.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
+#include "checkpoint/engine/recorded_span.hpp"
 #include "checkpoint/redundancy/parity_file.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/format/imported.hpp"
@@ -245,6 +246,7 @@ class Session::State {
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Result<std::unique_ptr<Session>> Session::open(SessionOptions options) {
+  const RecordedSpan span("open");
   PERDURE_ASSIGN(Membership member,
                  join_attempt(*options.group, {options.settings, options.owner, options.only_series,
                                                options.environment}));
@@ -302,11 +304,13 @@ std::uint64_t Session::skipped_bytes() const { return state_->tracker->changes()
 
 Status Session::begin(const std::string& name, std::uint64_t version, std::uint64_t likely_bytes,
                       std::size_t likely_regions) {
+  const RecordedSpan span("checkpoint");
   const std::uint64_t size = likely_regions == 0 ? 0 : slot_size_for(likely_bytes, likely_regions);
   return state_->begin(series(name), version, size);
 }
 
 Status Session::add(std::span<const RegionData> regions) {
+  const RecordedSpan span("checkpoint");
   std::vector<RegionData> stamped;
   state_->track([&] {
     stamped.assign(regions.begin(), regions.end());
@@ -318,10 +322,12 @@ Status Session::add(std::span<const RegionData> regions) {
 
 Status Session::add_file(const std::string& region_name, Attributes attributes,
                          const std::string& path) {
+  const RecordedSpan span("checkpoint");
   return state_->flow->add_file(region_name, std::move(attributes), path);
 }
 
 Result<Taken> Session::commit(WhenDecided when_decided) {
+  const RecordedSpan span("checkpoint");
   if (is_writing()) state_->track([&] { state_->tracking.end_checkpoint(); });
   return state_->noted(state_->flow->commit(std::move(when_decided)));
 }
@@ -332,6 +338,7 @@ bool Session::is_writing() const { return state_->flow && state_->flow->is_writi
 
 Result<Taken> Session::checkpoint(const std::string& name, std::uint64_t version,
                                   std::span<const RegionData> regions) {
+  const RecordedSpan span("checkpoint");
   PERDURE_TRY(state_->begin(series(name), version, slot_size_for(regions)));
   (void)add(regions);  // Commit reports its failure.
   return commit();
@@ -343,6 +350,7 @@ void Session::skip_failed(const std::string& name, std::uint64_t version, const 
 
 Status Session::start(const std::string& name, std::uint64_t version,
                       std::vector<RegionData> regions) {
+  const RecordedSpan span("checkpoint");
   // Here and not in the copier, so that the watches are the application's thread's alone.
   state_->track([&] {
     if (is_writing()) return;
@@ -353,7 +361,10 @@ Status Session::start(const std::string& name, std::uint64_t version,
   return state_->flow->start(series(name), version, std::move(regions));
 }
 
-Result<Taken> Session::fence() { return state_->noted(state_->flow->fence()); }
+Result<Taken> Session::fence() {
+  const RecordedSpan span("checkpoint");
+  return state_->noted(state_->flow->fence());
+}
 
 void Session::end_two_phase() { state_->flow->implied_fence(); }
 
@@ -375,6 +386,7 @@ Status Session::suspend(const std::function<Status()>& take) {
 }
 
 Result<Level> Session::wait() {
+  const RecordedSpan span("wait");
   Status agreed;
   PERDURE_TRY(state_->settle(/*drain=*/true, agreed));
   PERDURE_TRY(state_->noted(agreed));
@@ -382,6 +394,7 @@ Result<Level> Session::wait() {
 }
 
 Status Session::wait_here(bool before_checkpoint) {
+  const RecordedSpan span("wait");
   Tracker& tracker = *state_->tracker;
   end_two_phase();
   PERDURE_TRY(tracker.drain());
@@ -412,6 +425,7 @@ Status Session::await_fingerprints() {
 }
 
 Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
+  const RecordedSpan span("find");
   const std::shared_ptr<void> paused = state_->pool->pause_preparing();
   const std::unique_ptr<Group> alone = query.source_rank ? make_solo_group() : nullptr;
   PERDURE_ASSIGN(const RecoveryContext context, state_->begin_search(query, alone.get()));
@@ -424,6 +438,7 @@ Result<std::unique_ptr<ShardReader>> Session::find(const VersionQuery& query) {
 }
 
 Result<bool> Session::search(const VersionQuery& query, const Examine& examine) {
+  const RecordedSpan span("find");
   const std::shared_ptr<void> paused = state_->pool->pause_preparing();
   PERDURE_ASSIGN(const RecoveryContext context, state_->begin_search(query, /*alone=*/nullptr));
   return search_versions(context, query, examine);
@@ -437,8 +452,14 @@ void Session::note_found(const Series& series, const WriteId& write,
 }
 
 std::shared_ptr<void> Session::begin_filling() {
+  struct Filling {
+    RecordedSpan span{"restore"};
+    std::shared_ptr<void> paused;
+  };
   Marks::note_restore();
-  return state_->pool->pause_preparing();
+  auto filling = std::make_shared<Filling>();
+  filling->paused = state_->pool->pause_preparing();
+  return filling;
 }
 
 Trials& Session::trials() { return state_->trials; }
@@ -462,6 +483,7 @@ Status Session::discard_local(const std::string& name) {
 Result<std::string> Session::make_routed_folder() { return perdure::make_routed_folder(store()); }
 
 Status Session::close(bool drain) {
+  const RecordedSpan span("close");
   if (state_->closed) return Error{ErrorKind::wrong_state, "it is already closed"};
   if (is_writing()) (void)abort();
   if (state_->suspended_to) drain = *state_->suspended_to >= store().lowest();

@@ -17,6 +17,7 @@
 
 #include "checkpoint/engine/local_socket.hpp"
 #include "checkpoint/engine/protocol.hpp"
+#include "checkpoint/engine/recorded_span.hpp"
 #include "kernels/hash.hpp"
 #include "storage/tiers/pool_tier.hpp"
 
@@ -48,9 +49,11 @@ std::string socket_name(const std::string& job) {
   rlimit file_size{};
   ::getrlimit(RLIMIT_FSIZE, &file_size);
   std::error_code ignored;
-  const std::string key =
+  std::string key =
       fmt::format("{} {} {} {} {}", job, ::getegid(), umask_line(), file_size.rlim_cur,
                   fs::read_symlink("/proc/self/ns/mnt", ignored).string());
+  // It also inherits the recording that its flushes show in.
+  if (const std::uint64_t recording = recording_of_process()) key += fmt::format(" {}", recording);
   return fmt::format("perdured-{}-{:016x}", ::geteuid(), hash_bytes(bytes_of(key)).low);
 }
 

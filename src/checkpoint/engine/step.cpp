@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "checkpoint/engine/recorded_span.hpp"
 #include "storage/store/event_log.hpp"
 #include "storage/store/print_taking.hpp"
 
@@ -91,6 +92,7 @@ void copy(const Store& store, std::span<const StepInput> inputs, const BetweenCh
 
 std::vector<Status> do_step(const Store& store, std::span<const StepInput> inputs,
                             const BetweenChunks& between) {
+  const RecordedSpan span("flush");
   const Instant start = store.clock().now();
   std::vector<Status> outcomes(inputs.size());
   const Status ran = without_exceptions([&]() -> Status {

@@ -13,6 +13,12 @@ if(TARGET perdure_drivers)
   set_target_properties(driver_console PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()
 
+if(TARGET perdure_recording)
+  add_executable(recording_dump recording_dump.cpp)
+  target_link_libraries(recording_dump PRIVATE perdure_recording)
+  set_target_properties(recording_dump PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()
+
 if(NOT TARGET perdure::mpi OR NOT TARGET veloc::client)
   return()
 endif()
