@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(perdure_profile_cli ${sources})
 set_target_properties(perdure_profile_cli PROPERTIES OUTPUT_NAME perdure-profile)
-target_link_libraries(perdure_profile_cli PRIVATE perdure_events perdure_yaml)
+target_link_libraries(perdure_profile_cli PRIVATE perdure_profile perdure_yaml)
 add_dependencies(perdure_cli perdure_profile_cli)
 target_link_libraries(perdure_profile_cli PRIVATE perdure_recording)
 add_dependencies(perdure_profile_cli perdure_recorder_plugin)

@@ -8,6 +8,8 @@ int main(int argc, char** argv) {
   using namespace perdure::cli;
   Verb profile{"profile", "Record what a run spent its time on, and explain why runs differ"};
   profile.actions.push_back(record_action());
+  profile.actions.push_back(show_action());
+  profile.actions.push_back(query_action());
 
   Verb stagger{"stagger", "Plan which jobs run together, so that they share the cache"};
 

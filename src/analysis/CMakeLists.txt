@@ -14,6 +14,8 @@ add_subdirectory(recording/preload)
 perdure_part(analysis/traces PUBLIC perdure_events PRIVATE PkgConfig::ISAL)
 
 # The index.
+perdure_part(analysis/profile PUBLIC perdure_events
+             PRIVATE perdure_database perdure_kernels perdure_recording perdure_traces)
 
 # Comparing runs.
 

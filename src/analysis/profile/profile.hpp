@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "analysis/events/event.hpp"
+#include "analysis/events/sink.hpp"
+#include "analysis/profile/answer.hpp"
 #include "base/result.hpp"
 
 namespace perdure {
@@ -25,7 +27,8 @@ struct EventTotal {
 
 /// What is known of a run without going through its events. Times count from the run's start.
 struct RunSummary {
-  RunFacts facts;
+  RunFacts facts;             ///< With its ranks counted, and its length as `end_ns`.
+  std::int64_t began_ns = 0;  ///< Its start by the trace's own clock.
   std::vector<TracedProcess> processes;
   std::vector<Operation> operations;
   std::vector<std::string> files;
@@ -36,18 +39,41 @@ struct RunSummary {
   std::vector<std::string> warnings;
 };
 
-/// An indexed run.
+using TraceReader = std::function<Status(const std::string& path, TraceSink& sink)>;
+
+/// An indexed run, for one thread at a time. An index that proves damaged is built again.
 class Profile {
  public:
   /// Takes a recording, a Darshan log, or a Chrome or DFTracer trace. Indexes it first, unless an
   /// index of it as it is now exists.
   static Result<Profile> open(const std::string& path);
+  /// The same with any reader. `is_recording` lets the index go into that folder.
+  static Result<Profile> open(const std::string& path, TraceReader reader, bool is_recording);
+  Profile(Profile&& other) noexcept;
+  Profile& operator=(Profile&& other) noexcept;
+  ~Profile();
+
+  /// What is missing from the run. Every command shows them.
+  const std::vector<std::string>& warnings() const;
+  /// "" if no place could keep it.
+  const std::string& index_path() const;
 
   Result<RunSummary> summary();
   /// One process's timeline, by start time, for as long as `visit` returns true.
   Status each_event(TraceId process, const std::function<bool(const TraceEvent&)>& visit);
   /// By time.
   Result<std::vector<UsageSample>> samples(TraceId process);
+
+  /// One statement, which can only read, on the tables in docs/profile.md.
+  Result<Answer> select(std::string_view sql, std::size_t most_rows = all_rows);
+  /// Time by operation from `from_ns` until before `to_ns`, the longest first.
+  Result<Answer> window(std::int64_t from_ns, std::int64_t to_ns);
+
+ private:
+  struct State;
+  explicit Profile(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace perdure

@@ -56,6 +56,10 @@ void Statement::bind_text(int index, std::string_view value) {
                       SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
+void Statement::bind_blob(int index, ByteView value) {
+  sqlite3_bind_blob64(statement_.get(), index + 1, value.data(), value.size(), SQLITE_TRANSIENT);
+}
+
 Result<bool> Statement::next() {
   const int code = sqlite3_step(statement_.get());
   if (code == SQLITE_ROW || code == SQLITE_DONE) return code == SQLITE_ROW;
@@ -100,6 +104,12 @@ std::string Statement::text(int column) const {
   return {text, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
+ByteView Statement::blob(int column) const {
+  const auto* const bytes =
+      static_cast<const std::byte*>(sqlite3_column_blob(statement_.get(), column));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
 Result<Database> Database::open(const std::string& path, const DatabaseFormat& format,
@@ -110,12 +120,16 @@ Result<Database> Database::open(const std::string& path, const DatabaseFormat& f
   sqlite3* connection = nullptr;
   // Some relative names mean something else to SQLite.
   const std::string name = path.starts_with('/') ? path : "./" + path;
-  const int code = sqlite3_open_v2(name.c_str(), &connection, flags, nullptr);
+  const int code = sqlite3_open_v2(name.c_str(), &connection, flags,
+                                   format.written_once ? "unix-none" : nullptr);
   Database database;
   database.connection_.reset(connection);
   if (code != SQLITE_OK) return system_failure("open", path, sqlite3_system_errno(connection));
   sqlite3_busy_timeout(connection, patience_with_locks_ms);
   PERDURE_TRY(database.run("PRAGMA trusted_schema = OFF"));
+  if (format.written_once && access != Access::read) {
+    PERDURE_TRY(database.run("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
+  }
   PERDURE_TRY(database.check_format(path, format, access));
   return database;
 }

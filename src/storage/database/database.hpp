@@ -8,12 +8,15 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/bytes.hpp"
 #include "base/result.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace perdure {
+
+struct ComputedTable;
 
 /// A prepared statement, which its database must outlive. Columns and parameters count from 0.
 class Statement {
@@ -34,6 +37,8 @@ class Statement {
       bind_real(index, value);
     } else if constexpr (std::is_integral_v<Value>) {
       bind_integer(index, static_cast<std::int64_t>(value));
+    } else if constexpr (std::is_convertible_v<Value, ByteView>) {
+      bind_blob(index, value);
     } else {
       bind_text(index, value);
     }
@@ -64,6 +69,8 @@ class Statement {
   std::int64_t integer(int column) const;
   double real(int column) const;
   std::string text(int column) const;
+  /// Valid until the next row.
+  ByteView blob(int column) const;
 
  private:
   friend class Database;
@@ -75,6 +82,7 @@ class Statement {
   void bind_integer(int index, std::int64_t value);
   void bind_real(int index, double value);
   void bind_text(int index, std::string_view value);
+  void bind_blob(int index, ByteView value);
 
   std::unique_ptr<sqlite3_stmt, Finalize> statement_;
 };
@@ -85,6 +93,9 @@ struct DatabaseFormat {
   std::int32_t id = 0;
   std::int32_t version = 1;
   const char* schema = "";
+  /// Nobody reads it until it is complete, and then it never changes. It takes no locks, which
+  /// some parallel file systems lack, and has no journal: its writer syncs it, or deletes it.
+  bool written_once = false;
 };
 
 /// For one thread at a time.
@@ -118,6 +129,9 @@ class Database {
     if (!done.ok()) (void)run("ROLLBACK");
     return done;
   }
+
+  /// For as long as this connection lasts.
+  Status offer(ComputedTable table);
 
   /// From now on, no statement can change a file, or open another.
   void forbid_changes();
