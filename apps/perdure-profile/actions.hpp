@@ -8,4 +8,6 @@ Verb record_action();
 Verb show_action();
 Verb query_action();
 
+std::vector<Verb> stagger_actions();
+
 }  // namespace perdure::cli

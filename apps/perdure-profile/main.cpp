@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   profile.actions.push_back(query_action());
 
   Verb stagger{"stagger", "Plan which jobs run together, so that they share the cache"};
+  stagger.actions = stagger_actions();
 
   return run_program(std::vector{profile, stagger},
                      std::vector<std::string>(argv + 1, argv + argc));

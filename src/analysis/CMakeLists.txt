@@ -20,3 +20,4 @@ perdure_part(analysis/profile PUBLIC perdure_events
 # Comparing runs.
 
 # Planning which jobs run together.
+perdure_part(analysis/stagger PUBLIC perdure_profile)
