@@ -260,6 +260,12 @@ class ProcessReader {
     PERDURE_TRY(end_spans(spans, mark.depth, time));
     if (mark.head.kind == Kind::end || spans.size() == deepest_span) return {};
 
+    // What follows a blank in the name of one of Perdure's spans, such as "heat@40", is its site.
+    TraceId site = no_id;
+    if (const std::size_t blank = name.find(' '); layer == Layer::perdure && blank < name.size()) {
+      site = sink_.site(name.substr(blank + 1));
+      name = name.substr(0, blank);
+    }
     const bool waits = layer == Layer::perdure && name == "wait";
     TraceId operation = sink_.operation(layer, waits ? Effect::wait : Effect::other, name);
     // Perdure's calls are made of each other, and their time must count once.
@@ -267,8 +273,11 @@ class ProcessReader {
         std::ranges::find(spans, operation, &TraceEvent::operation) != spans.end()) {
       operation = no_id;
     }
-    spans.push_back(
-        {.start_ns = time, .process = process_, .thread = thread.number, .operation = operation});
+    spans.push_back({.start_ns = time,
+                     .process = process_,
+                     .thread = thread.number,
+                     .operation = operation,
+                     .site = site});
     return {};
   }
 

@@ -28,6 +28,12 @@ namespace {
 /// More threads than this only compete for the memory bus.
 constexpr std::size_t most_copying_threads = 4;
 
+/// Lets a profile tell when each version was reached.
+std::string checkpoint_span_name(const Series& series, std::uint64_t version) {
+  if (recording_of_process() == 0) return "checkpoint";
+  return fmt::format("checkpoint {}@{}", to_string(series), version);
+}
+
 StagingOptions staging_options(const Membership& member) {
   StagingOptions options{member.settings.staging_size, member.node.size,
                          member.versions_kept(Role::staging)};
@@ -304,7 +310,7 @@ std::uint64_t Session::skipped_bytes() const { return state_->tracker->changes()
 
 Status Session::begin(const std::string& name, std::uint64_t version, std::uint64_t likely_bytes,
                       std::size_t likely_regions) {
-  const RecordedSpan span("checkpoint");
+  const RecordedSpan span(checkpoint_span_name(series(name), version).c_str());
   const std::uint64_t size = likely_regions == 0 ? 0 : slot_size_for(likely_bytes, likely_regions);
   return state_->begin(series(name), version, size);
 }
@@ -338,7 +344,7 @@ bool Session::is_writing() const { return state_->flow && state_->flow->is_writi
 
 Result<Taken> Session::checkpoint(const std::string& name, std::uint64_t version,
                                   std::span<const RegionData> regions) {
-  const RecordedSpan span("checkpoint");
+  const RecordedSpan span(checkpoint_span_name(series(name), version).c_str());
   PERDURE_TRY(state_->begin(series(name), version, slot_size_for(regions)));
   (void)add(regions);  // Commit reports its failure.
   return commit();
@@ -350,7 +356,7 @@ void Session::skip_failed(const std::string& name, std::uint64_t version, const 
 
 Status Session::start(const std::string& name, std::uint64_t version,
                       std::vector<RegionData> regions) {
-  const RecordedSpan span("checkpoint");
+  const RecordedSpan span(checkpoint_span_name(series(name), version).c_str());
   // Here and not in the copier, so that the watches are the application's thread's alone.
   state_->track([&] {
     if (is_writing()) return;
