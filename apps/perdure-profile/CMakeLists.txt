@@ -9,3 +9,10 @@ target_include_directories(perdure_profile_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(perdure_profile_cli PRIVATE perdure_stagger)
 target_link_libraries(perdure_profile_cli PRIVATE perdure_recording)
 add_dependencies(perdure_profile_cli perdure_recorder_plugin)
+
+file(GLOB comparing CONFIGURE_DEPENDS compare/*.cpp)
+add_library(perdure_comparing STATIC ${comparing})
+target_include_directories(perdure_comparing PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(perdure_comparing
+                      PRIVATE perdure_variation perdure_shell nlohmann_json::nlohmann_json)
+target_link_libraries(perdure_profile_cli PRIVATE perdure_comparing)

@@ -7,6 +7,7 @@ namespace perdure::cli {
 Verb record_action();
 Verb show_action();
 Verb query_action();
+Verb compare_action();
 
 std::vector<Verb> stagger_actions();
 

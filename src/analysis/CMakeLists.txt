@@ -18,6 +18,7 @@ perdure_part(analysis/profile PUBLIC perdure_events
              PRIVATE perdure_database perdure_kernels perdure_recording perdure_traces)
 
 # Comparing runs.
+perdure_part(analysis/variation PUBLIC perdure_profile)
 
 # Planning which jobs run together.
 perdure_part(analysis/stagger PUBLIC perdure_profile)
