@@ -52,6 +52,7 @@ CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
   option->type_name(std::string(parameter.placeholder));
   if (parameter.arity == Arity::required) option->required();
   if (parameter.arity == Arity::repeated) option->take_all();
+  if (parameter.arity == Arity::repeated && option->get_positional()) option->allow_extra_args();
   return option;
 }
 
