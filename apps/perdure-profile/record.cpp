@@ -95,7 +95,7 @@ Result<recording::NewRecording> recording_from(const Arguments& arguments) {
     run.limit_bytes = *limit;
   }
   for (const std::string& word : arguments.all(recorded_command)) run.command += word + '\0';
-  run.command = describe_arguments(run.command);
+  run.command = recording::describe_command(run.command);
   return run;
 }
 

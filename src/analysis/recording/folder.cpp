@@ -4,6 +4,7 @@
 
 #include "base/file_system.hpp"
 #include "base/host.hpp"
+#include "base/text.hpp"
 
 namespace perdure::recording {
 namespace {
@@ -45,6 +46,24 @@ Result<RunHeader> read_manifest(const std::string& folder) {
   PERDURE_TRY(check_signature(header.signature, manifest_signature, path));
   if (size < sizeof header) return make_error(ErrorKind::damaged, "{} is cut off", path);
   return header;
+}
+
+std::string describe_command(std::string_view arguments) {
+  if (arguments.ends_with('\0')) arguments.remove_suffix(1);
+  const auto words = split(arguments, '\0');
+  const auto cut_words = [&](std::size_t index) {
+    return describe_arguments(std::string(words[index - 1]) + '\0' + std::string(words[index]) +
+                              '\0');
+  };
+  std::string line = describe_arguments(words.front());
+  for (std::size_t index = 1; index < words.size(); ++index) {
+    const std::string pair = cut_words(index);
+    line += ' ';
+    line += pair.ends_with("***") ? pair.substr(pair.rfind(' ') + 1) : words[index];
+  }
+  std::replace_if(
+      line.begin(), line.end(), [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  return line;
 }
 
 Status begin_recording(const std::string& folder, const NewRecording& run) {

@@ -19,6 +19,10 @@ Status check_signature(const Signature& found, const Signature& wanted, const st
 
 Result<RunHeader> read_manifest(const std::string& folder);
 
+/// One line, from `arguments` that each end in a null character. Paths stay whole, apart from the
+/// program's, and the value of an option that is named like a secret is left out.
+std::string describe_command(std::string_view arguments);
+
 struct NewRecording {
   std::string command;
   std::uint64_t limit_bytes = 0;

@@ -24,9 +24,9 @@ struct Signature {
   std::uint32_t reserved = 0;
 };
 
-inline constexpr Signature manifest_signature{{'P', 'D', 'R', '-', 'R', 'E', 'C', 'M'}};
-inline constexpr Signature host_signature{{'P', 'D', 'R', '-', 'R', 'E', 'C', 'H'}};
-inline constexpr Signature process_signature{{'P', 'D', 'R', '-', 'R', 'E', 'C', 'P'}};
+inline constexpr Signature manifest_signature{{'P', 'R', 'D', 'R', 'P', 'R', 'O', 'F'}};
+inline constexpr Signature host_signature{{'P', 'R', 'D', 'R', 'H', 'O', 'S', 'T'}};
+inline constexpr Signature process_signature{{'P', 'R', 'D', 'R', 'C', 'A', 'L', 'L'}};
 
 /// Ends at its first null character, or else is full.
 template <std::size_t size>
@@ -101,7 +101,7 @@ inline constexpr std::int32_t over_limit = -1;
 /// The header and every block start at a multiple of this.
 inline constexpr std::uint64_t block_unit = 4096;
 inline constexpr std::uint64_t largest_block = 256 * 1024;
-inline constexpr std::uint64_t block_magic = 0x4b434f4c42524450;  // "PDRBLOCK"
+inline constexpr std::uint64_t block_magic = 0x4b434c4252445250;  // "PRDRBLCK"
 
 /// One thread fills a block with records, each a multiple of 8 bytes. The rest is zeros.
 struct BlockHeader {

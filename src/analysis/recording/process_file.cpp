@@ -128,6 +128,9 @@ class ProcessReader {
            duration_of(std::max(ticks, header_.first.ticks) - header_.first.ticks);
   }
 
+  /// A running process may have filled it while the bytes before it were being read.
+  bool is_unused(ByteView bytes) const { return header_.has_exited == 0 || is_blank(bytes); }
+
   Status damaged() {
     read_.is_damaged = true;
     return {};
@@ -141,7 +144,7 @@ class ProcessReader {
     if (block.magic != block_magic || block.size == 0 || block.size % block_unit != 0 ||
         block.size > largest_block) {
       // A block's magic number is written after its other fields.
-      read_.is_damaged |= block.magic != 0 || !is_blank(ByteView(block_).subspan(sizeof block));
+      read_.is_damaged |= block.magic != 0 || !is_unused(ByteView(block_).subspan(sizeof block));
       return block_unit;
     }
     block_.resize(block.size);
@@ -157,10 +160,9 @@ class ProcessReader {
       PERDURE_TRY(add(*record, thread));
       rest = rest.subspan(record->bytes.size());
     }
-    // A process that hasn't exited may be in the middle of a record.
-    const std::size_t unfinished = header_.has_exited != 0 ? 0 : longest_record;
+    // A process may end while one of its threads is in the middle of a record.
     const bool ends_well = is_blank(rest.first(std::min(rest.size(), sizeof(Head)))) &&
-                           is_blank(rest.subspan(std::min(rest.size(), unfinished)));
+                           is_unused(rest.subspan(std::min(rest.size(), longest_record)));
     read_.is_damaged |= size == block.size && !ends_well;
     return block.size;
   }

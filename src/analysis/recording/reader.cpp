@@ -7,7 +7,6 @@
 #include "analysis/recording/folder.hpp"
 #include "analysis/recording/process_file.hpp"
 #include "base/file_system.hpp"
-#include "base/host.hpp"
 #include "base/units.hpp"
 
 namespace perdure {
@@ -20,6 +19,8 @@ class Troubles {
   void note(std::string trouble, std::string subject) {
     ++subjects_.try_emplace(std::move(trouble), std::move(subject), 0).first->second.second;
   }
+
+  bool empty() const { return subjects_.empty(); }
 
   void report(TraceSink& sink) const {
     for (const auto& [trouble, subjects] : subjects_) {
@@ -42,7 +43,7 @@ struct ProcessFile {
 std::string command_of(const ProcessHeader& header) {
   std::string arguments(header.arguments.begin(), header.arguments.end());
   arguments.erase(arguments.find_last_not_of('\0') + 1);
-  return describe_arguments(arguments + '\0');
+  return describe_command(arguments + '\0');
 }
 
 std::uint64_t unrecorded_processes(const std::string& path) {
@@ -68,14 +69,14 @@ class RunReader {
     } else {
       sink_.warn(manifest.error().message + "; the run's command is unknown");
     }
-    PERDURE_ASSIGN(const std::vector<ProcessFile> files, survey());
+    PERDURE_ASSIGN(const std::vector<ProcessFile> files, survey(manifest.ok()));
     if (!files.empty() && (facts_.start_ns == 0 || files.front().start_ns < facts_.start_ns)) {
       facts_.start_ns = files.front().start_ns;
     }
     facts_.end_ns = facts_.start_ns;
     const bool has_mpi = std::ranges::any_of(files, &ProcessFile::mpi_ranks);
     for (const ProcessFile& file : files) PERDURE_TRY(add_process(file.name, has_mpi));
-    if (files.empty()) {
+    if (files.empty() && troubles_.empty()) {
       sink_.warn(
           "no process was recorded; a program that is static, or is set to run as another user, "
           "can't be");
@@ -93,8 +94,9 @@ class RunReader {
   }
 
  private:
-  /// The readable files of processes, in the order in which those started.
-  Result<std::vector<ProcessFile>> survey() {
+  /// The readable files of processes, in the order in which those started. They are written in the
+  /// manifest's version, so beside a good one, any other version is damage.
+  Result<std::vector<ProcessFile>> survey(bool has_manifest) {
     PERDURE_ASSIGN(const auto entries, real_file_system().list(folder_));
     std::vector<ProcessFile> files;
     std::uint64_t unrecorded = 0;
@@ -105,7 +107,8 @@ class RunReader {
       const Result<ProcessHeader> header = read_process_header(path);
       if (header.ok()) {
         files.push_back({header->start_ns, entry.name, header->mpi_ranks});
-      } else if (header.is(ErrorKind::damaged)) {
+      } else if (header.is(ErrorKind::damaged) ||
+                 (has_manifest && header.is(ErrorKind::unsupported))) {
         troubles_.note("cut off or damaged at the start, and left out", entry.name);
       } else {
         return header.error();
