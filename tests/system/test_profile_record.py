@@ -88,6 +88,24 @@ def test_descriptors_are_followed_through_duplication_and_reuse(here):
     assert found.total("bytes") == 15 + 7
 
 
+def test_files_are_named_by_where_they_are(here):
+    deep = here.joinpath(*["long" * 50] * 5)
+    deep.mkdir(parents=True)
+    (here / "data").mkdir()
+    (here / "links").mkdir()
+    (here / "shortcut").symlink_to("data")
+    names = [f"s{number}" for number in range(20)]
+    for name in names:
+        (here / "data" / name).write_text("1")
+        (here / "links" / name).symlink_to(f"../data/{name}")
+    (deep / "far").write_text("12")
+    found = record(here, "sh", "-c", "cat data/* ./data/../data//* shortcut/* links/* l*/*/*/*/*/far")
+    assert {name: found.ranges(f"data/{name}", "read") for name in names} == {
+        name: [(0, 1)] * 4 for name in names
+    }
+    assert found.ranges(deep / "far", "read") == [(0, 2)]
+
+
 def test_children_of_every_kind_are_recorded(here):
     found = record(here, IO, "children")
     assert found.ranges("out", "write") == [(0, 1), (1, 2), (3, 4), (7, 8), (15, 16)]

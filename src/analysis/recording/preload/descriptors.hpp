@@ -6,7 +6,7 @@
 
 namespace perdure::recording {
 
-/// Asks the kernel, and logs the path. Pipes, sockets, terminals, /proc and /sys are `ignored`.
+/// Logs its path, and remembers it. OpenFile::ignored for what isn't recorded.
 Reference identify(Process& process, int descriptor);
 
 /// Null if it is beyond the table, and must be identified at each call.
@@ -26,9 +26,13 @@ inline Reference path_of(Process& process, int descriptor) {
   return known != 0 ? known : identify(process, descriptor);
 }
 
-/// For a descriptor that the program has just been given. `is_at_start` promises that only the
-/// calls that this library sees will move it.
-Reference note_opened(Process& process, int descriptor, bool is_at_start);
+struct Opening {
+  const char* path = nullptr;  ///< From the current folder, if the call names it so.
+  bool is_at_start = false;    ///< And only the calls that this library sees will move it.
+};
+
+/// For a descriptor that the program has just been given.
+Reference note_opened(Process& process, int descriptor, Opening opening);
 
 /// For descriptors that are closed, or are now something else.
 void forget(unsigned first, unsigned last);
@@ -43,19 +47,16 @@ void note_all_shared();
 /// Where the bytes began that a call has just moved the descriptor past, or -1.
 std::int64_t offset_before(Process& process, int descriptor, std::uint64_t bytes);
 
-/// Logs a path that wasn't opened. It is made absolute, but its links aren't followed.
-Reference name_path(Process& process, int folder, const char* path);
-
 /// Times `function`, which opens something and returns what `descriptor_of` takes.
 template <class Function, class DescriptorOf>
-auto record_open(Call call, bool is_at_start, Function function, DescriptorOf descriptor_of) {
+auto record_open(Call call, Opening opening, Function function, DescriptorOf descriptor_of) {
   Process* process = recorded_process();
   if (process == nullptr) return function();
   Outcome outcome{ticks_now()};
   const auto result = function();
   outcome.end_ticks = ticks_now();
   if (const int descriptor = descriptor_of(result); descriptor >= 0) {
-    outcome.path = note_opened(*process, descriptor, is_at_start);
+    outcome.path = note_opened(*process, descriptor, opening);
   } else {
     call = {call.layer, Effect::stat, "failed open", call.caller};
   }

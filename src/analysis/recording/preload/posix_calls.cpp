@@ -9,6 +9,7 @@
 
 #include "descriptors.hpp"
 #include "interpose.hpp"
+#include "paths.hpp"
 
 namespace perdure::recording {
 namespace {
@@ -17,8 +18,10 @@ namespace {
 constexpr off_t at_position = -1;
 
 template <class Function>
-int open_descriptor(const Call& call, int flags, Function function) {
-  return record_open(call, (flags & O_APPEND) == 0, function, [](int result) { return result; });
+int open_descriptor(const Call& call, int folder, const char* path, int flags, Function function) {
+  const bool is_named = folder == AT_FDCWD && (flags & O_TMPFILE) != O_TMPFILE;
+  return record_open(call, {is_named ? path : nullptr, (flags & O_APPEND) == 0}, function,
+                     [](int result) { return result; });
 }
 
 mode_t mode_among(int flags, std::va_list& rest) {
@@ -85,7 +88,10 @@ int on_path(const Call& call, int folder, const char* path, Function function) {
   Outcome outcome{ticks_now()};
   const int result = function();
   outcome.end_ticks = ticks_now();
-  if (result == 0) outcome.path = name_path(*process, folder, path);
+  if (result == 0) {
+    const bool is_of_folder = path == nullptr || *path == '\0';
+    outcome.path = is_of_folder ? path_of(*process, folder) : name_path(*process, folder, path);
+  }
   if (outcome.path != OpenFile::ignored) log_call(*process, call, outcome);
   return result;
 }
@@ -120,26 +126,26 @@ int fresh_pair(const int* ends, int result) {
 
 // Each of these defines the function that it is given the name of. `arguments` is in parentheses.
 
-#define OPEN(name, label, arguments, ...)                         \
-  INTERPOSE(int, name, __VA_ARGS__) {                             \
-    return open_descriptor(THIS_CALL(posix, open, label), flags,  \
-                           [&] { return NEXT(name) arguments; }); \
+#define OPEN(name, label, folder, arguments, ...)                              \
+  INTERPOSE(int, name, __VA_ARGS__) {                                          \
+    return open_descriptor(THIS_CALL(posix, open, label), folder, path, flags, \
+                           [&] { return NEXT(name) arguments; });              \
   }
 
-#define OPEN_WITH_MODE(name, label, arguments, ...)               \
-  INTERPOSE(int, name, __VA_ARGS__, ...) {                        \
-    std::va_list rest;                                            \
-    va_start(rest, flags);                                        \
-    const mode_t mode = mode_among(flags, rest);                  \
-    va_end(rest);                                                 \
-    return open_descriptor(THIS_CALL(posix, open, label), flags,  \
-                           [&] { return NEXT(name) arguments; }); \
+#define OPEN_WITH_MODE(name, label, folder, arguments, ...)                    \
+  INTERPOSE(int, name, __VA_ARGS__, ...) {                                     \
+    std::va_list rest;                                                         \
+    va_start(rest, flags);                                                     \
+    const mode_t mode = mode_among(flags, rest);                               \
+    va_end(rest);                                                              \
+    return open_descriptor(THIS_CALL(posix, open, label), folder, path, flags, \
+                           [&] { return NEXT(name) arguments; });              \
   }
 
-#define CREATE(name, label, arguments, ...)                       \
-  INTERPOSE(int, name, __VA_ARGS__) {                             \
-    return open_descriptor(THIS_CALL(posix, open, label), 0,      \
-                           [&] { return NEXT(name) arguments; }); \
+#define CREATE(name, label, arguments, ...)                                  \
+  INTERPOSE(int, name, __VA_ARGS__) {                                        \
+    return open_descriptor(THIS_CALL(posix, open, label), AT_FDCWD, path, 0, \
+                           [&] { return NEXT(name) arguments; });            \
   }
 
 #define TRANSFER(name, effect, label, offset, arguments, ...)    \
@@ -180,18 +186,20 @@ int fresh_pair(const int* ends, int result) {
   }
 
 // clang-format off
-OPEN_WITH_MODE(open, "open", (path, flags, mode), const char* path, int flags)
-OPEN_WITH_MODE(open64, "open", (path, flags, mode), const char* path, int flags)
-OPEN_WITH_MODE(openat, "openat", (at, path, flags, mode), int at, const char* path, int flags)
-OPEN_WITH_MODE(openat64, "openat", (at, path, flags, mode), int at, const char* path, int flags)
-OPEN(__open_2, "open", (path, flags), const char* path, int flags)
-OPEN(__open64_2, "open", (path, flags), const char* path, int flags)
-OPEN(__openat_2, "openat", (at, path, flags), int at, const char* path, int flags)
-OPEN(__openat64_2, "openat", (at, path, flags), int at, const char* path, int flags)
-OPEN(mkostemp, "mkstemp", (pattern, flags), char* pattern, int flags)
-OPEN(mkostemp64, "mkstemp", (pattern, flags), char* pattern, int flags)
-CREATE(mkstemp, "mkstemp", (pattern), char* pattern)
-CREATE(mkstemp64, "mkstemp", (pattern), char* pattern)
+OPEN_WITH_MODE(open, "open", AT_FDCWD, (path, flags, mode), const char* path, int flags)
+OPEN_WITH_MODE(open64, "open", AT_FDCWD, (path, flags, mode), const char* path, int flags)
+OPEN_WITH_MODE(openat, "openat", at, (at, path, flags, mode),
+               int at, const char* path, int flags)
+OPEN_WITH_MODE(openat64, "openat", at, (at, path, flags, mode),
+               int at, const char* path, int flags)
+OPEN(__open_2, "open", AT_FDCWD, (path, flags), const char* path, int flags)
+OPEN(__open64_2, "open", AT_FDCWD, (path, flags), const char* path, int flags)
+OPEN(__openat_2, "openat", at, (at, path, flags), int at, const char* path, int flags)
+OPEN(__openat64_2, "openat", at, (at, path, flags), int at, const char* path, int flags)
+OPEN(mkostemp, "mkstemp", AT_FDCWD, (path, flags), char* path, int flags)
+OPEN(mkostemp64, "mkstemp", AT_FDCWD, (path, flags), char* path, int flags)
+CREATE(mkstemp, "mkstemp", (path), char* path)
+CREATE(mkstemp64, "mkstemp", (path), char* path)
 CREATE(creat, "creat", (path, mode), const char* path, mode_t mode)
 CREATE(creat64, "creat", (path, mode), const char* path, mode_t mode)
 

@@ -31,6 +31,12 @@ struct Run {
 };
 
 constinit Run run{};
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool may_be_in_vfork = false;
+#ifdef __x86_64__
+constinit std::atomic<bool> may_share_memory = false;
+#else
+constinit std::atomic<bool> may_share_memory = true;  // There, vfork isn't interposed.
+#endif
 constinit std::array<std::byte, largest_block> zeros{};
 
 /// Some programs, such as bash, have a getenv of their own.
@@ -184,6 +190,17 @@ void in_forked_child() {
 }
 
 }  // namespace
+
+bool Process::is_caller() const {
+  if (!may_be_in_vfork && !may_share_memory.load(std::memory_order_relaxed)) return true;
+  if (::getpid() != pid) return false;
+  may_be_in_vfork = false;
+  return true;
+}
+
+void expect_vfork() { may_be_in_vfork = true; }
+
+void expect_shared_memory() { may_share_memory = true; }
 
 Process* start_recording() {
   if (this_process_state == nullptr) {

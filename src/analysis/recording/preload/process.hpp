@@ -48,10 +48,15 @@ struct Process {
   std::atomic<unsigned> files_end;  ///< None from here on is known.
   std::array<OpenFile, 65536> files;
   std::array<KnownOrigin, 4096> origins;
+  std::array<std::atomic<std::uint64_t>, 16384> folders;  ///< For paths.cpp.
 
   /// False in the child of vfork, which has its parent's memory but descriptors of its own.
-  bool is_caller() const { return ::getpid() == pid; }
+  bool is_caller() const;
 };
+
+/// Until one of these is called, `is_caller` needs no system call.
+void expect_vfork();
+void expect_shared_memory();
 
 extern Process* this_process_state;
 extern bool counts_cycles;

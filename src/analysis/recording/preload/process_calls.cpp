@@ -1,5 +1,9 @@
 // The starting of children and the end of the process, and what programs call by name.
 
+#include <sched.h>
+
+#include <cstdarg>
+
 #include "descriptors.hpp"
 #include "interpose.hpp"
 #include "usage.hpp"
@@ -29,6 +33,42 @@ INTERPOSE(void, _exit, int status) {
 INTERPOSE(void, _Exit, int status) {
   when_exiting();
   NEXT(_Exit)(status);
+}
+
+#ifdef __x86_64__
+static constinit Next<pid_t()> next_vfork{"vfork"};
+[[gnu::constructor]] static void find_vfork() { next_vfork.get(); }
+
+extern "C" [[gnu::used]] auto* perdure_before_vfork() {
+  note_all_shared();
+  expect_vfork();
+  return next_vfork.get();
+}
+
+/// The child would overwrite a frame of ours before the parent returned through it, so this jumps.
+PERDURE_EXPORT pid_t our_vfork() __asm__("vfork");
+[[gnu::naked, gnu::no_stack_protector]] pid_t our_vfork() {
+  __asm__(
+      "push %rax\n"
+      "call perdure_before_vfork\n"
+      "pop %rdx\n"
+      "jmp *%rax\n");
+}
+#endif
+
+INTERPOSE(int, clone, int (*start)(void*), void* stack, int flags, void* argument, ...) {
+  std::va_list rest;
+  va_start(rest, argument);
+  const std::array more{va_arg(rest, void*), va_arg(rest, void*), va_arg(rest, void*)};
+  va_end(rest);
+  note_all_shared();
+  if ((flags & CLONE_VM) != 0) expect_shared_memory();
+  return NEXT(clone)(start, stack, flags, argument, more[0], more[1], more[2]);
+}
+
+INTERPOSE(pid_t, _Fork, void) {
+  note_all_shared();
+  return NEXT(_Fork)();
 }
 
 INTERPOSE(int, posix_spawn, pid_t* child, const char* path, const void* actions,

@@ -54,8 +54,8 @@ int stream_seek(const Call& call, FILE* stream, Function function) {
 }
 
 template <class Function>
-FILE* open_stream(const Call& call, Function function) {
-  return record_open(call, /*is_at_start=*/false, function, descriptor_under);
+FILE* open_stream(const Call& call, const char* path, Function function) {
+  return record_open(call, {path}, function, descriptor_under);
 }
 
 std::size_t unless_negative(ssize_t count) { return count < 0 ? 0 : count; }
@@ -65,15 +65,15 @@ std::size_t line_length(const char* line) { return line == nullptr ? 0 : std::st
 
 // As in posix_calls.cpp. `bytes` is an expression of the call's `result`.
 
-#define OPEN_STREAM(name, label, arguments, ...)                                             \
-  INTERPOSE(FILE*, name, __VA_ARGS__) {                                                      \
-    return open_stream(THIS_CALL(stdio, open, label), [&] { return NEXT(name) arguments; }); \
+#define OPEN_STREAM(name, label, path, arguments, ...)                                             \
+  INTERPOSE(FILE*, name, __VA_ARGS__) {                                                            \
+    return open_stream(THIS_CALL(stdio, open, label), path, [&] { return NEXT(name) arguments; }); \
   }
 
 #define REOPEN_STREAM(name)                                                  \
   INTERPOSE(FILE*, name, const char* path, const char* mode, FILE* stream) { \
     forget(descriptor_under(stream));                                        \
-    return open_stream(THIS_CALL(stdio, open, "freopen"),                    \
+    return open_stream(THIS_CALL(stdio, open, "freopen"), path,              \
                        [&] { return NEXT(name)(path, mode, stream); });      \
   }
 
@@ -103,10 +103,10 @@ std::size_t line_length(const char* line) { return line == nullptr ? 0 : std::st
   }
 
 // clang-format off
-OPEN_STREAM(fopen, "fopen", (path, mode), const char* path, const char* mode)
-OPEN_STREAM(fopen64, "fopen", (path, mode), const char* path, const char* mode)
-OPEN_STREAM(tmpfile, "tmpfile", (), void)
-OPEN_STREAM(tmpfile64, "tmpfile", (), void)
+OPEN_STREAM(fopen, "fopen", path, (path, mode), const char* path, const char* mode)
+OPEN_STREAM(fopen64, "fopen", path, (path, mode), const char* path, const char* mode)
+OPEN_STREAM(tmpfile, "tmpfile", nullptr, (), void)
+OPEN_STREAM(tmpfile64, "tmpfile", nullptr, (), void)
 REOPEN_STREAM(freopen)
 REOPEN_STREAM(freopen64)
 
