@@ -40,6 +40,7 @@ int timed(MpiCall& mpi) {
 
 int initializing(MpiCall& mpi) {
   const int result = timed(mpi);
+  mpi.library = known_mpi(mpi.call.caller);
   if (result == 0 && mpi.library != nullptr) {
     ProcessHeader& header = *mpi.process.header;
     invoke(mpi.library->comm_rank, {mpi.library->world, word(&header.mpi_rank)});
@@ -82,7 +83,7 @@ int starting_receive(MpiCall& mpi) {
 }
 
 int freeing_request(MpiCall& mpi) {
-  if (has_wildcards() && mpi.arguments[0] != 0) {
+  if (mpi.library != nullptr && has_wildcards() && mpi.arguments[0] != 0) {
     const auto wildcard = take_wildcard(mpi.library->handle_at(mpi.arguments[0]));
     if (wildcard) mpi.library->release(wildcard->senders);
   }
@@ -156,7 +157,7 @@ template <Completes completes, std::size_t status, bool waits>
 int completing(MpiCall& mpi) {
   const Word requests = mpi.arguments[completes == Completes::one ? 0 : 1];
   const int count = completes == Completes::one ? 1 : mpi.number(0);
-  if (!has_wildcards() || requests == 0 || count <= 0) {
+  if (mpi.library == nullptr || !has_wildcards() || requests == 0 || count <= 0) {
     return waits ? timed(mpi) : invoke(mpi.function, mpi.arguments);
   }
   const MpiLibrary& library = *mpi.library;
@@ -199,12 +200,11 @@ struct MpiEntry {
   Process* process = recorded_process();
   if (process == nullptr || is_in_mpi) return invoke(function, arguments);
 
+  // A program that uses sessions has no MPI_COMM_WORLD, and asking about that would abort it.
+  const MpiLibrary* library = process->header->mpi_ranks > 0 ? known_mpi(caller) : nullptr;
   is_in_mpi = true;
-  MpiCall mpi{*process,
-              {Layer::mpi, entry.effect, entry.name, caller},
-              function,
-              arguments,
-              known_mpi(caller)};
+  MpiCall mpi{
+      *process, {Layer::mpi, entry.effect, entry.name, caller}, function, arguments, library};
   const int result = entry.handle(mpi);
   is_in_mpi = false;
   return result;
