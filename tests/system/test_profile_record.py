@@ -99,7 +99,9 @@ def test_files_are_named_by_where_they_are(here):
         (here / "data" / name).write_text("1")
         (here / "links" / name).symlink_to(f"../data/{name}")
     (deep / "far").write_text("12")
-    found = record(here, "sh", "-c", "cat data/* ./data/../data//* shortcut/* links/* l*/*/*/*/*/far")
+    found = record(
+        here, "sh", "-c", "cat data/* ./data/../data//* shortcut/* links/* l*/*/*/*/*/far"
+    )
     assert {name: found.ranges(f"data/{name}", "read") for name in names} == {
         name: [(0, 1)] * 4 for name in names
     }
@@ -356,7 +358,9 @@ def test_each_wildcard_receive_has_its_sender(here, how):
         command = [*recorder("run"), *launcher, RANKS]
     else:
         command = [*launcher, *recorder("run"), *load_privately("recorded_mpi_module.so")]
-    received = [[int(n) for n in line.split()] for line in run(*command, cwd=here).stdout.splitlines()]
+    received = [
+        [int(n) for n in line.split()] for line in run(*command, cwd=here).stdout.splitlines()
+    ]
     found = Recording(here / "run")
     assert found.facts.ranks == 3
     assert sorted(process.rank for process in found.processes if process.rank >= 0) == [0, 1, 2]
@@ -378,7 +382,9 @@ def test_each_wildcard_receive_has_its_sender(here, how):
 
 def test_an_unknown_mpi_gets_its_arguments_untouched(here):
     found = record(here, *load_privately("serial_mpi.so"), expect=42)
-    assert [(event.name, event.sender) for event in found.where(layer="mpi")] == [("MPI_Sendrecv", -1)]
+    assert [(event.name, event.sender) for event in found.where(layer="mpi")] == [
+        ("MPI_Sendrecv", -1)
+    ]
 
 
 def test_checkpoints_flushes_and_restores_are_spans(node):
