@@ -1,5 +1,6 @@
 #include "analysis/traces/chrome_event.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace perdure {
@@ -16,18 +17,25 @@ class MemberTable {
 
   constexpr MemberTable(std::initializer_list<Entry> entries) {
     for (const Entry& entry : entries) {
-      std::size_t slot = slot_of(entry.key);
-      while (!slots_[slot].key.empty()) slot = (slot + 1) % slot_count;
-      slots_[slot] = entry;
+      std::uint64_t head = 0;
+      for (std::size_t i = 0; i < std::min<std::size_t>(entry.key.size(), 8); ++i) {
+        head |= static_cast<std::uint64_t>(entry.key[i]) << 8 * i;
+      }
+      std::size_t i = slot_of(head);
+      while (slots_[i].head != 0) i = (i + 1) % slots_.size();
+      slots_[i] = {head, entry};
     }
   }
 
+  /// `key` is in the cursor's text, so eight bytes can be read there.
   bool parse_value(JsonCursor& cursor, std::string_view key, Struct& into) const {
+    std::uint64_t head = eight_bytes_at(key.data());
+    if (key.size() < 8) head &= (std::uint64_t{1} << 8 * key.size()) - 1;
     JsonScalar unwanted;
     JsonScalar* target = &unwanted;
-    for (std::size_t i = slot_of(key); !slots_[i].key.empty(); i = (i + 1) % slot_count) {
-      if (same(slots_[i].key, key)) {
-        target = &(into.*slots_[i].member);
+    for (std::size_t i = slot_of(head); slots_[i].head != 0; i = (i + 1) % slots_.size()) {
+      if (slots_[i].head == head && (key.size() < 8 || slots_[i].entry.key == key)) {
+        target = &(into.*slots_[i].entry.member);
         break;
       }
     }
@@ -35,23 +43,16 @@ class MemberTable {
   }
 
  private:
-  static constexpr std::size_t slot_count = 256;
+  struct Slot {
+    std::uint64_t head = 0;  ///< The key's first eight bytes.
+    Entry entry;
+  };
 
-  static constexpr std::size_t slot_of(std::string_view key) {
-    if (key.empty()) return 0;
-    return (static_cast<std::size_t>(key.front() * 29 + key.back() * 7) + key.size()) % slot_count;
+  static constexpr std::size_t slot_of(std::uint64_t head) {
+    return head * 0x9E3779B97F4A7C15 >> 56;
   }
 
-  /// Keys are too short to repay a call of memcmp.
-  static bool same(std::string_view a, std::string_view b) {
-    if (a.size() != b.size()) return false;
-    for (std::size_t i = 0; i < a.size(); ++i) {
-      if (a[i] != b[i]) return false;
-    }
-    return true;
-  }
-
-  std::array<Entry, slot_count> slots_{};
+  std::array<Slot, 256> slots_{};
 };
 
 constexpr MemberTable<ChromeEvent> event_members{
@@ -105,13 +106,17 @@ constexpr MemberTable<ChromeArgs> argument_members{
 
 }  // namespace
 
-bool parse_chrome_event(JsonCursor& cursor, ChromeEvent& event) {
-  return cursor.object([&](std::string_view key) {
-    if (key != "args" || cursor.peek() != '{') return event_members.parse_value(cursor, key, event);
-    return cursor.object([&](std::string_view argument) {
-      return argument_members.parse_value(cursor, argument, event.args);
+[[gnu::flatten]] bool parse_chrome_event(JsonCursor& cursor, ChromeEvent& event) {
+  // A copy stays in registers, where the caller's would be stored before every byte is read.
+  JsonCursor copy = cursor;
+  const bool whole = copy.object([&](std::string_view key) {
+    if (key != "args" || copy.peek() != '{') return event_members.parse_value(copy, key, event);
+    return copy.object([&](std::string_view argument) {
+      return argument_members.parse_value(copy, argument, event.args);
     });
   });
+  cursor = copy;
+  return whole;
 }
 
 }  // namespace perdure

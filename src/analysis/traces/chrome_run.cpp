@@ -101,7 +101,7 @@ Status ChromeRun::take(const ChromeEvent& event) {
   const char kind = kind_of_event(event);
   if (kind == 'M') return take_metadata(event);
   if (kind == 'C') return take_counter(event);
-  if (std::string_view("XBEAiI").find(kind) != std::string_view::npos) {
+  if (kind == 'X' || std::string_view("BEAiI").find(kind) != std::string_view::npos) {
     return take_call(event, kind);
   }
   // Flows, objects, marks and clock syncs take no time. An array may end in an empty object.
@@ -123,7 +123,7 @@ Status ChromeRun::take_call(const ChromeEvent& event, char kind) {
   }
   any_read_ = true;
   file_.last_ns = std::max(file_.last_ns, *start_ns + length_ns);
-  if (event.cat.text == "dftracer") take_dftracer_mark(event);
+  if (event.cat.is("dftracer")) take_dftracer_mark(event);
 
   ChromeCall call = call_of(event);
   call.event.start_ns = *start_ns;
@@ -145,8 +145,8 @@ Status ChromeRun::take_call(const ChromeEvent& event, char kind) {
 ChromeCall ChromeRun::call_of(const ChromeEvent& event) {
   const ChromeEvent::Args& args = event.args;
   ChromeCall call;
-  if (args.use.text == "totals") call.event.use = TraceEvent::Use::totals_only;
-  if (args.use.text == "timeline") call.event.use = TraceEvent::Use::timeline_only;
+  if (args.use.is("totals")) call.event.use = TraceEvent::Use::totals_only;
+  if (args.use.is("timeline")) call.event.use = TraceEvent::Use::timeline_only;
   const bool of_all_ranks = call.event.use == TraceEvent::Use::totals_only && args.ranks;
   if (!of_all_ranks) {
     ChromeProcess& process = names_.process(event);
@@ -215,7 +215,7 @@ Status ChromeRun::take_metadata(const ChromeEvent& event) {
     take_process_name(event.args, names_.process(event).facts);
   } else if (name == "thread_name" && event.args.thread) {
     names_.define_track(names_.process(event), event);
-  } else if (event.cat.text == "dftracer") {
+  } else if (event.cat.is("dftracer")) {
     return take_dftracer_metadata(event);
   }
   return {};
@@ -244,9 +244,9 @@ Status ChromeRun::take_dftracer_metadata(const ChromeEvent& event) {
     names_.define_file(args.value, args.name);
   } else if (kind == "HH" || kind == "SH") {
     names_.define_string(args.value, args.name);
-  } else if (args.name.text == "rank") {
+  } else if (args.name.is("rank")) {
     names_.process(event).facts.rank = rank_in(args.value);
-  } else if (args.name.text == "time_metric") {
+  } else if (args.name.is("time_metric")) {
     constexpr std::array<std::string_view, 4> units{"NS", "US", "MS", "SEC"};
     const auto unit = std::find(units.begin(), units.end(), args.value.text);
     if (unit == units.end()) {
@@ -262,8 +262,8 @@ Status ChromeRun::take_dftracer_metadata(const ChromeEvent& event) {
 
 void ChromeRun::take_dftracer_mark(const ChromeEvent& event) {
   file_.by_dftracer = true;
-  if (event.name.text == "start") ++file_.unfinished_processes;
-  if (event.name.text == "end") --file_.unfinished_processes;
+  if (event.name.is("start")) ++file_.unfinished_processes;
+  if (event.name.is("end")) --file_.unfinished_processes;
   if (event.args.cmd_hash) names_.process(event).command_hash = event.args.cmd_hash.text;
 }
 

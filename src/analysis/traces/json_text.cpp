@@ -36,6 +36,18 @@ void append_code_point(std::string& out, std::uint32_t point) {
   }
 }
 
+bool are_digits(std::uint64_t word) {
+  return (((word + 0x4646464646464646) | (word - 0x3030303030303030)) & 0x8080808080808080) == 0;
+}
+
+/// Joins neighbouring digits, then neighbouring pairs, then the two halves.
+std::uint64_t value_of_digits(std::uint64_t word) {
+  word &= 0x0F0F0F0F0F0F0F0F;
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  return (word * 10000 + (word >> 32)) & 0xFFFFFFFF;
+}
+
 std::optional<std::int64_t> scaled_real(std::string_view text, int shift) {
   double real = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), real);
@@ -80,8 +92,12 @@ std::optional<std::int64_t> JsonScalar::number(int shift) const {
   if (!at_digit()) return std::nullopt;
 
   std::uint64_t value = 0;
-  int digits = shift;
-  for (; at_digit(); ++digits) value = 10 * value + static_cast<std::uint64_t>(*at++ - '0');
+  const char* const first = at;
+  for (; end - at >= 8 && are_digits(eight_bytes_at(at)); at += 8) {
+    value = 100'000'000 * value + value_of_digits(eight_bytes_at(at));
+  }
+  while (at_digit()) value = 10 * value + static_cast<std::uint64_t>(*at++ - '0');
+  const auto digits = at - first + shift;
   if (at != end && *at == '.') ++at;
   for (int i = 0; i < shift; ++i) {
     value = 10 * value + (at_digit() ? static_cast<std::uint64_t>(*at++ - '0') : 0);
@@ -109,23 +125,25 @@ void append_json_string(std::string& out, std::string_view text) {
   out += '"';
 }
 
-bool JsonCursor::pass_nested() {
+JsonCursor JsonCursor::after_nested(JsonCursor cursor) {
+  cursor.nested_ = Nested::unfinished;
   int depth = 0;
   do {
-    std::string_view text;
-    if (*at_ == '"') {
-      if (!string(text)) return false;
+    const char c = *cursor.at_;
+    if (c == '\0') return cursor;
+    if (std::string_view text; c == '"') {
+      if (!cursor.string(text)) return cursor;
       continue;
     }
-    if (*at_ == '\0') return false;
-    if (*at_ == '}' || *at_ == ']') --depth;
-    if ((*at_ == '{' || *at_ == '[') && ++depth > deepest) {
-      too_deep_ = true;
-      return false;
+    if (c == '}' || c == ']') --depth;
+    if ((c == '{' || c == '[') && ++depth > deepest) {
+      cursor.nested_ = Nested::too_deep;
+      return cursor;
     }
-    ++at_;
+    ++cursor.at_;
   } while (depth > 0);
-  return true;
+  cursor.nested_ = Nested::whole;
+  return cursor;
 }
 
 }  // namespace perdure

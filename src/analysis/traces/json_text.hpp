@@ -18,6 +18,7 @@ struct JsonScalar {
 
   /// Whether there was one.
   explicit operator bool() const { return text.data() != nullptr; }
+  bool is(std::string_view word) const { return text == word; }
   /// With its escapes undone.
   std::string string() const;
   /// The number times 10^`shift`, to the nearest integer, if that is within ±2^62.
@@ -28,6 +29,14 @@ struct JsonScalar {
 /// names, which JsonScalar::string turns back.
 void append_json_string(std::string& out, std::string_view text);
 
+/// With the first in the lowest bits.
+inline std::uint64_t eight_bytes_at(const char* text) {
+  static_assert(std::endian::native == std::endian::little);
+  std::uint64_t word = 0;
+  std::memcpy(&word, text, sizeof word);
+  return word;
+}
+
 /// Walks over text that is followed by eight zeros. A step that fails returns false, and stops at
 /// the byte that was wrong, which is the first zero if the text ran out.
 class JsonCursor {
@@ -37,10 +46,10 @@ class JsonCursor {
   explicit JsonCursor(const char* text) : at_(text) {}
 
   const char* at() const { return at_; }
-  bool too_deep() const { return too_deep_; }
+  bool too_deep() const { return nested_ == Nested::too_deep; }
 
   char peek() {
-    while (is_blank(*at_)) ++at_;
+    while (*at_ <= ' ' && is_blank(*at_)) ++at_;
     return *at_;
   }
 
@@ -65,9 +74,12 @@ class JsonCursor {
   bool value(JsonScalar& scalar) {
     const char first = peek();
     if (first == '"') return string(scalar.text);
-    if (first == '{' || first == '[') return pass_nested();
+    if (first == '{' || first == '[') {
+      *this = after_nested(*this);
+      return nested_ == Nested::whole;
+    }
     const char* const start = at_;
-    while (is_in_word(*at_)) ++at_;
+    find_end_of_word();
     if (first != 'n') scalar.text = {start, static_cast<std::size_t>(at_ - start)};
     return at_ != start;
   }
@@ -87,30 +99,43 @@ class JsonCursor {
   static bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
  private:
-  static bool is_in_word(char c) {
-    return (c >= '-' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '+';
+  enum class Nested : std::uint8_t { whole, unfinished, too_deep };
+
+  static constexpr std::uint64_t ones = 0x0101010101010101;
+
+  // These set the high bit of the first such byte of a word, and of none before it.
+  static std::uint64_t below(std::uint64_t word, std::uint8_t limit) {
+    return (word - ones * limit) & ~word & ones * 0x80;
+  }
+  static std::uint64_t equal(std::uint64_t word, std::uint8_t byte) {
+    return below(word ^ ones * byte, 1);
   }
 
-  /// Moves to the next quote, backslash or control character, eight bytes at a time.
-  void find_special() {
-    static_assert(std::endian::native == std::endian::little);
-    constexpr std::uint64_t ones = 0x0101010101010101;
+  template <class Marks>
+  void find_first(Marks marks) {
     for (;; at_ += 8) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, at_, 8);
-      const std::uint64_t borrowed =
-          ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ');
-      if (const std::uint64_t found = borrowed & ~word & ones * 0x80; found != 0) {
-        at_ += std::countr_zero(found) / 8;
+      if (const std::uint64_t found = marks(eight_bytes_at(at_)); found != 0) {
+        at_ += std::countr_zero(found) >> 3;
         return;
       }
     }
   }
 
-  bool pass_nested();
+  void find_special() {
+    find_first([](auto word) { return equal(word, '"') | equal(word, '\\') | below(word, ' '); });
+  }
+
+  void find_end_of_word() {
+    find_first([](auto word) {
+      return equal(word, ',') | equal(word | ones * ' ', '}') | below(word, '+');
+    });
+  }
+
+  /// Takes a copy, so that the caller's can stay in registers.
+  static JsonCursor after_nested(JsonCursor cursor);
 
   const char* at_;
-  bool too_deep_ = false;
+  Nested nested_ = Nested::whole;
 };
 
 }  // namespace perdure
