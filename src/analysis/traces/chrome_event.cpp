@@ -28,18 +28,15 @@ class MemberTable {
   }
 
   /// `key` is in the cursor's text, so eight bytes can be read there.
-  bool parse_value(JsonCursor& cursor, std::string_view key, Struct& into) const {
+  JsonScalar* find(std::string_view key, Struct& in) const {
     std::uint64_t head = eight_bytes_at(key.data());
     if (key.size() < 8) head &= (std::uint64_t{1} << 8 * key.size()) - 1;
-    JsonScalar unwanted;
-    JsonScalar* target = &unwanted;
     for (std::size_t i = slot_of(head); slots_[i].head != 0; i = (i + 1) % slots_.size()) {
       if (slots_[i].head == head && (key.size() < 8 || slots_[i].entry.key == key)) {
-        target = &(into.*slots_[i].entry.member);
-        break;
+        return &(in.*slots_[i].entry.member);
       }
     }
-    return cursor.value(*target);
+    return nullptr;
   }
 
  private:
@@ -106,15 +103,26 @@ constexpr MemberTable<ChromeArgs> argument_members{
 
 }  // namespace
 
-[[gnu::flatten]] bool parse_chrome_event(JsonCursor& cursor, ChromeEvent& event) {
-  // A copy stays in registers, where the caller's would be stored before every byte is read.
+[[gnu::flatten]] bool ChromeEventParser::parse(JsonCursor& cursor) {
+  for (std::size_t i = 0; i < filled_count_; ++i) *filled_[i] = {};
+  // Locals stay in registers, where members would be stored before every byte is read.
+  std::size_t count = 0;
   JsonCursor copy = cursor;
+  const auto fill = [&](JsonScalar* member) {
+    JsonScalar value;
+    if (!copy.value(value)) return false;
+    if (member != nullptr && value) {
+      if (!*member) filled_[count++] = member;
+      *member = value;
+    }
+    return true;
+  };
   const bool whole = copy.object([&](std::string_view key) {
-    if (key != "args" || copy.peek() != '{') return event_members.parse_value(copy, key, event);
-    return copy.object([&](std::string_view argument) {
-      return argument_members.parse_value(copy, argument, event.args);
-    });
+    if (key != "args" || copy.peek() != '{') return fill(event_members.find(key, event_));
+    return copy.object(
+        [&](std::string_view name) { return fill(argument_members.find(name, event_.args)); });
   });
+  filled_count_ = count;
   cursor = copy;
   return whole;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "analysis/traces/json_text.hpp"
 
 namespace perdure {
@@ -20,7 +22,17 @@ struct ChromeEvent {
   } args;
 };
 
-/// Passes over one object, and fills in what it has.
-bool parse_chrome_event(JsonCursor& cursor, ChromeEvent& event);
+class ChromeEventParser {
+ public:
+  /// Passes over one object, whose members then replace those of the last.
+  bool parse(JsonCursor& cursor);
+  const ChromeEvent& event() const { return event_; }
+
+ private:
+  ChromeEvent event_;
+  /// An event has few of the members, so clearing them all would be slow.
+  std::array<JsonScalar*, sizeof(ChromeEvent) / sizeof(JsonScalar)> filled_{};
+  std::size_t filled_count_ = 0;
+};
 
 }  // namespace perdure

@@ -35,10 +35,9 @@ class ChromeScanner {
     }
   }
 
-  bool at_event() const {
+  bool at_event() {
     JsonCursor cursor(window_.rest().data());
-    ChromeEvent event;
-    return parse_chrome_event(cursor, event) && event.ph;
+    return parser_.parse(cursor) && parser_.event().ph;
   }
 
   Error nested_too_deeply() const {
@@ -67,14 +66,13 @@ class ChromeScanner {
     for (;;) {
       const std::string_view text = window_.rest();
       JsonCursor cursor(text.data());
-      ChromeEvent event;
-      const bool whole = parse_chrome_event(cursor, event);
+      const bool whole = parser_.parse(cursor);
       const auto length = static_cast<std::size_t>(cursor.at() - text.data());
       if (whole) {
-        any_event_ |= static_cast<bool>(event.ph);
+        any_event_ |= static_cast<bool>(parser_.event().ph);
         if (!any_event_ && length > std::string_view("{}").size()) return not_a_trace();
         window_.consume(length);
-        return visit_(event);
+        return visit_(parser_.event());
       }
       if (cursor.too_deep()) return nested_too_deeply();
       if (length < text.size()) return skip_line();
@@ -160,6 +158,7 @@ class ChromeScanner {
 
   ByteWindow& window_;
   const std::function<Status(const ChromeEvent&)>& visit_;
+  ChromeEventParser parser_;
   ChromeFileFlaws flaws_;
   bool any_event_ = false;
 };

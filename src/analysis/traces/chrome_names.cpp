@@ -8,10 +8,11 @@
 namespace perdure {
 
 ChromeProcess& ChromeNames::process(const ChromeEvent& event) {
-  if (event.args.hhash && event.args.hhash.text != host_hash_) host_hash_ = event.args.hhash.text;
-  auto& on_host =
-      processes_by_host_.at(host_hash_, [&] { return NameTable<ChromeProcess*>(budget_); });
-  return *on_host.at(event.pid.text, [&] {
+  if (on_host_ == nullptr || (event.args.hhash && !event.args.hhash.is(host_hash_))) {
+    host_hash_ = event.args.hhash.text;
+    on_host_ = &processes_by_host_.at(host_hash_, [&] { return ByPid(budget_); });
+  }
+  return *on_host_->at(event.pid.text, [&] {
     budget_.charge(2 * sizeof(ChromeProcess) + host_hash_.size());
     ChromeProcess& added = processes_.emplace_back();
     added.host_hash = host_hash_;
@@ -101,7 +102,7 @@ void ChromeNames::define_track(ChromeProcess& process, const ChromeEvent& event)
 
 void ChromeNames::start_file() {
   processes_by_host_.clear();
-  host_hash_.clear();
+  on_host_ = nullptr;
 }
 
 std::string ChromeNames::describe_processes() {

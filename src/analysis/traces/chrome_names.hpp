@@ -48,6 +48,8 @@ class ChromeNames {
   Status check_size() const { return budget_.check(); }
 
  private:
+  using ByPid = NameTable<ChromeProcess*>;
+
   struct HashedFile {
     std::string path;
     TraceId id = no_id;  ///< None until an event refers to it.
@@ -56,8 +58,10 @@ class ChromeNames {
   TraceSink& sink_;
   NameBudget budget_;
   std::deque<ChromeProcess> processes_;
-  NameTable<NameTable<ChromeProcess*>> processes_by_host_{budget_};
-  std::string host_hash_;  ///< The last one seen, since not all events have one.
+  NameTable<ByPid> processes_by_host_{budget_};
+  /// The last host seen, since not all events name one.
+  std::string host_hash_;
+  ByPid* on_host_ = nullptr;
   NameTable<std::int32_t> named_threads_{budget_};
   std::int32_t last_named_thread_ = 0;
   /// By stated effect, category and name.

@@ -48,12 +48,12 @@ std::uint64_t value_of_digits(std::uint64_t word) {
   return (word * 10000 + (word >> 32)) & 0xFFFFFFFF;
 }
 
-std::optional<std::int64_t> scaled_real(std::string_view text, int shift) {
+std::int64_t scaled_real(std::string_view text, int shift) {
   double real = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), real);
-  if (error != std::errc{} || stop != text.data() + text.size()) return std::nullopt;
+  if (error != std::errc{} || stop != text.data() + text.size()) return no_json_number;
   const long double scaled = real * std::pow(10.0L, shift);
-  if (!(std::abs(scaled) < largest_json_number)) return std::nullopt;
+  if (!(std::abs(scaled) < largest_json_number)) return no_json_number;
   return std::llround(scaled);
 }
 
@@ -84,12 +84,12 @@ std::string JsonScalar::string() const {
   }
 }
 
-std::optional<std::int64_t> JsonScalar::number(int shift) const {
+std::int64_t scaled_json_number(std::string_view text, int shift) {
   const bool negative = text.starts_with('-');
   const char* at = text.data() + (negative ? 1 : 0);
   const char* const end = text.data() + text.size();
   const auto at_digit = [&] { return at != end && *at >= '0' && *at <= '9'; };
-  if (!at_digit()) return std::nullopt;
+  if (!at_digit()) return no_json_number;
 
   std::uint64_t value = 0;
   const char* const first = at;
@@ -105,7 +105,7 @@ std::optional<std::int64_t> JsonScalar::number(int shift) const {
   if (at_digit() && *at >= '5') ++value;
   while (at_digit()) ++at;
   if (at != end) return scaled_real(text, shift);
-  if (digits > 19 || value >= largest_json_number) return std::nullopt;
+  if (digits > 19 || value >= largest_json_number) return no_json_number;
   return negative ? -static_cast<std::int64_t>(value) : static_cast<std::int64_t>(value);
 }
 

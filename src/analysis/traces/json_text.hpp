@@ -12,17 +12,26 @@
 
 namespace perdure {
 
+inline constexpr std::int64_t no_json_number = INT64_MIN;
+/// For JsonScalar::number. GCC would return an optional through memory, which is slow.
+std::int64_t scaled_json_number(std::string_view text, int shift);
+
 /// A string without its quotes, or a bare word such as a number, as it stands in the text.
 struct JsonScalar {
   std::string_view text;
 
   /// Whether there was one.
   explicit operator bool() const { return text.data() != nullptr; }
-  bool is(std::string_view word) const { return text == word; }
+  bool is(std::string_view word) const {
+    return text.size() == word.size() && std::memcmp(text.data(), word.data(), word.size()) == 0;
+  }
   /// With its escapes undone.
   std::string string() const;
   /// The number times 10^`shift`, to the nearest integer, if that is within ±2^62.
-  std::optional<std::int64_t> number(int shift = 0) const;
+  std::optional<std::int64_t> number(int shift = 0) const {
+    const std::int64_t value = scaled_json_number(text, shift);
+    return value == no_json_number ? std::nullopt : std::optional(value);
+  }
 };
 
 /// Adds `text` in quotes. A byte that isn't UTF-8 becomes a lone surrogate, as in Python's file

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -38,7 +39,7 @@ class NameTable {
   /// Adds `make()` if the name is new.
   template <class Make>
   Value& at(std::string_view name, Make make) {
-    if (last_ != nullptr && last_->first == name) return last_->second;
+    if (last_ != nullptr && same(last_->first, name)) return last_->second;
     auto found = values_.find(name);
     if (found == values_.end()) {
       budget_.charge(name.size());
@@ -58,6 +59,11 @@ class NameTable {
   }
 
  private:
+  /// Many names are empty, and are spared the call.
+  static bool same(std::string_view a, std::string_view b) {
+    return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
+  }
+
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
   };
