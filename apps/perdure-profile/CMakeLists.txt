@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(perdure_profile_cli ${sources})
 set_target_properties(perdure_profile_cli PROPERTIES OUTPUT_NAME perdure-profile)
-target_link_libraries(perdure_profile_cli PRIVATE perdure_profile perdure_yaml)
+target_link_libraries(perdure_profile_cli
+                      PRIVATE perdure_profile perdure_traces perdure_arrays perdure_yaml)
 add_dependencies(perdure_cli perdure_profile_cli)
 file(GLOB stagger_sources CONFIGURE_DEPENDS stagger/*.cpp)
 target_sources(perdure_profile_cli PRIVATE ${stagger_sources})

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   profile.actions.push_back(show_action());
   profile.actions.push_back(query_action());
   profile.actions.push_back(compare_action());
+  profile.actions.push_back(export_action());
 
   Verb stagger{"stagger", "Plan which jobs run together, so that they share the cache"};
   stagger.actions = stagger_actions();
