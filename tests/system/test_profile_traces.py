@@ -156,7 +156,7 @@ def test_a_trace_that_is_cut_off_gives_what_is_left_with_a_warning(site):
     (site.memory / "cut.pfw.gz").write_bytes(whole[: len(whole) // 2])
     done = site.perdure("profile", "show", site.memory / "cut.pfw.gz", "--json")
     shown = json.loads(done.stdout)
-    assert "cut.pfw.gz is cut off" in done.stderr
+    assert "the trace is cut off" in done.stderr
     assert 300 < shown["events"] < 700
     assert shown["posix"]["bytes_read"] == 10 * shown["events"]
 

@@ -88,7 +88,9 @@ void ChromeRun::miss(std::string_view name) {
 Status ChromeRun::finish() {
   if (!any_read_) {
     return make_error(ErrorKind::damaged, "it has no event that can be read{}",
-                      malformed_ > 0 ? ": they need \"ph\", and \"ts\" in microseconds" : "");
+                      malformed_ + unsupported_ > 0
+                          ? R"(: one needs a "ph" such as "X" or "B", and "ts" in microseconds)"
+                          : "");
   }
   const std::string command = names_.describe_processes();
   if (!exported_) facts_.command = command;
@@ -122,6 +124,7 @@ Status ChromeRun::take_call(const ChromeEvent& event, char kind) {
     return {};
   }
   any_read_ = true;
+  if (kind == 'X' && !duration) ++untimed_;
   file_.last_ns = std::max(file_.last_ns, *start_ns + length_ns);
   if (event.cat.is("dftracer")) take_dftracer_mark(event);
 
@@ -282,6 +285,7 @@ void ChromeRun::warn_of_losses() {
   }
   const std::initializer_list<std::pair<std::uint64_t, std::string_view>> losses{
       {malformed_, "events left out for want of a valid \"ph\", \"ts\" or \"dur\""},
+      {untimed_, "events without a \"dur\", which are taken to have no length"},
       {unsupported_, "events left out as asynchronous, sampled or of an unknown kind"},
       {spans_.unended(), "spans that never end, and are taken to last until the trace does"},
       {spans_.unbegun(), "ends of spans left out because they have no beginning"},

@@ -60,6 +60,7 @@ class ChromeRun {
   std::uint64_t unsized_calls_ = 0;
   std::uint64_t aggregates_ = 0;
   std::uint64_t malformed_ = 0;
+  std::uint64_t untimed_ = 0;
   std::uint64_t unsupported_ = 0;
   std::uint64_t passed_warnings_ = 0;
 };

@@ -115,6 +115,7 @@ class DarshanReader {
     std::string_view command = up_to_null(window.rest().substr(command_offset, job_size));
     command = command.substr(0, command.find('\n'));
     facts_.command = command.substr(0, command.find_last_not_of(' ') + 1);
+    program_ = command.substr(0, command.find(' '));
     sink_.describe(facts_);
     return {};
   }
@@ -280,8 +281,8 @@ class DarshanReader {
     const auto number = static_cast<std::int32_t>(std::max<std::int64_t>(rank, 0));
     TraceId& process = ranks_[number].process;
     if (process == no_id) {
-      budget_.charge(sizeof(TracedProcess) + facts_.command.size());
-      process = sink_.add_process({.rank = number, .command = facts_.command});
+      budget_.charge(sizeof(TracedProcess) + program_.size());
+      process = sink_.add_process({.rank = number, .command = program_});
     }
     return process;
   }
@@ -290,7 +291,7 @@ class DarshanReader {
     const auto number = static_cast<std::int32_t>(rank);
     Rank& known = ranks_.at(number);
     if (std::exchange(known.has_host, true)) return;
-    sink_.describe(known.process, {std::string(host), 0, number, facts_.command});
+    sink_.describe(known.process, {std::string(host), 0, number, program_});
   }
 
   TraceId file_of(std::uint64_t record_id) {
@@ -312,6 +313,7 @@ class DarshanReader {
   const DarshanHeader& header_;
   TraceSink& sink_;
   RunFacts facts_;
+  std::string program_;  ///< The ranks' command: there may be too many for each to have it all.
   NameBudget budget_;
   std::unordered_map<std::uint64_t, NamedFile> files_;
   std::unordered_map<std::int32_t, Rank> ranks_;

@@ -58,14 +58,14 @@ Status read_json_file(const TraceFile& trace, std::string_view name, ChromeRun& 
   return {};
 }
 
-Status read_lone_file(const TraceFile& trace, std::string_view name, TraceSink& sink) {
+Status read_lone_file(const TraceFile& trace, TraceSink& sink) {
   if (trace.head.empty()) return Error{ErrorKind::damaged, "it is empty"};
   if (has_darshan_magic(trace.head)) {
     PERDURE_ASSIGN(const DarshanHeader header, parse_darshan_header(trace.head));
     return read_darshan_log(*trace.file, header, sink);
   }
   ChromeRun run(sink);
-  PERDURE_TRY(read_json_file(trace, name, run));
+  PERDURE_TRY(read_json_file(trace, "the trace", run));
   return run.finish();
 }
 
@@ -100,8 +100,7 @@ Status read_trace(const std::string& path, TraceSink& sink) {
     return about_trace(path, read_dftracer_folder(path, sink));
   }
   PERDURE_ASSIGN(const TraceFile trace, open_trace_file(path));
-  const std::string name = std::filesystem::path(path).filename();
-  return about_trace(path, read_lone_file(trace, name, sink));
+  return about_trace(path, read_lone_file(trace, sink));
 }
 
 }  // namespace perdure

@@ -73,7 +73,7 @@ TEST(ChromeTrace, LosesNoEventAtTheEdgesOfItsWindow) {
   std::string plain;
   std::string streams;
   for (std::uint64_t i = 0; i < 10'000; ++i) {
-    const std::string line = fmt::format(R"({{"ph":"X","ts":{},"args":{{"x":[{}],"y":"\\"}}}})"
+    const std::string line = fmt::format(R"({{"ph":"i","ts":{},"args":{{"x":[{}],"y":"\\"}}}})"
                                          "\n",
                                          i, i * 0x9E3779B97F4A7C15);
     plain += line;
@@ -125,9 +125,11 @@ TEST(ChromeTrace, GoesOnAfterLinesThatAreNotJson) {
 
 TEST(ChromeTrace, CountsTheEventsThatItLeavesOut) {
   const ReadBack read = read_bytes("[" + span_a + R"(,{"ph":"X","ts":"soon"},{"name":"n"},
-      {"ph":"X","ts":1,"dur":-1},{"ph":"b","ts":1},{"ph":9,"ts":1},{"ph":"s","ts":1}])");
-  EXPECT_EQ(read.events.size(), 1);
-  EXPECT_THAT(read.warnings, ElementsAre(HasSubstr("\"dur\" (3)"), HasSubstr("unknown kind (2)")));
+      {"ph":"X","ts":1,"dur":-1},{"ph":"b","ts":1},{"ph":9,"ts":1},{"ph":"s","ts":1},
+      {"ph":"X","ts":1,"dur":null}])");
+  EXPECT_EQ(read.events.size(), 2);
+  EXPECT_THAT(read.warnings, ElementsAre(HasSubstr("\"dur\" (3)"), HasSubstr("no length (1)"),
+                                         HasSubstr("unknown kind (2)")));
 }
 
 TEST(ChromeTrace, PairsBeginningsAndEndsWithinThreadsInAnyOrder) {

@@ -85,7 +85,7 @@ TEST(Darshan, GivesCountersAsTotalsAndDxtAsTheTimeline) {
                     "posix/read read 1000000000..2000000000 /a 50@10 timeline"));
     EXPECT_THAT(read.facts,
                 testing::FieldsAre("darshan", "app -v", 2, 100'000'000'000, 109'000'000'000));
-    EXPECT_THAT(read.process_lines(), ElementsAre("rank 1 pid 0 on n: app -v"));
+    EXPECT_THAT(read.process_lines(), ElementsAre("rank 1 pid 0 on n: app"));
     EXPECT_THAT(read.warnings, IsEmpty());
   }
 }
