@@ -15,10 +15,9 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_package(CURL)
 find_package(OpenSSL COMPONENTS Crypto OPTIONAL_COMPONENTS SSL)
 
-# Optional: `perdure profile` and `stagger` need SQLite, zlib and yaml-cpp. `perdure fabric` needs
+# Optional: `perdure profile` and `stagger` need SQLite and yaml-cpp. `perdure fabric` needs
 # SQLite, yaml-cpp, Boost's headers, libcurl and OpenSSL.
 find_package(SQLite3 3.35)
-find_package(ZLIB)
 pkg_check_modules(YAML IMPORTED_TARGET yaml-cpp>=0.6)
 find_path(BEAST_INCLUDE_DIR boost/beast/http/parser.hpp)
 

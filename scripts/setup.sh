@@ -8,7 +8,7 @@
     libcli11-dev libfmt-dev libhwy-dev libisal-dev liburing-dev libxxhash-dev nlohmann-json3-dev
     libcurl4-openssl-dev liblz4-dev libssl-dev libucx-dev libzstd-dev
     libhdf5-dev libhwloc-dev libxgboost-dev
-    libboost-dev libsqlite3-dev libyaml-cpp-dev zlib1g-dev
+    libboost-dev libsqlite3-dev libyaml-cpp-dev
     libopenmpi-dev openmpi-bin
   )
   test_packages=(

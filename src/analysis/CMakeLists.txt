@@ -1,6 +1,6 @@
 # Profiles. The parts that compare results are declared one folder up.
-if(NOT (SQLite3_FOUND AND ZLIB_FOUND AND YAML_FOUND))
-  message(STATUS "Leaving out perdure profile and stagger: they need SQLite, zlib and yaml-cpp")
+if(NOT (SQLite3_FOUND AND YAML_FOUND))
+  message(STATUS "Leaving out perdure profile and stagger: they need SQLite and yaml-cpp")
   return()
 endif()
 

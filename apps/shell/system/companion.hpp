@@ -19,7 +19,7 @@ inline constexpr Companion fabric_companion{
     "libyaml-cpp-dev libboost-dev libcurl4-openssl-dev libssl-dev)"};
 inline constexpr Companion profile_companion{
     "perdure-profile",
-    "SQLite, zlib and yaml-cpp (on Debian: apt install libsqlite3-dev zlib1g-dev libyaml-cpp-dev)"};
+    "SQLite and yaml-cpp (on Debian: apt install libsqlite3-dev libyaml-cpp-dev)"};
 
 /// The error says what to install.
 Result<std::string> locate(const Companion& companion);
