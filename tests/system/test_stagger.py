@@ -232,6 +232,8 @@ def test_faults_in_a_file_of_jobs_are_named(folder):
     ]:
         folder.write(jobs, **machine)
         assert message in folder.stagger("run", folder.jobs, expect=2).stderr
+    folder.jobs.write_text("jobs:\n\ta:\n\t\tcommand: x\n\t\tprofile: a\n")
+    assert "not tabs" in folder.stagger("run", folder.jobs, expect=2).stderr
     assert not (folder.path / "log").exists()
 
 

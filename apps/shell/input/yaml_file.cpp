@@ -62,6 +62,13 @@ class YamlReader {
   std::size_t count_ = 0;
 };
 
+/// What can't be seen in an editor, and so makes the parser's message puzzling.
+std::string_view unseen_cause(std::string_view text) {
+  if (text.find("\n\t") != std::string_view::npos) return "; indent with spaces, not tabs";
+  if (text.find("\u00A0") != std::string_view::npos) return "; the file has no-break spaces";
+  return "";
+}
+
 }  // namespace
 
 Error YamlValue::fault(std::string_view what) const {
@@ -124,8 +131,8 @@ Result<YamlValue> read_yaml(const std::string& path) {
     }
     return YamlReader(path).read(YAML::Load(*text), "", 0, 0);
   } catch (const YAML::Exception& error) {
-    return make_error(ErrorKind::invalid_argument, "{}:{}: {}", path, error.mark.line + 1,
-                      printable(error.msg));
+    return make_error(ErrorKind::invalid_argument, "{}:{}: {}{}", path, error.mark.line + 1,
+                      printable(error.msg), unseen_cause(*text));
   }
 }
 
