@@ -1,3 +1,9 @@
+if(TARGET perdure_profile)
+  add_executable(profile_rescan profile_rescan.cpp)
+  target_link_libraries(profile_rescan PRIVATE perdure_profile perdure_recording perdure_traces)
+  set_target_properties(profile_rescan PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 if(NOT TARGET veloc_client)
   message(STATUS "perdure-bench is left out: it needs MPI")
   return()
