@@ -132,7 +132,8 @@ std::string_view empty_answer(const Arguments& arguments) {
   if (arguments.has(query_shared)) return "the runs share no file";
   if (arguments.has(query_stragglers)) return "no stragglers";
   if (asks_for_window(arguments)) return "no calls in that time";
-  return "the run has none";
+  const bool is_by_phase = table_grouped_by(arguments).value_or("") == "by_phase";
+  return is_by_phase ? "the run marks no phases" : "the run has no such calls";
 }
 
 Result<Exit> query_profile(const Arguments& arguments) {

@@ -80,6 +80,12 @@ void print_glance_as_json(const Glance& glance, const Profile& profile) {
   print_json(document);
 }
 
+std::string first_words_of(const std::string& command) {
+  constexpr std::size_t longest = 200;
+  if (command.size() <= longest) return command;
+  return command.substr(0, std::min(command.rfind(' ', longest), longest)) + " ...";
+}
+
 void print_facts_of_run(const Answer& facts) {
   const auto cell = [&](std::string_view column) -> const Answer::Cell& {
     return facts.rows.at(0).at(std::ranges::find(facts.columns, column) - facts.columns.begin());
@@ -99,7 +105,7 @@ void print_facts_of_run(const Answer& facts) {
   size.push_back(count("events") == 0 ? "no timeline" : counted(count("events"), "event"));
 
   Table table({{}, {}});
-  if (has("command")) table.add({"command", text("command")});
+  if (has("command")) table.add({"command", first_words_of(text("command"))});
   table.add({"source", text("source")});
   table.add({"took", text("seconds") + (has("started") ? ", from " + text("started") : "")});
   table.add({"size", joined(size)});

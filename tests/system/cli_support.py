@@ -41,7 +41,7 @@ class Site:
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("PERDURE_", "VELOC_"))
-        } | {"PERDURE_STAGING_DIR": str(memory)}
+        } | {"PERDURE_STAGING_DIR": str(memory), "XDG_CACHE_HOME": str(memory)}
 
     def run(self, command, *, expect=0, variables=None, **options):
         done = subprocess.run(

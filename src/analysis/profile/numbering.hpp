@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -92,22 +91,24 @@ class Tally {
     for (const TraceId id : key) {
       hash = (hash ^ (hash >> 32U) ^ static_cast<std::uint32_t>(id)) * 0x9e3779b97f4a7c15U;
     }
-    const std::size_t number =
-        numbering_.number_of(hash, [&](std::size_t other) { return entries_[other].key == key; });
+    const std::size_t number = numbering_.number_of(hash, [&](std::size_t candidate) {
+      const Key& other = entries_[candidate].key;  // Its == would call memcmp.
+      return other[0] == key[0] && other[1] == key[1] && other[2] == key[2];
+    });
     if (number == entries_.size()) entries_.push_back({key, {}});
     return entries_[number].value;
   }
 
   std::size_t size() const { return entries_.size(); }
   /// Leaves it empty.
-  std::deque<Entry> take() {
+  std::vector<Entry> take() {
     numbering_ = {};
     return std::exchange(entries_, {});
   }
 
  private:
   Numbering numbering_;
-  std::deque<Entry> entries_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace perdure

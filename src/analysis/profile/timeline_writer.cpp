@@ -16,7 +16,7 @@ Result<TimelineWriter> TimelineWriter::start(Database& index) {
 Status TimelineWriter::next_process(std::int64_t events) {
   // A window adds the sums of the blocks inside it, and unpacks the two at its ends. That is least
   // work when blocks grow with the root of the number of events.
-  const double size = 3 * std::sqrt(static_cast<double>(events));
+  const double size = 2 * std::sqrt(static_cast<double>(events));
   events_in_a_block_ = static_cast<std::size_t>(std::clamp(size, 256.0, 16384.0));
   return end_block();
 }
