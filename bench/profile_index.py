@@ -74,7 +74,12 @@ def dftracer_lines(rank: int, events: int, files: int) -> Iterator[str]:
     def call(name: str, category: str, arguments: str) -> str:
         nonlocal now
         start, now = now, now + took[count % len(took)] + 3
-        return line(name, category, f'"ts":{start},"dur":{now - start - 3},"ph":"X"', f'"level":3,{arguments}')
+        return line(
+            name,
+            category,
+            f'"ts":{start},"dur":{now - start - 3},"ph":"X"',
+            f'"level":3,{arguments}',
+        )
 
     yield "[\n"
     yield line("PR", "dftracer", '"ph":"M"', f'"name":"rank","value":"{rank}"')
@@ -86,11 +91,18 @@ def dftracer_lines(rank: int, events: int, files: int) -> Iterator[str]:
             digest = (number + 1) * 0x9E3779B97F4A7C15 % 2**64
             if number not in named:
                 named.add(number)
-                yield line("FH", "dftracer", '"ph":"M"', f'"name":"/lustre/train/sample-{number}.npz","value":{digest}')
+                yield line(
+                    "FH",
+                    "dftracer",
+                    '"ph":"M"',
+                    f'"name":"/lustre/train/sample-{number}.npz","value":{digest}',
+                )
             file = f'"p_idx":{count},"fhash":{digest}'
             yield call("open", "POSIX", f'{file},"flags":0,"ret":16')
             for offset in OFFSETS:
-                yield call("pread", "POSIX", f'{file},"fd":16,"count":512,"offset":{offset},"ret":512')
+                yield call(
+                    "pread", "POSIX", f'{file},"fd":16,"count":512,"offset":{offset},"ret":512'
+                )
             yield call("close", "POSIX", f'{file},"fd":16')
         yield line(epoch, "phase", f'"ts":{began},"dur":{now - began},"ph":"X"', '"level":2')
     yield call("end", "dftracer", '"p_idx":-1')
@@ -118,7 +130,9 @@ def measure(run: Path, build: Path, rounds: int) -> None:
     perdure = build / "bin" / "perdure"
 
     def show(path: Path) -> dict[str, float]:
-        return dict(json.loads(subprocess.check_output([perdure, "profile", "show", path, "--json"])))
+        return dict(
+            json.loads(subprocess.check_output([perdure, "profile", "show", path, "--json"]))
+        )
 
     facts = show(run)
     twin = run.with_name(f"{run.name} twin")
@@ -128,10 +142,20 @@ def measure(run: Path, build: Path, rounds: int) -> None:
     index = Path(str(facts["index"]))
     middle = facts["seconds"] / 2
     queries: dict[str, list[object]] = {"show": ["show", run]}
-    queries |= {f"--by {what}": ["query", run, "--by", what] for what in ("operation", "file", "rank", "phase")}
+    queries |= {
+        f"--by {what}": ["query", run, "--by", what]
+        for what in ("operation", "file", "rank", "phase")
+    }
     queries["--stragglers"] = ["query", run, "--stragglers"]
     for part in (0.01, 0.9):
-        queries[f"window of {part:.0%}"] = ["query", run, "--from", middle * (1 - part), "--to", middle * (1 + part)]
+        queries[f"window of {part:.0%}"] = [
+            "query",
+            run,
+            "--from",
+            middle * (1 - part),
+            "--to",
+            middle * (1 + part),
+        ]
     queries["--shared"] = ["query", run, twin, "--shared"]
 
     builds, rescans = [], []
@@ -141,18 +165,31 @@ def measure(run: Path, build: Path, rounds: int) -> None:
         builds.append(timed(perdure, "profile", "show", run))
         rescans.append(timed(build / "bench" / "profile_rescan", run)[0])
         for name, samples in times.items():
-            samples += [timed(perdure, "profile", *queries.get(name, [name]))[0] for _ in range(QUERIES_IN_A_TURN)]
+            samples += [
+                timed(perdure, "profile", *queries.get(name, [name]))[0]
+                for _ in range(QUERIES_IN_A_TURN)
+            ]
 
-    indexing, rescan = statistics.median(seconds for seconds, _ in builds), statistics.median(rescans)
-    print(f"{run.name}: {facts['events']:,} events on {facts['files']:,} files; load {os.getloadavg()[0]:.1f}")
-    print(f"  indexing {indexing:.2f} s, {facts['events'] / indexing / 1e6:.2f} million a second,", end=" ")
+    indexing, rescan = (
+        statistics.median(seconds for seconds, _ in builds),
+        statistics.median(rescans),
+    )
+    print(
+        f"{run.name}: {facts['events']:,} events on {facts['files']:,} files; load {os.getloadavg()[0]:.1f}"
+    )
+    print(
+        f"  indexing {indexing:.2f} s, {facts['events'] / indexing / 1e6:.2f} million a second,",
+        end=" ",
+    )
     print(f"in {max(mib for _, mib in builds)} MiB; the index has {index.stat().st_size >> 20} MiB")
     print(f"  rescanning {rescan:.2f} s")
     print(f"  {'':16}{'MEDIAN':>10}{'RESCAN / IT':>14}{'INDEXING / IT':>16}")
     for name, samples in times.items():
         each = statistics.median(samples)
         runs = 2 if name == "--shared" else 1
-        print(f"  {name:16}{1000 * each:7.1f} ms{runs * rescan / each:13.0f}x{runs * indexing / each:15.0f}x")
+        print(
+            f"  {name:16}{1000 * each:7.1f} ms{runs * rescan / each:13.0f}x{runs * indexing / each:15.0f}x"
+        )
 
 
 def main() -> None:
@@ -162,20 +199,26 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--folder", type=Path, help="keep the runs here, and use those that are there")
+    parser.add_argument(
+        "--folder", type=Path, help="keep the runs here, and use those that are there"
+    )
     parser.add_argument("--load", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.load:
         load(int(options.load[0]), options.events, options.files, Path(options.load[1]))
         return
     with contextlib.ExitStack() as stack:
-        folder = (options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))).resolve()
+        folder = (
+            options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
+        ).resolve()
         folder.mkdir(exist_ok=True)
         os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
         for kind in [options.only] if options.only else ["recording", "dftracer"]:
             run = folder / f"{kind}-{options.events}-{options.files}"
             if not run.exists() and kind == "recording":
-                make_recording(run, options.build / "bin" / "perdure", options.events, options.files)
+                make_recording(
+                    run, options.build / "bin" / "perdure", options.events, options.files
+                )
             elif not run.exists():
                 make_dftracer(run, options.events, options.files)
             measure(run, options.build, options.rounds)

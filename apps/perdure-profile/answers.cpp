@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "output/phrases.hpp"
 #include "output/table.hpp"
 
 namespace perdure::cli {
@@ -12,10 +13,16 @@ namespace {
 
 bool is_null(const Answer::Cell& cell) { return std::holds_alternative<std::monostate>(cell); }
 
+bool is_number(const Answer::Cell& cell) {
+  return std::holds_alternative<std::int64_t>(cell) || std::holds_alternative<double>(cell);
+}
+
 std::string exact_cell(const Answer::Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* number = std::get_if<std::int64_t>(&cell)) return std::to_string(*number);
   if (const auto* number = std::get_if<double>(&cell)) return fmt::format("{}", *number);
+  const auto* names = std::get_if<Answer::Names>(&cell);
+  if (names != nullptr && !names->empty()) return first_few(*names);
   return "-";
 }
 
@@ -38,7 +45,7 @@ void print_answer(const Answer& answer, bool is_readable, std::string_view inden
         std::ranges::find_if(answer.rows, [&](const Answer::Row& row) { return !is_null(row[i]); });
     const bool is_empty = filled == answer.rows.end();
     if (is_empty && is_readable) continue;
-    const bool is_text = is_empty || std::holds_alternative<std::string>((*filled)[i]);
+    const bool is_text = is_empty || !is_number((*filled)[i]);
     titles[i] = is_readable ? title_of_column(answer.columns[i]) : printable(answer.columns[i]);
     columns.push_back({titles[i], is_text ? Align::left : Align::right});
     shown.push_back(i);
@@ -56,6 +63,7 @@ void print_answer(const Answer& answer, bool is_readable, std::string_view inden
 
 Json json_of_cell(const Answer::Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
+  if (const auto* names = std::get_if<Answer::Names>(&cell)) return json_array(*names);
   if (const auto* number = std::get_if<double>(&cell)) return *number;
   const auto* number = std::get_if<std::int64_t>(&cell);
   if (number == nullptr) return {};

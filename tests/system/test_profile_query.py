@@ -64,7 +64,11 @@ def test_show_has_the_fixed_fields_and_names_the_straggler(site, trace):
             "posix|1|2|1|2 KiB|0 B|7 s|/in/2",
         ),
         (["--by", "rank"], "RANK|PID|I/O|MPI|READ|WRITTEN", "2|102|8 s|1 s|2 KiB|100 B"),
-        (["--by", "phase"], "PHASE|TIMES|TIME|I/O|MPI|READ|WRITTEN", "load|3|24 s|11 s|13 s|6 KiB|-"),
+        (
+            ["--by", "phase"],
+            "PHASE|TIMES|TIME|I/O|MPI|READ|WRITTEN",
+            "load|3|24 s|11 s|13 s|6 KiB|-",
+        ),
         (
             ["--from", "1500ms", "--to", "2"],
             "LAYER|OPERATION|CALLS|BYTES|TIME|PROCESSES|BUSIEST RANK",
@@ -141,5 +145,5 @@ def test_the_jobs_of_a_workflow_share_its_files(site):
     rows = site.json("profile", "query", *logs, "--shared")["rows"]
     figures = [(Path(row["file"]).name, row["jobs"], row["bytes_read"]) for row in rows]
     assert figures[0] == ("A", 3, 20000)
-    assert "id71317" in rows[0]["read_by"] and "id71326" in rows[0]["read_by"]
+    assert [Path(job).name.split("_")[2] for job in rows[0]["read_by"]] == ["readAB", "read"]
     assert "no timeline" in site.perdure("profile", "query", logs[0], "--to", 1, expect=2).stderr

@@ -11,7 +11,8 @@ inline constexpr std::size_t all_rows = SIZE_MAX;
 
 /// The rows that a question about a run gives.
 struct Answer {
-  using Cell = std::variant<std::monostate, std::int64_t, double, std::string>;
+  using Names = std::vector<std::string>;
+  using Cell = std::variant<std::monostate, std::int64_t, double, std::string, Names>;
   using Row = std::vector<Cell>;
 
   std::vector<std::string> columns;

@@ -51,13 +51,13 @@ Result<std::vector<FileUse>> collect_uses(std::span<NamedProfile> jobs, Numbered
   return uses;
 }
 
-Answer::Cell jobs_with(std::int64_t FileUse::*bytes, const SharedFile& file,
-                       std::span<const NamedProfile> jobs) {
-  std::string names;
+Answer::Names jobs_with(std::int64_t FileUse::*bytes, const SharedFile& file,
+                        std::span<const NamedProfile> jobs) {
+  Answer::Names names;
   for (const FileUse& use : file.uses) {
-    if (use.*bytes > 0) names += (names.empty() ? "" : ", ") + jobs[use.job].name;
+    if (use.*bytes > 0) names.push_back(jobs[use.job].name);
   }
-  return names.empty() ? Answer::Cell{} : names;
+  return names;
 }
 
 }  // namespace

@@ -33,6 +33,17 @@ Error failure_of(sqlite3* connection) {
   return error.within(fmt::format("cannot use {}", error.path));
 }
 
+/// Whether it is more than blanks and comments.
+bool has_statement(sqlite3* connection, std::string_view sql) {
+  if (trimmed(sql).empty()) return false;
+  sqlite3_stmt* prepared = nullptr;
+  const int code =
+      sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &prepared, nullptr);
+  const bool found = code != SQLITE_OK || prepared != nullptr;
+  sqlite3_finalize(prepared);
+  return found;
+}
+
 }  // namespace
 
 void Statement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
@@ -165,7 +176,7 @@ Result<Statement> Database::prepare(std::string_view sql) {
   }
   Statement statement;
   statement.statement_.reset(prepared);
-  if (prepared == nullptr || !trimmed(sql.substr(rest - sql.data())).empty()) {
+  if (prepared == nullptr || has_statement(connection_.get(), sql.substr(rest - sql.data()))) {
     return Error{ErrorKind::invalid_argument, "give exactly one SQL statement"};
   }
   return statement;

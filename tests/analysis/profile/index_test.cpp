@@ -222,7 +222,8 @@ TEST_F(Index, SqlCanOnlyRead) {
     EXPECT_FALSE(profile.select(sql).ok()) << sql;
   }
   EXPECT_FALSE(std::filesystem::exists(folder_ + "/new"));
-  EXPECT_THAT(lines_of(profile.select("SELECT ranks, events FROM run;")), ElementsAre("0 0"));
+  EXPECT_THAT(lines_of(profile.select("SELECT ranks, events FROM run; -- of none")),
+              ElementsAre("0 0"));
 }
 
 TEST_F(Index, FindsTheSlowRankAndTheOneThatOthersWaitFor) {
@@ -266,7 +267,7 @@ TEST_F(Index, SharedFilesAreThoseWhoseBytesSeveralJobsTouch) {
                     })});
   }
   EXPECT_THAT(lines_of(find_shared_files(jobs, all_rows)),
-              ElementsAre("/data 2 20 20 reader writer"));
+              ElementsAre(R"(/data 2 20 20 { "reader" } { "writer" })"));
 }
 
 }  // namespace

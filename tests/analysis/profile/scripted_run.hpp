@@ -36,6 +36,8 @@ inline std::vector<std::string> lines_of(const Result<Answer>& answer) {
       const auto text = [](const auto& value) -> std::string {
         if constexpr (std::is_same_v<decltype(value), const std::monostate&>) {
           return "-";
+        } else if constexpr (std::is_same_v<decltype(value), const Answer::Names&>) {
+          return testing::PrintToString(value);
         } else {
           return fmt::format("{}", value);
         }
