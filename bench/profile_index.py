@@ -53,7 +53,7 @@ def make_recording(run: Path, perdure: Path, events: int, files: int) -> None:
         for number in range(files):
             with open(f"{data}/sample-{number}.npz", "wb") as file:
                 file.truncate(4096)
-        ranks = f'for rank in $(seq 0 {RANKS - 1}); do PMI_RANK=$rank "$@" --load $rank "$0" & done; wait'
+        ranks = f'for r in $(seq 0 {RANKS - 1}); do PMI_RANK=$r "$@" --load $r "$0" & done; wait'
         loader = [sys.executable, __file__, "--events", str(events), "--files", str(files)]
         record = [str(perdure), "profile", "record", "-o", str(run), "--limit", "64GiB", "--"]
         subprocess.run([*record, "sh", "-c", ranks, data, *loader], check=True)
@@ -69,7 +69,8 @@ def dftracer_lines(rank: int, events: int, files: int) -> Iterator[str]:
     def line(name: str, category: str, kind: str, arguments: str) -> str:
         nonlocal count
         count += 1
-        return f'{{"id":{count},"name":"{name}","cat":"{category}",{who},{kind},"args":{{{host},{arguments}}}}}\n'
+        what = f'"id":{count},"name":"{name}","cat":"{category}"'
+        return f'{{{what},{who},{kind},"args":{{{host},{arguments}}}}}\n'
 
     def call(name: str, category: str, arguments: str) -> str:
         nonlocal now
@@ -174,22 +175,16 @@ def measure(run: Path, build: Path, rounds: int) -> None:
         statistics.median(seconds for seconds, _ in builds),
         statistics.median(rescans),
     )
-    print(
-        f"{run.name}: {facts['events']:,} events on {facts['files']:,} files; load {os.getloadavg()[0]:.1f}"
-    )
-    print(
-        f"  indexing {indexing:.2f} s, {facts['events'] / indexing / 1e6:.2f} million a second,",
-        end=" ",
-    )
-    print(f"in {max(mib for _, mib in builds)} MiB; the index has {index.stat().st_size >> 20} MiB")
-    print(f"  rescanning {rescan:.2f} s")
+    events, peak_mib = facts["events"], max(mib for _, mib in builds)
+    print(f"{run.name}: {events:,} events; the load is {os.getloadavg()[0]:.1f}")
+    print(f"  indexing {indexing:.2f} s, {events / indexing / 1e6:.2f} million/s, {peak_mib} MiB")
+    print(f"  rescanning {rescan:.2f} s; the index has {index.stat().st_size >> 20} MiB")
     print(f"  {'':16}{'MEDIAN':>10}{'RESCAN / IT':>14}{'INDEXING / IT':>16}")
     for name, samples in times.items():
         each = statistics.median(samples)
-        runs = 2 if name == "--shared" else 1
-        print(
-            f"  {name:16}{1000 * each:7.1f} ms{runs * rescan / each:13.0f}x{runs * indexing / each:15.0f}x"
-        )
+        per_run = each / 2 if name == "--shared" else each
+        ratios = f"{rescan / per_run:13.0f}x{indexing / per_run:15.0f}x"
+        print(f"  {name:16}{1000 * each:7.1f} ms{ratios}")
 
 
 def main() -> None:
