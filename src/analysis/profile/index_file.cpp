@@ -188,7 +188,8 @@ Result<OpenIndex> IndexFile::build(const Fill& fill) const {
       continue;
     }
     Result<OpenIndex> index = complete(draft, place, fill);
-    if (!index.is(ErrorKind::no_space) && !index.is(ErrorKind::denied)) return index;
+    // SQLite reports an exceeded quota as any other failure to write.
+    if (!index.is(ErrorKind::no_space) && !index.is(ErrorKind::io)) return index;
     failure = index.error();
   }
   return failure;
