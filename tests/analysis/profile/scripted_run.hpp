@@ -63,7 +63,7 @@ class ScriptedRun : public testing::Test {
     std::ofstream(run_ + "/events") << "some";
     ::setenv("XDG_CACHE_HOME", cache_.c_str(), 1);
   }
-  ~ScriptedRun() override { std::filesystem::remove_all(folder_); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
 
   Profile open(const Script& script, bool is_recording = false) {
     const auto read = [this, script](const std::string& /*path*/, TraceSink& sink) {
