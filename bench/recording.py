@@ -25,7 +25,7 @@ SHARDS = 8
 SAMPLES = 16384
 FILES = 4096
 BATCH = 64
-LAMMPS_STEPS = ("500", "100")
+LAMMPS_STEPS = ("1500", "250")
 
 Sample = tuple[int, np.ndarray]
 

@@ -173,6 +173,7 @@ int fresh_pair(const int* ends, int result) {
 
 #define SEEK(name)                                                                              \
   INTERPOSE(off_t, name, int fd, off_t at, int from) {                                          \
+    if (at == 0 && from == SEEK_CUR) return NEXT(name)(fd, at, from); /* It only asks. */       \
     return seek(THIS_CALL(posix, seek, "lseek"), fd, [&] { return NEXT(name)(fd, at, from); }); \
   }
 

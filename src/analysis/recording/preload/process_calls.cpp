@@ -47,7 +47,7 @@ extern "C" [[gnu::used]] auto* perdure_before_vfork() {
 
 /// The child would overwrite a frame of ours before the parent returned through it, so this jumps.
 PERDURE_EXPORT pid_t our_vfork() __asm__("vfork");
-[[gnu::naked, gnu::no_stack_protector]] pid_t our_vfork() {
+__attribute__((naked, no_stack_protector)) pid_t our_vfork() {
   __asm__(
       "push %rax\n"
       "call perdure_before_vfork\n"
