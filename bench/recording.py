@@ -25,7 +25,6 @@ SHARDS = 8
 SAMPLES = 16384
 FILES = 4096
 BATCH = 64
-LAMMPS_STEPS = ("1500", "250")
 
 Sample = tuple[int, np.ndarray]
 
@@ -83,7 +82,7 @@ def time_once(case: str, before: list[str], given: argparse.Namespace, work: Pat
         command = [*before, sys.executable, __file__, "--loader", case, str(work)]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         return [float(word) for word in subprocess.check_output(command, env=environment).split()]
-    command = [*before, given.mpiexec, "-n", "2", str(given.bin / "perdure-lammps"), *LAMMPS_STEPS]
+    command = [*before, given.mpiexec, "-n", "2", str(given.bin / "perdure-lammps")]
     start = time.perf_counter()
     subprocess.run(command, cwd=work, check=True, stdout=subprocess.DEVNULL)
     seconds = time.perf_counter() - start
