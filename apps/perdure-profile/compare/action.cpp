@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <memory>
 #include <numeric>
 
@@ -14,6 +15,8 @@ namespace perdure::cli::comparing {
 namespace {
 
 constexpr std::string_view versus = "vs";
+/// Of a length whose two ends are in whole seconds, as in older Darshan logs.
+constexpr double rounding_deviation = 0.41;
 
 constexpr Parameter runs_argument{
     "RUNS", Arity::repeated,
@@ -23,8 +26,9 @@ constexpr Parameter noise_option{"--noise", Arity::optional,
                                  "PERCENT"};
 constexpr Parameter store_option{"--store", Arity::repeated,
                                  "Compare results too; once for each run, in their order", "STORE"};
-constexpr Parameter atol_option{"--atol", Arity::optional, "Tolerances for that, as in diff", "X"};
-constexpr Parameter rtol_option{"--rtol", Arity::optional, "", "X"};
+constexpr Parameter atol_option{"--atol", Arity::optional,
+                                "Absolute tolerance for results, as in diff", "X"};
+constexpr Parameter rtol_option{"--rtol", Arity::optional, "Relative tolerance", "X"};
 constexpr Parameter html_option{"--html", Arity::optional, "Also draw timelines and spreads",
                                 "FILE"};
 
@@ -120,9 +124,12 @@ Result<Exit> run_compare(const Arguments& arguments) {
   Report report{.assumed = request.assumed};
   for (const std::string& path : request.paths) {
     PERDURE_ASSIGN(Run run, open_run(path));
+    if (sees_only_io(run) && length_of(run) == std::round(length_of(run))) {
+      report.assumed.seconds = rounding_deviation;
+    }
     report.runs.push_back(std::move(run));
   }
-  PERDURE_ASSIGN(report.found, explain_variation(report.runs, request.sides, request.assumed));
+  PERDURE_ASSIGN(report.found, explain_variation(report.runs, request.sides, report.assumed));
   if (!request.stores.empty()) {
     auto series = compare_stores(report, diff_arguments(arguments, request, report.found));
     if (!series.ok()) return series.error().within("cannot compare the stores");

@@ -87,7 +87,7 @@ Json parting_json(const Report& report) {
 Json series_json(const SeriesTimes& series) {
   const auto version_json = [](const VersionTimes& one) {
     return Json::Object{{"version", one.version},
-                        {"verdict", one.verdict},
+                        {"verdict", one.verdict.empty() ? Json() : Json(one.verdict)},
                         {"baseline_time", one.reached ? Json(one.reached->baseline) : Json()},
                         {"compared_time", one.reached ? Json(one.reached->other) : Json()}};
   };

@@ -56,7 +56,7 @@ Markup causes_section(const Report& report) {
   }
   return Markup().add(R"(<h2>{}</h2>{}<ul class="legend"><li><i class="c0"></i>baseline)"
                       R"(<li><i class="c1"></i>compared<li>on a scale from 0 to {}</ul>)",
-                      report.found.shift.is_real ? "Causes" : "Spread",
+                      report.found.shift.is_real ? "Causes" : "Spread, and any suspects",
                       spread_table("causes", "", rows),
                       time_text(std::ranges::max(report.found.lengths)));
 }

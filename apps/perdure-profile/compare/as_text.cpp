@@ -18,8 +18,10 @@ void print_notes(const std::vector<Note>& notes) {
 void print_causes(const Report& report) {
   const std::vector<Cause>& causes = report.found.blame.causes;
   if (causes.empty()) return;
-  Table table(
-      {{"CAUSE"}, {"TIME", Align::right}, {"SHARE", Align::right}, {"WHERE, AND EVIDENCE"}});
+  Table table({{report.found.shift.is_real ? "CAUSE" : "SUSPECT"},
+               {"TIME", Align::right},
+               {"SHARE", Align::right},
+               {"WHERE, AND EVIDENCE"}});
   for (const Cause& cause : std::span(causes).first(std::min(causes.size(), most_printed_causes))) {
     const double excess = cause.growth.excess;
     table.add({title_of(cause), excess > 0 ? signed_time_text(excess) : "",

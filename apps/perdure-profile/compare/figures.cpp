@@ -25,8 +25,8 @@ constexpr std::array<std::array<std::string_view, 2>, activity_count> activity_l
     {"c3", "writing"},
     {"c2", "other I/O"},
     {"c4", "checkpoints"},
-    {"c5", "in MPI"},
     {"c1", "without a core"},
+    {"c5", "in MPI"},
 }};
 
 struct Scale {
@@ -255,7 +255,7 @@ Markup series_figure(const Report& report, const SeriesTimes& series) {
     if (version.version == series.results_part) {
       svg.add("{}", marker(fmt::format("results: version {}", version.version), at, verdicts + 22,
                            verdicts));
-    } else if (std::abs(at - last_drawn) < 2) {
+    } else if (version.verdict.empty() || std::abs(at - last_drawn) < 2) {
       continue;
     }
     svg.add(R"(<circle class="{0}" cx="{1:.1f}" cy="{2}" r="4"><title>{3}: {0}</title></circle>)",

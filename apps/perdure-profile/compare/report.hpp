@@ -12,7 +12,7 @@ using namespace variation;
 
 struct VersionTimes {
   std::uint64_t version = 0;
-  std::string verdict;             ///< That of `perdure diff`.
+  std::string verdict;             ///< That of `perdure diff`, or "" if it gave none.
   std::optional<Meeting> reached;  ///< If both runs recorded its checkpoint.
 };
 

@@ -53,23 +53,28 @@ std::string series_name_in(const nlohmann::json& series, const char* side) {
 SeriesTimes side_by_side(const nlohmann::json& series, const CheckpointTimes& baseline,
                          const CheckpointTimes& other, const AssumedNoise& assumed) {
   SeriesTimes times{series_name_in(series, "a")};
+  std::map<std::uint64_t, VersionTimes> versions;
+  for (const nlohmann::json& row : series.at("versions")) {
+    const auto number = row.at("version").get<std::uint64_t>();
+    versions[number].verdict = row.at("verdict").get<std::string>();
+    if (versions[number].verdict == "different" && !times.results_part) times.results_part = number;
+  }
+  // The runs also know of versions that were pruned, or that the comparison didn't come to.
   const std::string other_name = series_name_in(series, "b");
   std::vector<Meeting> meetings;
   std::vector<std::uint64_t> met;
-  for (const nlohmann::json& row : series.at("versions")) {
-    VersionTimes version{row.at("version").get<std::uint64_t>(),
-                         row.at("verdict").get<std::string>()};
-    if (version.verdict == "different" && !times.results_part) times.results_part = version.version;
-    const auto one = baseline.find({times.name, version.version});
-    const auto two = other.find({other_name, version.version});
-    if (one != baseline.end() && two != other.end()) {
-      version.reached = meetings.emplace_back(Meeting{one->second, two->second});
-      met.push_back(version.version);
-    }
-    times.versions.push_back(std::move(version));
+  for (const auto& [saved, time] : baseline) {
+    const auto same = other.find({other_name, saved.second});
+    if (saved.first != times.name || same == other.end()) continue;
+    versions[saved.second].reached = meetings.emplace_back(Meeting{time, same->second});
+    met.push_back(saved.second);
   }
   if (const std::size_t at = first_apart(meetings, assumed); at < met.size()) {
     times.timing_parts = met[at];
+  }
+  for (auto& [number, version] : versions) {
+    version.version = number;
+    times.versions.push_back(std::move(version));
   }
   return times;
 }

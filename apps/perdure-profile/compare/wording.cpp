@@ -254,7 +254,7 @@ std::string outcome_of(const SeriesTimes& series) {
   std::string results = "the results agree";
   if (series.results_part) {
     results = fmt::format("the results part at version {}", *series.results_part);
-  } else if (has([](const VersionTimes& one) { return one.verdict != "same"; })) {
+  } else if (has([](const VersionTimes& one) { return one.verdict == "undecided"; })) {
     results = "the results are undecided";
   }
   std::string timing = "the timing doesn't part";

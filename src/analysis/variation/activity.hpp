@@ -9,7 +9,7 @@
 
 namespace perdure::variation {
 
-enum class Activity : std::uint8_t { reading, writing, other_io, checkpoints, mpi, queueing };
+enum class Activity : std::uint8_t { reading, writing, other_io, checkpoints, queueing, mpi };
 inline constexpr std::size_t activity_count = 6;
 
 struct Lane {

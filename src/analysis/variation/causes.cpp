@@ -33,10 +33,9 @@ class Inquiry {
     find_cold_roles();
     blame_files();
     blame_computing();
-    accuse(CauseKind::competing_process, ledger_.entries_in(Account::queue));
     accuse(CauseKind::checkpoints, ledger_.entries_in(Account::checkpoint));
     accuse(CauseKind::cold_cache, cold_);
-    blame_waiting();
+    blame_queues_and_waits();
     blame_idleness();
     if (unexplained() > difference_ / 2) {
       causes_.push_back(
@@ -89,12 +88,12 @@ class Inquiry {
     const double excess = cause.growth.excess;
     cause.growth.excess = std::min(excess, at_most);
     const bool is_listed = cause.growth.excess >= least_cause * difference_;
-    if (is_listed || std::isinf(at_most)) append(blamed_, entries);
+    if (at_most >= excess / 2) append(blamed_, entries);
     if (!is_listed) return;
     cause.files = slowed_files(entries);
     cause.operation = main_part(entries, &Entry::operation, excess);
     cause.phase = main_part(entries, &Entry::phase, excess);
-    cause.cpu = ledger_.change_in(&Life::cpu, cause.growth.roles);
+    cause.cpu = ledger_.change_in(&Life::working_cpu, cause.growth.roles);
     cause.runnable = ledger_.change_in(&Life::runnable, cause.growth.roles);
     cause.device_bytes = ledger_.change_in(&Life::device_bytes, cause.growth.roles);
     if (entries.front()->account == Account::compute || entries.front()->account == Account::idle) {
@@ -190,7 +189,7 @@ class Inquiry {
   /// Whether it waited for the device with no call to show for it, as with a mapped file.
   bool lost_time_paging(TraceId role, const Entries& between_calls) const {
     const double lost = ledger_.growth_of(between_calls).excess;
-    return paging_roles_.contains(role) && growth_in(&Life::cpu, role) < lost / 2 &&
+    return paging_roles_.contains(role) && growth_in(&Life::working_cpu, role) < lost / 2 &&
            growth_in(&Life::device_bytes, role) > lost * least_device_bytes_per_second;
   }
 
@@ -221,14 +220,34 @@ class Inquiry {
     return !these.contains(-1) && 2 * these.size() <= all.size();
   }
 
-  /// Whoever holds the others up doesn't wait longer. So only what all ranks lose is the network's.
-  void blame_waiting() {
+  /// The growth of its wait for a core, beyond what its use of one would lead one to expect.
+  double unusual_queueing(TraceId role) const {
+    const Change cpu = ledger_.change_in(&Life::cpu, std::span(&role, 1));
+    const Change runnable = ledger_.change_in(&Life::runnable, std::span(&role, 1));
+    return cpu.fast > 0 ? runnable.slow - runnable.fast * std::max(cpu.slow / cpu.fast, 1.0) : 0;
+  }
+
+  /// Whoever holds the others up doesn't wait longer. What all ranks lose in MPI is the network's,
+  /// unless some were without a core there, and so didn't answer.
+  void blame_queues_and_waits() {
+    Entries queues = ledger_.entries_in(Account::queue);
+    const double queued = ledger_.growth_of(queues).excess;
     const Entries waits = ledger_.entries_in(Account::wait);
-    double common = unexplained();
-    for (const auto& [role, own] : grouped_by(waits, &Entry::role)) {
+    const std::map<TraceId, Entries> by_role = grouped_by(waits, &Entry::role);
+    double common = unexplained() - queued;
+    for (const auto& [role, own] : by_role)
       common = std::min(common, ledger_.growth_of(own).excess);
+    const std::size_t outside_mpi = queues.size();
+    for (const auto& [role, own] : by_role) {
+      const bool was_away = unusual_queueing(role) > queued + common / 2;
+      if (was_away && common >= least_cause * difference_) append(queues, own);
     }
-    accuse(CauseKind::communication, waits, common);
+    if (queues.size() > outside_mpi) {
+      accuse(CauseKind::competing_process, queues, queued + common);
+    } else {
+      accuse(CauseKind::competing_process, queues);
+      accuse(CauseKind::communication, waits, common);
+    }
   }
 
   /// A shell is idle for as long as its children take, so the last to start are to blame.

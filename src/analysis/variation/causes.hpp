@@ -32,7 +32,7 @@ struct Cause {
   std::vector<TraceId> files;  ///< The worst first.
   TraceId operation = no_id;   ///< Those in which most of the time was lost, if there are any.
   TraceId phase = no_id;
-  Change cpu;  ///< Of `growth.roles`.
+  Change cpu;  ///< Of `growth.roles`, outside MPI.
   Change runnable;
   Change device_bytes;
 };

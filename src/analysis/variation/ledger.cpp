@@ -17,6 +17,7 @@ Result<Life> life_of(const Run& run, TraceId process, const Totals& totals) {
     life.start = std::min(life.start, seconds_of(from_ns));
     life.end = std::max(life.end, seconds_of(to_ns));
   };
+  if (sees_only_io(run)) return Life{0, length_of(run)};
   for (const EventTotal* total : totals) cover(total->first_ns, total->last_ns);
   if (process != no_id) {
     PERDURE_ASSIGN(const std::vector<UsageSample> samples, run.samples(process));
@@ -34,6 +35,12 @@ Result<Life> life_of(const Run& run, TraceId process, const Totals& totals) {
   return life;
 }
 
+double working_cpu_in(const Life& life, double waited) {
+  const double demand = life.cpu + life.runnable;
+  const double rest = std::max(life.end - life.start - waited, demand - waited);
+  return demand > 0 ? life.cpu * std::clamp(rest / demand, 0.0, 1.0) : 0;
+}
+
 double seconds_in(const std::vector<Entry>& entries, Account account) {
   double sum = 0;
   for (const Entry& entry : entries) sum += entry.account == account ? entry.seconds : 0;
@@ -43,6 +50,7 @@ double seconds_in(const std::vector<Entry>& entries, Account account) {
 /// Of a process in the faster runs.
 struct Usual {
   double queueing = 0;  ///< The time without a core, for each second on one.
+  double runnable = 0;
   double seconds_not_waiting = 0;
 };
 
@@ -98,9 +106,10 @@ class Bookkeeper {
     return {};
   }
 
-  double seconds_not_waiting() const {
-    return life_.end - life_.start - seconds_in(entries_, Account::wait);
-  }
+  void forget_time_between_calls() { between_calls_.clear(); }
+
+  double seconds_waiting() const { return seconds_in(entries_, Account::wait); }
+  double seconds_not_waiting() const { return life_.end - life_.start - seconds_waiting(); }
 
   std::vector<Entry> close(const Usual& usual) && {
     take_posix_out_of_mpiio();
@@ -110,19 +119,19 @@ class Bookkeeper {
     double between = 0;
     for (auto& phase : between_calls_) between += phase.second = std::max(phase.second, 0.0);
 
-    // MPI polls while it waits, and what a waiting rank loses to others delays nobody.
-    const double waited = seconds_in(entries_, Account::wait);
+    // What a rank loses to others while it polls in MPI delays nobody.
     const double io = seconds_in(entries_, Account::io);
     const double demand = life_.cpu + life_.runnable;
-    const double active = std::clamp(demand - waited, 0.0, between + io);
+    const double active = std::clamp(demand, 0.0, between + io);
     const double unusual = life_.runnable - usual.queueing * life_.cpu;
-    const double lost = seconds_not_waiting() - usual.seconds_not_waiting;
+    const double lost = std::min(seconds_not_waiting() - usual.seconds_not_waiting,
+                                 life_.runnable - usual.runnable);
     const double queued =
         active > 0 ? std::clamp(std::min(unusual / demand, lost / active), 0.0, 1.0) : 0;
 
     // A rank whose waits are all seen answers for its pauses too.
     const double working = between > 0 ? std::min(active / between, 1.0) : 0;
-    const double own = waited > 0 ? 1 : working;
+    const double own = seconds_waiting() > 0 ? 1 : working;
     const double active_in_io = io > 0 ? std::max(active - between, 0.0) / io : 0;
     std::map<TraceId, double> queue;
     for (Entry& entry : entries_) {
@@ -284,13 +293,19 @@ Result<Ledger> draw_up_ledger(std::span<const Run> runs, const Matching& matchin
       for (const EventTotal* total : totals[role][run]) {
         own.add(*total, std::max(static_cast<double>(sharers), 1.0));
       }
+      if (matching.roles[role].is_daemon ||
+          (sees_only_io(runs[run]) && role != Matching::all_ranks)) {
+        own.forget_time_between_calls();
+      }
       PERDURE_TRY(own.trim_checkpoints(runs[run]));
-      lives.push_back(life);
+      lives.emplace_back(life).working_cpu = working_cpu_in(life, own.seconds_waiting());
       queueing.push_back(life.cpu > 0 ? life.runnable / life.cpu : 0);
       not_waiting.push_back(own.seconds_not_waiting());
     }
     if (matching.roles[role].is_launcher) continue;
-    const Usual usual{ledger.change_in(queueing).fast, ledger.change_in(not_waiting).fast};
+    const Usual usual{ledger.change_in(queueing).fast,
+                      ledger.change_in(&Life::runnable, std::span(&role, 1)).fast,
+                      ledger.change_in(not_waiting).fast};
     for (Bookkeeper& own : books) {
       const std::vector<Entry> entries = std::move(own).close(usual);
       ledger.entries.insert(ledger.entries.end(), entries.begin(), entries.end());

@@ -38,7 +38,8 @@ struct Entry {
 struct Life {
   double start = 0;
   double end = 0;
-  double cpu = 0;  ///< This and the rest are 0 in a trace without samples.
+  double cpu = 0;          ///< This and the rest are 0 in a trace without samples.
+  double working_cpu = 0;  ///< Without what MPI spent on polling.
   double runnable = 0;
   double device_bytes = 0;
 };

@@ -120,7 +120,8 @@ void match_roles(std::span<const Run> runs, Matching& matching) {
       if (is_new) {
         std::string name = process.rank < 0 ? program : fmt::format("rank {}", process.rank);
         if (const int number = ++namesakes[name]; number > 1) name += fmt::format(" #{}", number);
-        matching.roles.push_back({name, process.rank, launches_ranks(program), nobody});
+        matching.roles.push_back(
+            {name, process.rank, launches_ranks(program), program == "perdured", nobody});
       }
       matching.roles[place->second].processes[run] = static_cast<TraceId>(at);
       matching.of_run[run].roles[at] = place->second;

@@ -15,6 +15,7 @@ struct Role {
   std::string name;  ///< "rank 3", "gzip", or "gzip #2" for the second to start.
   std::int32_t rank = -1;
   bool is_launcher = false;        ///< It only starts ranks, and waits for them.
+  bool is_daemon = false;          ///< Perdure's. It does what it is asked, whenever that is.
   std::vector<TraceId> processes;  ///< By run; none where it is missing.
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 namespace perdure::variation {
 namespace {
@@ -17,6 +18,13 @@ bool recurs(const Operation& operation, const Step& step, const Matching& matchi
   if (step.file != no_id && is_channel(matching.files[step.file])) return false;
   return std::ranges::none_of(
       poll_prefixes, [&](std::string_view prefix) { return operation.name.starts_with(prefix); });
+}
+
+/// Perdure also collects its reductions outside its spans, whenever they happen to be done.
+std::vector<bool> find_sites_in_perdure(const std::vector<std::string>& sites) {
+  std::vector<bool> found;
+  for (const std::string& site : sites) found.push_back(site.find("libperdure") < site.size());
+  return found;
 }
 
 struct ThreadSteps {
@@ -119,8 +127,10 @@ Result<Steps> read_steps(std::span<const Run> runs, const Matching& matching, st
   const Matching::Ids& ids = matching.of_run[run];
   std::map<std::int32_t, ThreadSteps> threads;
   std::optional<std::int32_t> main_thread;
+  const std::vector<bool> is_in_perdure = find_sites_in_perdure(runs[run].summary.sites);
   std::size_t count = 0;
   PERDURE_TRY(runs[run].each_event(process, [&](const TraceEvent& event) {
+    if (event.site != no_id && is_in_perdure[event.site]) return true;
     const Step step{seconds_of(event.start_ns),
                     seconds_of(event.end_ns),
                     std::max<std::int64_t>(event.calls, 1),
@@ -201,9 +211,17 @@ std::optional<Race> find_race(std::span<const Step> baseline, std::span<const St
     Contender& contender = race.senders[sender] = {.delay = own[0] - usual[0]};
     if (own.size() > 1 && usual.size() > 1) contender.next_delay = own[1] - usual[1];
   }
+  std::vector<std::int32_t> heard_here;
   for (const Step& step : baseline) {
-    if (race.senders.contains(step.sender)) race.senders[step.sender].messages += step.calls;
+    if (step.sender < 0) continue;
+    const bool is_here = step.own_site == race.fork.baseline->own_site;
+    if (is_here) heard_here.push_back(step.sender);
+    if (!race.senders.contains(step.sender)) continue;
+    race.senders[step.sender].messages += step.calls;
+    race.senders[step.sender].messages_here += is_here ? step.calls : 0;
   }
+  const auto turn = std::ssize(std::set(heard_here.begin(), heard_here.end()));
+  race.is_habitual = !std::equal(heard_here.begin() + turn, heard_here.end(), heard_here.begin());
   return race;
 }
 

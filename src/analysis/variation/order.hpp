@@ -55,7 +55,8 @@ struct Alignment {
 Alignment align(std::span<const Step> baseline, std::span<const Step> other);
 
 struct Contender {
-  std::int64_t messages = 0;  ///< In the whole baseline.
+  std::int64_t messages = 0;       ///< In the whole baseline.
+  std::int64_t messages_here = 0;  ///< Those of them that were received at the race's call site.
   /// How much longer than in the baseline its message in the race took, since its message before.
   double delay = 0;
   std::optional<double> next_delay;  ///< The same for the one after.
@@ -64,6 +65,8 @@ struct Contender {
 struct Race {
   Fork fork;  ///< Counts wildcard receives.
   std::map<std::int32_t, Contender> senders;
+  /// Even within the baseline, the senders don't take turns at that call site.
+  bool is_habitual = false;
 };
 
 /// The first wildcard receive that matched another sender.

@@ -24,6 +24,9 @@ inline double length_of(const Run& run) {
   return seconds_of(run.summary.facts.end_ns) - seconds_of(run.summary.facts.start_ns);
 }
 
+/// Darshan sees neither when processes start and end, nor what they wait for.
+inline bool sees_only_io(const Run& run) { return run.summary.facts.source == "darshan"; }
+
 /// Whether it is one of Perdure's calls. A flush runs inside one, or else beside the program.
 inline bool is_perdure_call(const Operation& operation) {
   return operation.layer == Layer::perdure && operation.name != "flush";

@@ -33,7 +33,8 @@ class OrderInquiry {
 
   Status conduct() {
     for (TraceId role = 0; role < std::ssize(variation_.matching.roles); ++role) {
-      if (!variation_.matching.roles[role].is_launcher) PERDURE_TRY(follow(role));
+      const Role& one = variation_.matching.roles[role];
+      if (!one.is_launcher && !one.is_daemon) PERDURE_TRY(follow(role));
     }
     variation_.has_timelines = baseline_has_steps_ && other_has_steps_;
     if (!variation_.has_timelines) return {};
@@ -41,6 +42,17 @@ class OrderInquiry {
     PERDURE_ASSIGN(variation_.first_divergence, first_telling());
     std::erase_if(divergences_, [](const Divergence& one) { return !one.is_race; });
     PERDURE_ASSIGN(variation_.first_race, first_telling());
+    return {};
+  }
+
+  /// Unless its runs soon go different ways.
+  Status take_pace_from(TraceId role) {
+    PERDURE_ASSIGN(const Steps baseline, steps_of(variation_.baseline_run, role));
+    PERDURE_ASSIGN(const Steps other, steps_of(variation_.other_run, role));
+    Alignment alignment = align(baseline.all, other.all);
+    if (followed_for(alignment.meetings) > followed_for(variation_.pace.meetings) / 2) {
+      set_pace(role, std::move(alignment), other);
+    }
     return {};
   }
 
@@ -65,14 +77,19 @@ class OrderInquiry {
       divergences_.push_back({role, race->fork, /*is_race=*/true});
       races_[role] = *std::move(race);
     }
-    if (followed_for(alignment.meetings) <= followed_for(variation_.pace.meetings)) return {};
+    if (followed_for(alignment.meetings) > followed_for(variation_.pace.meetings)) {
+      set_pace(role, std::move(alignment), other);
+    }
+    return {};
+  }
+
+  void set_pace(TraceId role, Alignment alignment, const Steps& other) {
     std::optional<Parting> parting;
     if (const std::size_t at = first_apart(alignment.meetings, assumed_);
         at < alignment.meetings.size()) {
       parting = Parting{alignment.meetings[at], other.all[alignment.steps[at]]};
     }
     variation_.pace = {role, std::move(alignment.meetings), parting};
-    return {};
   }
 
   /// Whether that run has left the typical baseline run by then.
@@ -126,16 +143,19 @@ bool may_follow_from(const Race& race, const Cause& cause, const Variation& vari
       cause.kind == CauseKind::competing_process || cause.kind == CauseKind::checkpoints) {
     return false;
   }
+  if (race.is_habitual) return false;
   std::set<std::int32_t> blamed;
   for (const TraceId role : cause.growth.roles) blamed.insert(variation.matching.roles[role].rank);
   const double direction = variation.shift.others > variation.shift.baseline ? 1 : -1;
   bool anyone_sends_again = false;
   bool anyone_is_late = false;
+  const auto is_noticeable = [&](double delay, std::int64_t messages) {
+    return direction * delay * static_cast<double>(messages) > cause.growth.excess / 2;
+  };
   for (const auto& [rank, sender] : race.senders) {
-    const double noticeable = cause.growth.excess / static_cast<double>(sender.messages) / 2;
-    if (blamed.contains(rank) && direction * sender.delay > noticeable) return false;
+    if (blamed.contains(rank) && is_noticeable(sender.delay, sender.messages_here)) return false;
     anyone_sends_again |= sender.next_delay.has_value();
-    anyone_is_late |= direction * (sender.delay + sender.next_delay.value_or(0)) > noticeable;
+    anyone_is_late |= is_noticeable(sender.delay + sender.next_delay.value_or(0), sender.messages);
   }
   return anyone_is_late || !anyone_sends_again;
 }
@@ -171,8 +191,12 @@ Result<Variation> explain_variation(std::span<const Run> runs, const std::option
                  draw_up_ledger(runs, variation.matching, std::move(fast), std::move(slow)));
   variation.blame = assign_blame(ledger, variation.matching, variation.lengths);
   if (!variation.shift.is_real) {
-    variation.blame.causes.clear();
+    std::erase_if(variation.blame.causes, [&](const Cause& cause) {
+      return cause.growth.excess < variation.shift.limit / 2;
+    });
     variation.pace.parting.reset();
+  } else if (!variation.blame.roles.empty()) {
+    PERDURE_TRY(order.take_pace_from(variation.blame.roles.front().id));
   }
   if (variation.first_race && !variation.first_race->is_usual) {
     rank_race(order.race_of(variation.first_race->role), variation);

@@ -37,7 +37,7 @@ struct Variation {
   std::vector<double> lengths;  ///< By run.
   Sides sides;
   Shift shift;
-  Blame blame;  ///< Without a real shift, the only cause can be a race.
+  Blame blame;  ///< Without a real shift, causes are only suspects, and small ones are left out.
 
   // The rest is of the typical run of each side.
   std::size_t baseline_run = 0;
@@ -46,7 +46,7 @@ struct Variation {
   bool timelines_are_cut = false;
   std::optional<Divergence> first_divergence;
   std::optional<Divergence> first_race;
-  Pace pace;  ///< Of the process that can be followed the longest.
+  Pace pace;  ///< Of the process most to blame, or else that which can be followed the longest.
 };
 
 /// Takes two or more runs, all of which are on one of the `sides`, if those are given.

@@ -76,6 +76,13 @@ TEST(Causes, LikeRunsHaveNone) {
   EXPECT_FALSE(found.first_divergence);
 }
 
+TEST(Causes, WithinTheNoiseOnlyLargeOnesAreSuspected) {
+  EXPECT_THAT(Explained({solver(), solver(slow_rank(3, 9))}).kinds(), ElementsAre());
+  const Explained found({solver(), solver(slow_rank(3, 8))});
+  EXPECT_FALSE(found.shift.is_real);
+  EXPECT_THAT(found.kinds(), ElementsAre("straggler"));
+}
+
 TEST(Causes, TheStragglerIsBlamedAndNotTheRanksThatWaitForIt) {
   const Explained found({solver(), solver(slow_rank(3))});
   EXPECT_THAT(found.kinds(), ElementsAre("straggler"));
@@ -151,6 +158,13 @@ TEST(Causes, WaitingIsACauseOnlyWhenAllRanksWaitLonger) {
   EXPECT_THAT(found.kinds(), ElementsAre("communication"));
 }
 
+TEST(Causes, RanksThatLoseTheirCoresInsideMpiHaveACompetitor) {
+  const Explained found({solver(), solver([](WrittenRun& run, int rank, int) {
+                           if (rank == 3) run.barrier(0.5, 0.2);
+                         })});
+  EXPECT_THAT(found.kinds(), ElementsAre("competing_process"));
+}
+
 /// A shell that runs three programs in turn.
 Run script(double reading, double pause) {
   WrittenRun run(0);
@@ -200,6 +214,11 @@ TEST(Races, ComeAfterAStragglerThatLostThemOrBeganMuchLater) {
               ElementsAre("straggler", "message_race"));
   EXPECT_THAT(Explained({solver(), solver(slow_rank(3, 5), {{1, {2, 1, 3}}})}).kinds(),
               ElementsAre("straggler", "message_race"));
+}
+
+TEST(Races, ComeLastWhereTheOrderChangesAllTheTime) {
+  const Explained found({solver({}, {{7, {3, 2, 1}}}), solver(slow_rank(3, 5), {{4, {2, 1, 3}}})});
+  EXPECT_THAT(found.kinds(), ElementsAre("straggler", "message_race"));
 }
 
 TEST(Races, AreNoCauseIfTheBaselineHasThemToo) {

@@ -77,6 +77,7 @@ TEST(Order, LeavesOutPollsPipesAndOtherThreads) {
   written.call(0, {.file = "/in/beside", .seconds = 1, .thread = 7});
   written.call(0, {Layer::mpi, Effect::wait, "MPI_Test", "", 1});
   written.read(0, "pipe:[81]", 1);
+  written.call(0, {Layer::mpi, Effect::wait, "MPI_Wait", "", 1, 0, -1, "f (libperdure-mpi.so.0)"});
   written.barrier();
   const std::vector runs{written.done(), written.done()};
   const Matching matching = match_runs(runs);
