@@ -32,7 +32,9 @@ class Service:
         command = [perdure, "fabric", "serve", "--state", str(folder), "--listen", ":0"]
         command += ["--driver", f"simulated:racks={racks},delay=0"]
         variables = os.environ | {"PERDURE_FABRIC_PASSWORD": password}
-        process = stack.enter_context(subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True))
+        process = stack.enter_context(
+            subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True)
+        )
         stack.callback(process.terminate)
         assert process.stdout
         self._address = process.stdout.readline().split("/")[2]
@@ -40,7 +42,9 @@ class Service:
         self._connection = self._connect()
         self._headers = {"Content-Type": "application/json"}
         login = {"UserName": "admin", "Password": password}
-        self._headers["X-Auth-Token"] = self._call("POST", f"{ROOT}/SessionService/Sessions", login)["X-Auth-Token"]
+        self._headers["X-Auth-Token"] = self._call(
+            "POST", f"{ROOT}/SessionService/Sessions", login
+        )["X-Auth-Token"]
         for _ in range(4 * (racks // 2)):
             self._compose()
 
@@ -97,7 +101,10 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder)))
         racks = {"100 blocks": 2, "10,000 blocks": 200, "100 blocks, 500 streams": 2}
-        services = {name: Service(stack, options.perdure, folder / name, count) for name, count in racks.items()}
+        services = {
+            name: Service(stack, options.perdure, folder / name, count)
+            for name, count in racks.items()
+        }
         for stream in services["100 blocks, 500 streams"].open_streams(500):
             stack.enter_context(stream)
         times: dict[str, list[float]] = {name: [] for name in (*services, "three syncs")}
@@ -108,9 +115,15 @@ def main() -> None:
             times["three syncs"] += [time_syncs(folder / "log") for _ in range(COMPOSES_IN_A_TURN)]
     print(f"{'':26}{'MEDIAN':>10}{'MEAN':>10}{'99%':>10}{'MEDIAN / FIRST':>16}")
     for name, samples in times.items():
-        figures = statistics.median(samples), statistics.mean(samples), statistics.quantiles(samples, n=100)[98]
+        figures = (
+            statistics.median(samples),
+            statistics.mean(samples),
+            statistics.quantiles(samples, n=100)[98],
+        )
         ratio = figures[0] / statistics.median(times["100 blocks"])
-        print(f"{name:26}" + "".join(f"{1000 * one:7.2f} ms" for one in figures) + f"{ratio:15.2f}x")
+        print(
+            f"{name:26}" + "".join(f"{1000 * one:7.2f} ms" for one in figures) + f"{ratio:15.2f}x"
+        )
 
 
 if __name__ == "__main__":

@@ -70,7 +70,8 @@ class Attendant {
       const timespec pause{0, (petition_ ? between_reports / 4 : between_reports).count()};
       signal = ::sigtimedwait(&signals, nullptr, &pause);
     }
-    (void)report("Ended");
+    // A job that just falls silent holds drains up.
+    for (int tries = has_begun_ ? 4 : 1; !report("Ended").ok() && --tries > 0;) clock_.sleep(500ms);
     return going;
   }
 
@@ -142,7 +143,8 @@ class Attendant {
       tell_supervisor(
           "", fmt::format("job {} must wait for system {}: {}", name_, system_, printable(cause)));
     cause_ = cause;
-    if (petition_ || !has_begun_) return {};
+    if (!has_begun_) return {};
+    if (petition_) return petition_->hurry(deadline);
     PERDURE_ASSIGN(jobs::JobFolder folder, jobs::JobFolder::find(jobs_dir_, name_));
     has_stopped_ = false;
     petition_.emplace(std::move(folder), clock_,

@@ -66,7 +66,8 @@ Result<Grant> grant_in(const http::Document& answer) {
   for (std::string& folder : handles[fabric::kind::drive])
     grant.variables.emplace("PERDURE_SCRATCH", folder += '/' + holder);
   for (std::string& pool : handles[fabric::kind::memory]) {
-    grant.variables.emplace("PERDURE_POOL", pool = fmt::format("pool://{}/{}", pool, holder));
+    grant.variables.emplace("PERDURE_POOL",
+                            pool = fmt::format("pool://{}/{}", pool, fabric::pool_name_of(holder)));
   }
   grant.variables["FABRIC_FOLDERS"] = fabric::listed(handles[fabric::kind::drive], ":");
   grant.variables["FABRIC_POOLS"] = fabric::listed(handles[fabric::kind::memory], " ");

@@ -9,6 +9,7 @@
 #include "base/file_system.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "cluster/http/secrets.hpp"
 #include "output/whole_file.hpp"
 #include "system/interruption.hpp"
 
@@ -23,6 +24,8 @@ constexpr Parameter user_option{"--user", Arity::optional, "The account (default
 constexpr Parameter password_option{"--password-file", Arity::optional,
                                     "Holds its password, if PERDURE_FABRIC_PASSWORD doesn't",
                                     "FILE"};
+
+constexpr const char* served_certificate = "/served.pem";
 
 std::string variable(const std::string& name) {
   const char* const value = std::getenv(name.c_str());
@@ -71,8 +74,10 @@ Result<Descriptor> lock_state(const std::string& folder) {
 }
 
 Status announce(const std::string& folder, const std::string& url, const std::string& certificate) {
-  return write_whole_file(folder + "/address.json",
-                          http::text_of({{"url", url}, {"certificate", certificate}}) + '\n');
+  const std::string served = folder + served_certificate;
+  PERDURE_TRY(http::copy_certificate(certificate, served + ".new"));
+  PERDURE_TRY(real_file_system().rename(served + ".new", served));
+  return write_whole_file(folder + "/address.json", http::text_of({{"url", url}}) + '\n');
 }
 
 std::vector<Parameter> with_connection(std::vector<Parameter> own) {
@@ -97,7 +102,8 @@ Result<http::RedfishClient::Options> service_of(const Arguments& arguments) {
     PERDURE_TRY(text);
     const http::Document address = http::parse_document(*text).value_or(http::Document());
     url = http::text_at(address, "url");
-    if (connection.authority.empty()) connection.authority = http::text_at(address, "certificate");
+    connection.authority = folder + served_certificate;
+    connection.is_pinned = true;
   }
   PERDURE_ASSIGN(const http::Url parsed,
                  http::Url::parse(url.find("://") == std::string::npos ? "https://" + url : url));

@@ -163,15 +163,17 @@ Result<Exit> serve(const Arguments& arguments) {
   PERDURE_ASSIGN(const std::string folder, state_folder(arguments));
   PERDURE_ASSIGN(const Descriptor lock, lock_state(folder));
   PERDURE_ASSIGN(const auto ledger, fabric::Ledger::open(folder + "/fabric.db"));
-  PERDURE_ASSIGN(auto fabrics, fabrics_of(arguments, {folder, ledger.get(), ask_program}));
+  const auto ask = [](const fabric::Names& words) {
+    return ask_program(words, /*must_succeed=*/false);
+  };
+  PERDURE_ASSIGN(auto fabrics, fabrics_of(arguments, {folder, ledger.get(), ask}));
   PERDURE_TRY(provide_certificate(arguments, folder, options));
   prepare_process();
   PERDURE_ASSIGN(const auto service, fabric::Service::start(*ledger, std::move(fabrics), options));
   net::Endpoint reached = service->endpoint();
   if (reached.host.is_wildcard())
     reached.host = *net::IpAddress::parse(reached.host.is_v6 ? "::1" : "127.0.0.1");
-  PERDURE_TRY(announce(folder, "https://" + reached.text(),
-                       arguments.has(certificate_option) ? "" : options.certificate));
+  PERDURE_TRY(announce(folder, "https://" + reached.text(), options.certificate));
   fmt::print("serving https://{}/ from {}\n", service->endpoint().text(), folder);
   while (!was_interrupted()) real_clock().sleep(50ms);
   return Exit::success;

@@ -59,13 +59,13 @@ Result<std::function<Status(const fabric::HookCall&)>> make_hook(const std::stri
   };
 }
 
-Result<fabric::Names> ask_program(const fabric::Names& command) {
+Result<fabric::Names> ask_program(const fabric::Names& command, bool must_succeed) {
   fabric::Names words = command;
   words.front() = find_program(command.front()).value_or("");
   if (words.front().empty())
     return make_error(ErrorKind::not_found, "{} is not on PATH", command.front());
   PERDURE_ASSIGN(ProgramOutput output, run_to_end(words));
-  if (output.status == 0) return std::move(output.lines);
+  if (output.status == 0 || !must_succeed) return std::move(output.lines);
   return make_error(ErrorKind::io, "{} ended with status {}", command.front(), output.status);
 }
 

@@ -11,7 +11,7 @@ Result<std::function<Status(const fabric::HookCall&)>> make_hook(const std::stri
                                                                  const std::string& after_attach,
                                                                  Duration limit);
 
-Result<fabric::Names> ask_program(const fabric::Names& command);
+Result<fabric::Names> ask_program(const fabric::Names& command, bool must_succeed);
 
 /// `link` is "LATENCY,BANDWIDTH[,LOAD]".
 Result<fabric::Advisor> make_advisor(const std::string& folder, const std::string& link);

@@ -100,7 +100,8 @@ Result<Document> slurm_systems(const Arguments& arguments, const std::string& jo
                                                  std::string(word.substr(equals + 1))));
   }
   PERDURE_ASSIGN(const fabric::Names nodes, ask_program({"scontrol", "show", "hostnames",
-                                                         slurm_variable("SLURM_JOB_NODELIST")}));
+                                                         slurm_variable("SLURM_JOB_NODELIST")},
+                                                        /*must_succeed=*/true));
   Document systems = Document::array();
   for (const std::string& node : nodes) {
     Document own{{"Needs", needs}, {"Occupant", "Slurm job " + job}};
@@ -128,7 +129,16 @@ Result<Exit> run_slurm_hook(const Arguments& arguments) {
     PERDURE_ASSIGN(body["Systems"], slurm_systems(arguments, job, comment.substr(mark.size())));
   }
   // An epilog asks whatever the comment says, since its user can change that.
-  PERDURE_TRY(converge_and_report(arguments, body, false));
+  PERDURE_ASSIGN(const Duration patience, arguments.time(wait_option, Duration(0)));
+  const Instant limit = real_clock().now() + patience;
+  Result<Exit> done = converge_and_report(arguments, body, false);
+  // Nothing else would release the blocks.
+  while (hook == "epilog" && !done.ok() && !done.is(ErrorKind::denied) &&
+         real_clock().now() < limit) {
+    real_clock().sleep(std::chrono::milliseconds(500));
+    done = converge_and_report(arguments, body, false);
+  }
+  PERDURE_TRY(done);
   return Exit::success;
 }
 

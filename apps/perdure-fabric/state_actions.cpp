@@ -3,6 +3,7 @@
 #include "actions.hpp"
 #include "base/file_system.hpp"
 #include "cluster/drivers/drivers.hpp"
+#include "cluster/fabric/records.hpp"
 #include "connection.hpp"
 
 namespace perdure::cli {
@@ -29,8 +30,12 @@ Result<Exit> restore_backup(const Arguments& arguments) {
   FileSystem& files = real_file_system();
   const std::string live = folder + "/fabric.db";
   const std::string checked = folder + "/restored.db";
-  (void)files.remove_file(checked);
+  for (const char* const end : {"", "-wal", "-shm"}) (void)files.remove_file(checked + end);
   PERDURE_TRY(fabric::Ledger::copy(arguments.text(backup_argument), checked));
+  {
+    PERDURE_ASSIGN(const auto ledger, fabric::Ledger::open(checked));
+    PERDURE_TRY(fabric::drop_intents(*ledger));
+  }
   const std::string aside =
       fmt::format("{}/replaced-{}.db", folder, real_clock().wall().time_since_epoch().count());
   PERDURE_ASSIGN(const bool replaces, files.exists(live));

@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "fabric_service", "hosts", "job", "mounts", "node", "pools", "processes", "solvers", "supervised"
+    "fabric_service",
+    "hosts",
+    "job",
+    "mounts",
+    "node",
+    "pools",
+    "processes",
+    "solvers",
+    "supervised",
 )
 
 from fabric_service import Service  # noqa: E402

@@ -18,7 +18,9 @@ class Mock:
             wbufsize = -1
 
             def serve(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
+                body = json.loads(
+                    self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null"
+                )
                 status, answer = mock.answer(self.command, self.path, body)
                 mock.requests.append((self.command, self.path, body, self.headers))
                 text = json.dumps(answer).encode()
@@ -62,7 +64,9 @@ class Mockup(Mock):
     def __init__(self, node, folder):
         super().__init__(node)
         self.resources = {
-            f"/redfish/v1/{path.parent.relative_to(folder)}".removesuffix("/."): json.loads(path.read_text())
+            f"/redfish/v1/{path.parent.relative_to(folder)}".removesuffix("/."): json.loads(
+                path.read_text()
+            )
             for path in folder.rglob("index.json")
         }
 
@@ -103,21 +107,32 @@ class Liqid(Mock):
             assert url.path != self.fails, "a planted fault"
             data = self.read(url.path) if method == "GET" else self.change(method, url.path, body)
         except AssertionError as refusal:
-            return 200, {"response": {"code": 1, "errors": [{"message": str(refusal)}], "data": None}}
+            return 200, {
+                "response": {"code": 1, "errors": [{"message": str(refusal)}], "data": None}
+            }
         return 200, {"response": {"code": 0, "errors": None, "data": data}}
 
     def read(self, path):
         def member(name):
             machine = self.machines.get(self.holders.get(name), {})
-            return {"name": name, "mach_id": str(machine.get("mach_id", "n/a")), "mname": machine.get("mach_name", "n/a")}
+            return {
+                "name": name,
+                "mach_id": str(machine.get("mach_id", "n/a")),
+                "mname": machine.get("mach_name", "n/a"),
+            }
 
         return {
             "group": [{"grp_id": 1, "group_name": "lab"}],
-            "status": [{"name": n, "device_type": t, "swit_gid": "0x1"} for n, t in self.TYPES.items()],
+            "status": [
+                {"name": n, "device_type": t, "swit_gid": "0x1"} for n, t in self.TYPES.items()
+            ],
             "predevice": list(map(member, self.TYPES)),
             "machine": list(self.machines.values()),
             "machine/nextid": [str(max(self.machines, default=0) + 1)],
-            "device/info/gpu": [{"name": "gpu0", "model": "A100"}, {"name": "gpu1", "model": "L40S"}],
+            "device/info/gpu": [
+                {"name": "gpu0", "model": "A100"},
+                {"name": "gpu1", "model": "L40S"},
+            ],
         }.get(path, [])
 
     def change(self, method, path, body):

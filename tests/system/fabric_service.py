@@ -80,7 +80,9 @@ class Reply(NamedTuple):
 class Client:
     def __init__(self, service, headers):
         self.headers = headers
-        self.connection = http.client.HTTPSConnection("127.0.0.1", service.port, context=service.trust, timeout=DEADLINE_S)
+        self.connection = http.client.HTTPSConnection(
+            "127.0.0.1", service.port, context=service.trust, timeout=DEADLINE_S
+        )
         service.node.cleanup.callback(self.connection.close)
 
     def call(self, method, path, body=None, expect=None, headers=None):
@@ -97,7 +99,9 @@ class Client:
         """Follows the task, if it is one."""
         if reply.status == 202 and expect != 202:
             monitor = reply.headers["Location"]
-            reply = wait_until(lambda: (r := self.call("GET", monitor)).status != 202 and r, "the task ends")
+            reply = wait_until(
+                lambda: (r := self.call("GET", monitor)).status != 202 and r, "the task ends"
+            )
         assert expect in (None, reply.status), reply.body
         return reply
 
@@ -141,7 +145,9 @@ class Service:
 
     def start(self, *options):
         command = [PERDURE, "fabric", "serve", "--listen", f"127.0.0.1:{self.port}"]
-        self.process = self.node.spawn([*command, *(options or self.options)], self.settings, stdout=subprocess.PIPE)
+        self.process = self.node.spawn(
+            [*command, *(options or self.options)], self.settings, stdout=subprocess.PIPE
+        )
         line = self.process.stdout.readline()
         assert line.startswith("serving"), line
         self.url = line.split()[1].rstrip("/")
@@ -176,14 +182,18 @@ class Service:
 
     def socket(self):
         plain = socket.create_connection(("127.0.0.1", self.port), DEADLINE_S)
-        return self.node.cleanup.enter_context(self.trust.wrap_socket(plain, server_hostname="127.0.0.1"))
+        return self.node.cleanup.enter_context(
+            self.trust.wrap_socket(plain, server_hostname="127.0.0.1")
+        )
 
     def command(self, *words, **options):
         return self.node.run(PERDURE, "fabric", *words, **self.login | options)
 
     def hardware(self, sql, *values):
         path = self.state / "simulated-sim.db"
-        with contextlib.closing(sqlite3.connect(path, DEADLINE_S, isolation_level=None)) as database:
+        with contextlib.closing(
+            sqlite3.connect(path, DEADLINE_S, isolation_level=None)
+        ) as database:
             return database.execute(sql, values).fetchall()
 
     def check(self):
@@ -196,10 +206,17 @@ class Service:
         for block in admin.members(BLOCKS):
             body = admin.get(f"{BLOCKS}/{block}")
             assert ids(body["Links"]["ComputerSystems"]) == ([held[block]] if block in held else [])
-            assert body["CompositionStatus"]["CompositionState"] == ("Composed" if block in held else "Unused")
+            assert body["CompositionStatus"]["CompositionState"] == (
+                "Composed" if block in held else "Unused"
+            )
         assert admin.members(f"{COMPOSITION}/ActivePool") == sorted(held)
-        assert admin.members(f"{COMPOSITION}/FreePool") == sorted({*admin.members(BLOCKS)} - {*held})
-        assert dict(self.hardware("SELECT 'sim-' || id, holder FROM devices WHERE holder <> ''")) == held
+        assert admin.members(f"{COMPOSITION}/FreePool") == sorted(
+            {*admin.members(BLOCKS)} - {*held}
+        )
+        assert (
+            dict(self.hardware("SELECT 'sim-' || id, holder FROM devices WHERE holder <> ''"))
+            == held
+        )
         return held
 
 

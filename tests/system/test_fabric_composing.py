@@ -5,7 +5,18 @@ import concurrent.futures
 import random
 
 import pytest
-from fabric_service import BLOCKS, COMPOSE, COMPOSITION, ROOT, SIMULATED, SYSTEMS, ids, link, specific, wish
+from fabric_service import (
+    BLOCKS,
+    COMPOSE,
+    COMPOSITION,
+    ROOT,
+    SIMULATED,
+    SYSTEMS,
+    ids,
+    link,
+    specific,
+    wish,
+)
 from processes import wait_until
 
 HOST, GPU, OTHER_GPU = "sim-r1a-host1", "sim-r1a-gpu1", "sim-r1a-gpu2"
@@ -22,7 +33,11 @@ def manifest(kind, *requests, **more):
         {"StanzaType": "DecomposeSystem" if "@odata.id" in one else "ComposeSystem", "Request": one}
         for one in requests
     ]
-    return {"RequestFormat": "Manifest", "RequestType": kind, "Manifest": {"Stanzas": stanzas}} | more
+    return {
+        "RequestFormat": "Manifest",
+        "RequestType": kind,
+        "Manifest": {"Stanzas": stanzas},
+    } | more
 
 
 def test_a_specific_system_is_composed_changed_and_decomposed(service):
@@ -35,7 +50,10 @@ def test_a_specific_system_is_composed_changed_and_decomposed(service):
     assert admin.compose(specific(OTHER_GPU, "sim-r2a-gpu1"), 400).code == "IncompatibleZone"
 
     add = f"{uri}/Actions/ComputerSystem.AddResourceBlock"
-    other = {"ResourceBlock": link(f"{BLOCKS}/{OTHER_GPU}"), "ComputerSystemETag": made.headers["ETag"]}
+    other = {
+        "ResourceBlock": link(f"{BLOCKS}/{OTHER_GPU}"),
+        "ComputerSystemETag": made.headers["ETag"],
+    }
     admin.post(add, other, 204)
     admin.post(add.replace("Add", "Remove"), other, 428)
     admin.call("DELETE", uri, expect=412, headers={"If-Match": made.headers["ETag"]})
@@ -66,9 +84,13 @@ def test_constraints_are_met_or_the_refusal_names_one(service):
     assert kinds == {"compute": 1, "gpu": 2, "memory": 2, "drive": 3}
 
     assert admin.compose(wish("b", gpu=17), 409).constraint == "zone"
-    assert admin.compose(wish("b", {"FailureDomains": "Together"}, gpu=9), 409).constraint == "domain"
+    assert (
+        admin.compose(wish("b", {"FailureDomains": "Together"}, gpu=9), 409).constraint == "domain"
+    )
     for box in admin.members(f"{ROOT}/Chassis"):
-        admin.call("PATCH", f"{ROOT}/Chassis/{box}", {"Oem": {"Perdure": {"BudgetWatts": 700}}}, 200)
+        admin.call(
+            "PATCH", f"{ROOT}/Chassis/{box}", {"Oem": {"Perdure": {"BudgetWatts": 700}}}, 200
+        )
     assert admin.compose(wish("b", gpu=3), 409).constraint == "power"
     assert admin.compose(specific(GPU, OTHER_GPU), 409).constraint == "power"
     admin.compose(wish("b", {"ApartFrom": ["a"]}, compute=1))
@@ -193,7 +215,9 @@ def test_idle_enclosures_are_powered_down_and_up_again(serve):
     service = serve(*SIMULATED, "--power-down-after", "0s")
 
     def powered():
-        return [row[0] for row in service.hardware("SELECT id FROM enclosures WHERE is_on ORDER BY 1")]
+        return [
+            row[0] for row in service.hardware("SELECT id FROM enclosures WHERE is_on ORDER BY 1")
+        ]
 
     wait_until(lambda: not powered(), "all are off")
     service.admin.compose(specific(HOST, GPU))
@@ -204,7 +228,9 @@ def test_idle_enclosures_are_powered_down_and_up_again(serve):
 def test_a_device_of_any_class_is_added_labelled_composed_and_retired_live(service):
     admin = service.admin
     columns = "id, kind, model, zone, enclosure"
-    service.hardware(f"INSERT INTO devices ({columns}) VALUES ('cam', 'capture', 'Lens 9', 'r1', 'new')")
+    service.hardware(
+        f"INSERT INTO devices ({columns}) VALUES ('cam', 'capture', 'Lens 9', 'r1', 'new')"
+    )
     wait_until(lambda: "sim-cam" in admin.members(BLOCKS), "it is seen")
     need = {"Kind": "capture", "Model": "lens 9", "Labels": {"team": "vision"}}
     assert admin.compose(wish(own={"Needs": [need]}), 409).constraint == "labels"
@@ -214,3 +240,19 @@ def test_a_device_of_any_class_is_added_labelled_composed_and_retired_live(servi
     service.command("fault", "unplug", "sim-cam")
     wait_until(lambda: "sim-cam" not in admin.members(BLOCKS), "it is forgotten")
     assert len(service.check()) == 1
+
+
+def test_a_request_over_its_quota_does_not_wait_and_hold_blocks_back(serve):
+    service = serve("--driver", "simulated:delay=0,racks=1")
+    service.admin.compose(wish(gpu=1))
+    user = service.account("user", gpu=2)
+    assert user.compose(wish("b", {"WaitSeconds": 3600}, gpu=16), 409).constraint == "quota"
+
+
+def test_the_reserved_flag_keeps_to_the_power_budget(service):
+    admin, reserved = service.admin, {"CompositionStatus": {"Reserved": True}}
+    admin.call(
+        "PATCH", f"{ROOT}/Chassis/sim-r1a-gpu", {"Oem": {"Perdure": {"BudgetWatts": 700}}}, 200
+    )
+    admin.call("PATCH", f"{BLOCKS}/{GPU}", reserved, 200)
+    assert admin.call("PATCH", f"{BLOCKS}/{OTHER_GPU}", reserved, 409).constraint == "power"

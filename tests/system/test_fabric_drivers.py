@@ -114,12 +114,35 @@ def test_a_service_composes_and_swaps_through_a_second_one(serve):
     upper.command("drain", gpu)
     assert gpu.removeprefix("redfish-") not in lower.check()
     lower.stop()
-    wait_until(lambda: upper.admin.get(f"{ROOT}/Fabrics/redfish")["Status"]["Health"] != "OK", "seen")
+    wait_until(
+        lambda: upper.admin.get(f"{ROOT}/Fabrics/redfish")["Status"]["Health"] != "OK", "seen"
+    )
     assert "will be undone" in upper.admin.compose(wish("b", gpu=1), 502).message
     lower.start()
     wait_until(lambda: "Composing" not in str(upper.admin.get(f"{BLOCKS}/{gpu}")), "it is undone")
     upper.admin.call("DELETE", f"{SYSTEMS}/a", expect=204)
     assert set(lower.check().values()) == {"theirs"}
+
+
+def test_an_undo_waits_for_what_the_second_service_is_still_doing(serve):
+    lower = serve("--driver", "simulated:delay=0,racks=1")
+    upper = serve("--driver", redfish_driver(lower), "--poll", "200ms")
+    lower.hardware("INSERT INTO faults VALUES (1, 0, 1)")
+    upper.admin.begin(SYSTEMS, wish(gpu=1))
+    wait_until(lambda: lower.hardware("SELECT 1 FROM faults WHERE after_steps < 0"), "it hangs")
+    upper.restart()
+    lower.hardware("DELETE FROM faults")
+    wait_until(lambda: 'outcome="undone"} 1' in upper.admin.get("/metrics"), "it is undone")
+    assert (lower.check(), upper.admin.members(SYSTEMS)) == ({}, [])
+
+
+def test_a_wrong_password_is_not_tried_until_the_account_is_locked(node, serve):
+    lower = serve("--driver", "simulated:racks=0")
+    driver = redfish_driver(lower)
+    (lower.state / "password").write_text("an old one")
+    console = Console(node, driver, None, None)
+    assert all("cannot log in" in console.do("inventory") for _ in range(12))
+    lower.log_in()
 
 
 def test_the_composability_mockup_is_read_and_left_alone(node, serve):
@@ -130,7 +153,9 @@ def test_the_composability_mockup_is_read_and_left_alone(node, serve):
     assert admin.own("m-ComputeBlock1")["Units"] == 2
     assert admin.holders()["m-ComputeBlock1"] == admin.holders()["m-DriveBlock4"]
     admin.call("DELETE", f"{SYSTEMS}/{admin.holders()['m-ComputeBlock1']}", expect=409)
-    assert admin.compose(specific("m-DriveBlock5", "m-SystemBlock11"), 400).code == "IncompatibleZone"
+    assert (
+        admin.compose(specific("m-DriveBlock5", "m-SystemBlock11"), 400).code == "IncompatibleZone"
+    )
     assert mockup.changes() == []
 
 
@@ -143,7 +168,10 @@ def test_an_agent_announces_itself_and_keeps_its_connections_over_a_restart(node
     assert (service.admin.holders(), agent.changes()) == (found, [])
 
     def announce(url, expect):
-        event = {"MessageId": "ResourceEvent.1.4.AggregationSourceDiscovered", "MessageArgs": ["Redfish", url]}
+        event = {
+            "MessageId": "ResourceEvent.1.4.AggregationSourceDiscovered",
+            "MessageArgs": ["Redfish", url],
+        }
         service.admin.post("/EventListener", {"Events": [event]}, expect)
 
     other = Mockup(node, node.private)

@@ -1,11 +1,24 @@
 """Kills, failing drivers, hooks, failing devices, and fabrics that others use too."""
 
+import contextlib
 import itertools
 import signal
+import sqlite3
 
 import pytest
 from fabric_mocks import Receiver
-from fabric_service import BLOCKS, ROOT, SIMULATED, SUBSCRIPTIONS, SYSTEMS, Stream, link, specific, wish
+from fabric_service import (
+    BLOCKS,
+    COMPOSE,
+    ROOT,
+    SIMULATED,
+    SUBSCRIPTIONS,
+    SYSTEMS,
+    Stream,
+    link,
+    specific,
+    wish,
+)
 from processes import wait_until
 
 HOST, GPU, SPARE = "sim-r1a-host1", "sim-r1a-gpu1", "sim-r1a-gpu2"
@@ -57,7 +70,9 @@ def test_a_kill_at_any_step_is_undone_at_the_next_start(serve, operation):
 
 @pytest.mark.parametrize("times", [1, 4])
 @pytest.mark.parametrize("operation", OPERATIONS)
-def test_a_driver_that_fails_at_any_step_even_of_the_undo_leaves_all_as_it_was(serve, operation, times):
+def test_a_driver_that_fails_at_any_step_even_of_the_undo_leaves_all_as_it_was(
+    serve, operation, times
+):
     service = serve(*SMALL)
     before = with_two_systems(service)
     for step in range(5):
@@ -151,7 +166,9 @@ def test_read_only_observes(serve):
     service.command("drain", GPU, expect=2)
     service.command("status", expect=1)
     assert service.stop(signal.SIGTERM) == 0
-    assert [service.hardware(f"SELECT * FROM {table}") for table in ("devices", "enclosures")] == before
+    assert [
+        service.hardware(f"SELECT * FROM {table}") for table in ("devices", "enclosures")
+    ] == before
 
 
 def test_subscriptions_and_finished_tasks_survive_a_restart(node, serve):
@@ -174,7 +191,10 @@ def test_subscriptions_and_finished_tasks_survive_a_restart(node, serve):
     service.admin.call("DELETE", f"{SYSTEMS}/a", expect=204)
     wait_until(lambda: len(receiver.requests) == 3, "the next is delivered")
     assert receiver.messages == [f"system a is composed of {GPU}", "system a is decomposed"]
-    assert (receiver.requests[2][2]["Context"], receiver.requests[2][3]["X-Key"]) == ("mine", "secret")
+    assert (receiver.requests[2][2]["Context"], receiver.requests[2][3]["X-Key"]) == (
+        "mine",
+        "secret",
+    )
 
 
 def test_a_backup_restores_and_later_systems_are_found_and_not_harmed(node, serve):
@@ -192,3 +212,65 @@ def test_a_backup_restores_and_later_systems_are_found_and_not_harmed(node, serv
     assert service.log_in("user").holders() == {GPU: "a", HOST: "sim-later"}
     assert service.admin.members(f"{ROOT}/Fabrics") == ["sim"]
     assert backup.stat().st_mode & 0o077 == 0
+
+
+def test_a_failed_device_is_still_replaced_after_its_swap_was_undone(node, serve):
+    hook = node.disk / "hook"
+    hook.write_text(f'#!/bin/sh\n! test -e "{node.disk}/refuse"\n')
+    hook.chmod(0o755)
+    service = serve(*SMALL, "--after-attach", hook)
+    service.admin.compose(specific(HOST, GPU))
+    (node.disk / "refuse").touch()
+    service.command("fault", "fail", GPU)
+    wait_until(lambda: "status 1" in service.admin.own(GPU)["Note"], "the swap has failed")
+    (node.disk / "refuse").unlink()
+    service.restart()
+    wait_until(lambda: service.admin.blocks() == [SPARE, HOST], "it is swapped")
+
+
+def test_a_spare_needs_the_labels_that_were_asked_for_and_a_passing_failure_needs_none(serve):
+    service = serve(*SMALL)
+    admin, labels = service.admin, {"Labels": {"team": "vision"}}
+    admin.call("PATCH", f"{BLOCKS}/{GPU}", {"Oem": {"Perdure": labels}}, 200)
+    admin.compose(wish(own={"Needs": [{"Kind": "gpu"} | labels]}))
+    service.command("fault", "fail", GPU)
+    wait_until(lambda: "team=vision" in admin.own(GPU)["Note"], "it waits for a spare")
+    service.command("fault", "repair", GPU)
+    wait_until(lambda: admin.own(GPU)["Service"] == "Active", "the drain is called off")
+    admin.call("PATCH", f"{BLOCKS}/sim-r1b-gpu5", {"Oem": {"Perdure": labels}}, 200)
+    service.command("drain", GPU)
+    assert admin.blocks() == ["sim-r1b-gpu5"]
+
+
+def test_a_backup_from_the_middle_of_a_compose_does_not_undo_it(node, serve):
+    service = serve(*SMALL)
+    service.hardware("INSERT INTO faults VALUES (1, 0, 1)")
+    task = service.admin.begin(SYSTEMS, specific(GPU))
+    wait_until(lambda: service.hardware("SELECT 1 FROM faults WHERE after_steps < 0"), "it hangs")
+    service.command("backup", node.disk / "backup")
+    service.hardware("DELETE FROM faults")
+    service.admin.finish(task, 201)
+    service.stop()
+    service.command("restore", node.disk / "backup")
+    service.start()
+    assert service.admin.holders() == {GPU: "sim-a"}
+
+
+def test_a_task_that_was_done_but_not_recorded_tells_what_it_made(serve):
+    service = serve(*SMALL)
+    stanzas = [{"StanzaType": "ComposeSystem", "Request": wish("b", gpu=1)}]
+    request = {
+        "RequestFormat": "Manifest",
+        "RequestType": "PreviewReserve",
+        "Manifest": {"Stanzas": stanzas},
+    }
+    tasks = [service.admin.begin(SYSTEMS, specific(HOST)), service.admin.begin(COMPOSE, request)]
+    reservation = [service.admin.finish(task) for task in tasks][1].body["ReservationId"]
+    service.stop()
+    with contextlib.closing(sqlite3.connect(service.state / "fabric.db")) as ledger, ledger:
+        ledger.execute(
+            "UPDATE records SET record = json_set(record, '$.state', 0) WHERE kind = 'task'"
+        )
+    service.start()
+    assert service.admin.finish(tasks[0], 201).headers["Location"] == f"{SYSTEMS}/a"
+    assert service.admin.finish(tasks[1], 200).body == {"ReservationId": reservation}

@@ -17,7 +17,9 @@ def test_an_operator_logs_in_composes_drains_and_sees_it_happen(serve):
 
         def submit(form, **values):
             for selector, value in values.items():
-                page.evaluate(f"document.querySelector('{form} [{selector}]').value = {json.dumps(value)}")
+                page.evaluate(
+                    f"document.querySelector('{form} [{selector}]').value = {json.dumps(value)}"
+                )
             page.evaluate(f"document.querySelector('{form}').requestSubmit()")
 
         def wait_for(selector, text):
@@ -39,7 +41,9 @@ def test_an_operator_logs_in_composes_drains_and_sees_it_happen(serve):
         wait_for("#events", HOSTILE)
         wait_for("#blocks", HOSTILE)
         gpu = service.admin.blocks("system", "gpu")[0]
-        page.each("#blocks tr", f"e.cells[0].textContent === '{gpu}' && e.querySelector('button').click()")
+        page.each(
+            "#blocks tr", f"e.cells[0].textContent === '{gpu}' && e.querySelector('button').click()"
+        )
         wait_for("#events", f"block {gpu} is drained")
         service.command("fault", "fail", "sim-r2b-nic1")
         wait_for("#totals", "1failed blocks")

@@ -10,7 +10,23 @@ import subprocess
 
 import pytest
 from fabric_mocks import Receiver
-from fabric_service import ACCOUNTS, BLOCKS, COMPOSE, PASSWORD, PERDURE, ROOT, SESSIONS, SIMULATED, SUBSCRIPTIONS, SYSTEMS, Stream, peer_program, shared_data, specific, wish
+from fabric_service import (
+    ACCOUNTS,
+    BLOCKS,
+    COMPOSE,
+    PASSWORD,
+    PERDURE,
+    ROOT,
+    SESSIONS,
+    SIMULATED,
+    SUBSCRIPTIONS,
+    SYSTEMS,
+    Stream,
+    peer_program,
+    shared_data,
+    specific,
+    wish,
+)
 from processes import wait_until
 
 GPU = "sim-r1a-gpu1"
@@ -28,7 +44,10 @@ def test_only_the_root_is_open_and_each_role_has_its_limits(serve):
         assert stranger.call("GET", path, expect=200).headers["OData-Version"] == "4.0"
     for path in (SYSTEMS, SESSIONS, "/metrics", "/overview", "/none", f"{ROOT}/EventService/SSE"):
         refused = stranger.call("GET", path, expect=401)
-        assert (refused.code, refused.headers["WWW-Authenticate"][:5]) == ("NoValidSession", "Basic")
+        assert (refused.code, refused.headers["WWW-Authenticate"][:5]) == (
+            "NoValidSession",
+            "Basic",
+        )
     stranger.compose(specific(GPU), 401)
     service.client(**basic("admin", PASSWORD)).get(SYSTEMS)
 
@@ -65,9 +84,23 @@ def test_guessing_locks_an_address_out(serve):
 def test_bad_requests_get_redfish_errors(serve):
     service = serve(*SIMULATED, "--request-timeout", "1s")
     admin = service.admin
-    for body in (b"{", b"[]", b"\xff", b'{"a":1e999}', b"[" * 100_000, b'{"a":' * 40 + b"1" + b"}" * 40):
+    for body in (
+        b"{",
+        b"[]",
+        b"\xff",
+        b'{"a":1e999}',
+        b"[" * 100_000,
+        b'{"a":' * 40 + b"1" + b"}" * 40,
+    ):
         assert admin.compose(body, 400).code == "MalformedJSON"
-    wrong = [{}, {"Links": 1}, {"Links": {"ResourceBlocks": [3]}}, wish(gpu=-1), wish(gpu=0.5), wish("x" * 2000, gpu=1)]
+    wrong = [
+        {},
+        {"Links": 1},
+        {"Links": {"ResourceBlocks": [3]}},
+        wish(gpu=-1),
+        wish(gpu=0.5),
+        wish("x" * 2000, gpu=1),
+    ]
     for body in (*wrong, wish(own={"Wait": 1}, gpu=1), specific(GPU, GPU), specific("../x")):
         assert admin.compose(body, 400).code.startswith("Property")
     assert admin.call("PUT", SYSTEMS, {}, 405).headers["Allow"] == "GET, HEAD, POST"
@@ -77,7 +110,9 @@ def test_bad_requests_get_redfish_errors(serve):
     admin.call("GET", f"{SYSTEMS}?$expand=.", expect=501)
     admin.call("GET", f"{SYSTEMS}/none", expect=404)
     assert admin.members(f"{BLOCKS}?$skip=1&$top=2") == admin.members(BLOCKS)[1:3]
-    admin.call("GET", BLOCKS, None, 304, {"If-None-Match": admin.call("HEAD", BLOCKS).headers["ETag"]})
+    admin.call(
+        "GET", BLOCKS, None, 304, {"If-None-Match": admin.call("HEAD", BLOCKS).headers["ETag"]}
+    )
 
     start = b"POST /redfish/v1/Systems HTTP/1.1\r\n"
     raw = [
@@ -122,7 +157,10 @@ def test_streams_are_filtered_replayed_and_closed(serve):
     admin.call("DELETE", f"{SYSTEMS}/a", expect=204)
     assert len(Stream(service, **{"Last-Event-ID": stream.last_id}).until("decomposed")) == 1
     admin.finish(admin.begin(SYSTEMS, specific(GPU)))
-    assert [e["MessageId"][14:] for e in idle[0].until("Completed")] == ["TaskStarted", "TaskCompletedOK"]
+    assert [e["MessageId"][14:] for e in idle[0].until("Completed")] == [
+        "TaskStarted",
+        "TaskCompletedOK",
+    ]
     admin.call("DELETE", admin.session, expect=204)
     assert b"composed" not in idle[-1].response.read()
 
@@ -130,17 +168,37 @@ def test_streams_are_filtered_replayed_and_closed(serve):
 def test_it_makes_up_a_password_once_and_takes_the_sites_certificate(node):
     key, certificate = node.disk / "key", node.disk / "certificate"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site"
-    node.run("openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-    command = [PERDURE, "fabric", "serve", "--state", "state", "--listen", ":0", "--certificate", certificate]
+    node.run(
+        "openssl",
+        *request.split(),
+        "-addext",
+        "subjectAltName=DNS:localhost",
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+    )
+    command = [
+        PERDURE,
+        "fabric",
+        "serve",
+        "--state",
+        "state",
+        "--listen",
+        ":0",
+        "--certificate",
+        certificate,
+    ]
     assert "cannot read the key" in node.run(*command, expect=2).stderr
     process = node.spawn([*command, "--key", key], stdout=subprocess.PIPE)
     password = re.search(r"password (\w{24})", process.stdout.readline())[1]
     url = process.stdout.readline().split()[1]
     assert url.startswith("https://127.0.0.1:")
     assert ssl.get_server_certificate(("127.0.0.1", int(url[18:-1]))) == certificate.read_text()
-    status = [PERDURE, "fabric", "status", "--url", url]
+    status = [PERDURE, "fabric", "status", "--url", url.replace("127.0.0.1", "localhost")]
     assert "certificate" in node.run(*status, expect=2, fabric_password=password).stderr
     assert "compute" in node.run(*status, "--ca", certificate, fabric_password=password).stdout
+    assert "compute" in node.run(*status[:3], "--state", "state", fabric_password=password).stdout
     assert "is running" in node.run(*command, "--key", key, expect=2).stderr
 
 
@@ -148,28 +206,70 @@ def test_the_dmtf_service_validator_finds_no_failure(node, serve):
     validator, schemas = peer_program("rf_service_validator"), shared_data("redfish/csdl")
     receiver = Receiver(node)
     lower = serve("--driver", "simulated:racks=0")
-    drivers = ["--driver", "simulated:racks=1,delay=0", "--driver", "local", "--driver", f"redfish:url={lower.url}"]
+    drivers = [
+        "--driver",
+        "simulated:racks=1,delay=0",
+        "--driver",
+        "local",
+        "--driver",
+        f"redfish:url={lower.url}",
+    ]
     service = serve(*drivers, "--allow-events", receiver.url)
+    # Two of each kind show as much as all would.
+    service.hardware("DELETE FROM devices WHERE id NOT GLOB '*1'")
+    service.hardware("DELETE FROM enclosures WHERE id NOT IN (SELECT enclosure FROM devices)")
+    service.restart()
     admin = service.admin
     admin.finish(admin.begin(SYSTEMS, wish(compute=1, gpu=1, memory=1, drive=1, nic=1)), 201)
     stanza = {"StanzaType": "ComposeSystem", "StanzaId": "b", "Request": wish(gpu=1)}
-    admin.post(COMPOSE, {"RequestFormat": "Manifest", "RequestType": "PreviewReserve", "Manifest": {"Stanzas": [stanza]}}, 200)
+    admin.post(
+        COMPOSE,
+        {
+            "RequestFormat": "Manifest",
+            "RequestType": "PreviewReserve",
+            "Manifest": {"Stanzas": [stanza]},
+        },
+        200,
+    )
     admin.post(SUBSCRIPTIONS, {"Destination": receiver.url, "Protocol": "Redfish"}, 201)
-    admin.post(f"{ROOT}/Chassis/sim-r1b-memory/MemoryDomains/1/MemoryChunks", {"MemoryChunkSizeMiB": 1}, 201)
+    admin.post(
+        f"{ROOT}/Chassis/sim-r1b-memory/MemoryDomains/1/MemoryChunks",
+        {"MemoryChunkSizeMiB": 1},
+        201,
+    )
     service.command("drain", "sim-r1b-drive1")
     login = ["-r", service.url, "-u", "admin", "-p", PASSWORD, "--authtype", "Session"]
-    output = node.run(validator, *login, "--skipschema", "--schema_directory", schemas, NO_PROXY="*").stdout
-    passed, failed = re.search(r"\| +(\d+) +\| +\d+ +\| +(\d+) +\|", re.sub(r"\x1b\[\d+m", "", output)).groups()
-    assert (int(passed) > 3000, failed) == (True, "0"), output
+    output = node.run(
+        validator, *login, "--skipschema", "--schema_directory", schemas, NO_PROXY="*"
+    ).stdout
+    passed, failed = re.search(
+        r"\| +(\d+) +\| +\d+ +\| +(\d+) +\|", re.sub(r"\x1b\[\d+m", "", output)
+    ).groups()
+    assert (int(passed) > 1500, failed) == (True, "0"), output
 
 
 def test_redfishtool_logs_in_composes_and_logs_out(node, serve):
     if not shutil.which("redfishtool"):
         pytest.skip("redfishtool is not installed")
     service = serve()
-    tool = ["redfishtool", "-r", service.url[8:], "-S", "Always", "-A", "Session", "-u", "admin", "-p", PASSWORD]
+    tool = [
+        "redfishtool",
+        "-r",
+        service.url[8:],
+        "-S",
+        "Always",
+        "-A",
+        "Session",
+        "-u",
+        "admin",
+        "-p",
+        PASSWORD,
+    ]
     node.run(*tool, "raw", "POST", SYSTEMS, "-d", json.dumps(specific(GPU)), NO_PROXY="*")
-    assert json.loads(node.run(*tool, "Systems", "-I", "a", NO_PROXY="*").stdout)["SystemType"] == "Composed"
+    assert (
+        json.loads(node.run(*tool, "Systems", "-I", "a", NO_PROXY="*").stdout)["SystemType"]
+        == "Composed"
+    )
     assert (service.check(), len(service.admin.members(SESSIONS))) == ({GPU: "a"}, 1)
 
 
@@ -177,7 +277,8 @@ def test_the_python_library_logs_in_composes_and_logs_out(node, serve):
     python, service = peer_program("python"), serve()
     script = f"""
 import redfish, time
-client = redfish.redfish_client({service.url!r}, "admin", {PASSWORD!r}, cafile={str(service.certificate)!r})
+trusted = {str(service.certificate)!r}
+client = redfish.redfish_client({service.url!r}, "admin", {PASSWORD!r}, cafile=trusted)
 client.login(auth="session")
 task = client.post({SYSTEMS!r}, body={specific(GPU)!r}, headers={{"Prefer": "respond-async"}})
 while (reply := task.monitor(client)).is_processing:

@@ -4,12 +4,13 @@ import json
 import os
 import shlex
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 from fabric_service import BLOCKS, PERDURE, SYSTEMS, wish
 from node import BIN
-from processes import wait_until
+from processes import DEADLINE_S, wait_until
 from slurm import Slurm
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -25,7 +26,9 @@ systems:
 
 def changes(service, *words, expect=0):
     output = json.loads(service.command(*words, "--json", expect=expect).stdout)["changes"]
-    return {c["system"]: (c["action"], len(c["added"]), len(c["removed"]), c["drift"]) for c in output}
+    return {
+        c["system"]: (c["action"], len(c["added"]), len(c["removed"]), c["drift"]) for c in output
+    }
 
 
 def test_a_file_is_planned_applied_mended_and_destroyed(node, serve):
@@ -59,8 +62,11 @@ def test_a_file_is_planned_applied_mended_and_destroyed(node, serve):
     [
         ("", "it takes keys"),
         ("systems:\n", "needs `systems:`"),
-        ("systems:\n  a:\n    device: {gpu: 1}", ":3: device: there is no such key here; the nearest is devices"),
-        ("systems:\n  a:\n    devices: {gpu: two}", ":3: gpu: \"two\" is neither"),
+        (
+            "systems:\n  a:\n    device: {gpu: 1}",
+            ":3: device: there is no such key here; the nearest is devices",
+        ),
+        ("systems:\n  a:\n    devices: {gpu: two}", ':3: gpu: "two" is neither'),
         ("systems:\n  a: {blocks: x}\n  a: {blocks: y}", "given twice"),
         ("systems: &a {a: *a}", "nested too deep"),
         ("systems: {}\n---\nsystems: {}", "more than one document"),
@@ -75,11 +81,19 @@ def test_a_mistake_in_a_file_is_explained_before_any_service_is_asked(node, text
 def test_a_rule_grows_and_shrinks_a_system_between_its_bounds_and_that_is_no_drift(node, serve):
     service, file = serve(), node.disk / "f.yaml"
     rule = "{min: 1, max: 3, metric: memory_pressure, grow_above: 10%, hold: 0s}"
-    file.write_text(f"systems: {{a: {{devices: {{compute: 1, memory: 2}}, rules: {{memory: {rule}}}}}}}")
+    file.write_text(
+        f"systems: {{a: {{devices: {{compute: 1, memory: 2}}, rules: {{memory: {rule}}}}}}}"
+    )
     service.command("apply", file)
     for pressure, count in ((0.5, 3), (0, 1)):
-        service.admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.ReportUse", {"Use": {"memory_pressure": pressure}}, 204)
-        wait_until(lambda count=count: len(service.admin.blocks(kind="memory")) == count, "it follows")
+        service.admin.post(
+            f"{SYSTEMS}/a/Actions/Oem/Perdure.ReportUse",
+            {"Use": {"memory_pressure": pressure}},
+            204,
+        )
+        wait_until(
+            lambda count=count: len(service.admin.blocks(kind="memory")) == count, "it follows"
+        )
         service.command("plan", file)
         assert len(service.check()) == 1 + count
 
@@ -87,24 +101,47 @@ def test_a_rule_grows_and_shrinks_a_system_between_its_bounds_and_that_is_no_dri
 def test_slurm_composes_at_a_jobs_start_and_releases_at_its_end(node, serve):
     service = serve()
     for name, host in (("n1", "sim-r1a-host2"), ("n2", "sim-r2a-host2")):
-        service.admin.call("PATCH", f"{BLOCKS}/{host}", {"Oem": {"Perdure": {"Labels": {"node": name}}}}, 200)
+        service.admin.call(
+            "PATCH", f"{BLOCKS}/{host}", {"Oem": {"Perdure": {"Labels": {"node": name}}}}, 200
+        )
     hook = shutil.copy(EXAMPLES / "slurm" / "fabric-hook", node.private)
     slurm = Slurm(node, f"PrologSlurmctld={hook}\nEpilogSlurmctld={hook}\n")
     service.restart()
     variables = {f"PERDURE_{key.upper()}": value for key, value in service.login.items()}
     variables |= {"PATH": f"{BIN}:{os.environ['PATH']}", "SLURM_CONF": node.settings["SLURM_CONF"]}
-    (node.private / "fabric.env").write_text("".join(f"{k}={shlex.quote(str(v))}\n" for k, v in variables.items()))
+    (node.private / "fabric.env").write_text(
+        "".join(f"{k}={shlex.quote(str(v))}\n" for k, v in variables.items())
+    )
 
     def systems():
         return json.loads(service.command("status", "--json").stdout)["systems"]
 
-    job = slurm.submit("--comment", "fabric: gpu=2 memory=100GiB", "--wrap", "touch started; sleep 1000")
+    job = slurm.submit(
+        "--comment", "fabric: gpu=2 memory=100GiB", "--wrap", "touch started; sleep 1000"
+    )
     wait_until((node.disk / "started").exists, "the job has started")
     assert [one["kinds"] for one in systems()] == [{"compute": 1, "gpu": 2, "memory": 2}] * 2
     assert "sim-r2a-host2" in systems()[1]["blocks"]
     assert systems()[0]["occupant"] == f"Slurm job {job}"
     slurm.run("scancel", job)
     wait_until(lambda: not systems(), "they are released")
+
+
+def test_an_epilog_waits_for_a_service_that_is_restarting(node, serve):
+    service = serve()
+    body = {
+        "Stack": "slurm-7",
+        "Systems": [{"Name": "a", "Oem": {"Perdure": {"Needs": [{"Kind": "gpu"}]}}}],
+    }
+    service.admin.post("/redfish/v1/CompositionService/Actions/Oem/Perdure.Converge", body, 200)
+    service.stop()
+    with socket.create_server(("127.0.0.1", service.port)) as deaf:
+        command = [BIN / "perdure", "fabric", "slurm", "epilog", "--wait", "5min"]
+        epilog = node.spawn(command, service.login | {"SLURM_JOB_ID": "7"})
+        deaf.settimeout(DEADLINE_S)
+        deaf.accept()[0].close()
+    service.start()
+    assert (epilog.wait(DEADLINE_S), service.check()) == (0, {})
 
 
 def test_a_replay_states_its_assumptions_and_composition_strands_less(node):

@@ -8,7 +8,7 @@ namespace perdure::fabric {
 struct DriverContext {
   std::string folder;  ///< Of its state.
   Ledger* ledger = nullptr;
-  /// The lines that a program prints. `not_found` if it isn't on PATH.
+  /// The lines that a program prints, however it ends. `not_found` if it isn't on PATH.
   std::function<Result<Names>(const Names& command)> ask;
 };
 

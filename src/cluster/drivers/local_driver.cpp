@@ -1,9 +1,11 @@
 // This host's cores, GPUs, folders and memory pools. A job is kept to them by `perdure run --on`.
 
 #include <sched.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 
 #include "base/file_system.hpp"
@@ -55,60 +57,103 @@ class LocalDriver final : public BufferingDriver {
   }
 
   Result<Inventory> inventory() override {
-    PERDURE_ASSIGN(holders_, notes_.read());
+    PERDURE_ASSIGN(noted_, notes_.read());
     std::vector<Device> devices = cores_;
     add_gpus(devices);
     for (const std::string& folder : settings_.folders) devices.push_back(scratch_device(folder));
     for (const remote::PoolContact& pool : settings_.pools) add_slices(pool, devices);
     for (Device& device : devices) {
-      device.holder = holder_of(device.id);
+      device.holder = noted(device.id);
       device.labels["node"] = host_;
     }
     devices_ = devices;
     return Inventory{std::move(devices)};
   }
 
+  Status forget(const std::string& device) override { return note(device, ""); }
+
+  void settle(const std::set<std::string>& spared) override {
+    // Without an inventory, it would seem that nothing is held.
+    if (devices_.empty()) return;
+    std::set<std::string> kept = spared;
+    for (const auto& [key, value] : noted_) {
+      if (key.find(' ') == std::string::npos) kept.insert(value);
+    }
+    for (const remote::PoolContact& pool : settings_.pools) {
+      for (const auto& [key, holder] : Holders(noted_)) {
+        if (key != loan_key(pool.address, holder) || !quotas_.contains(pool.address)) continue;
+        if (!kept.contains(holder)) {
+          if (erase_share(pool, holder).ok()) (void)note(key, "");
+        } else if (quotas_[pool.address][pool_name_of(holder)] != share_of(pool.address, holder)) {
+          // A pool forgets it when it is restarted.
+          (void)lend_memory(pool.address, holder);
+        }
+      }
+    }
+  }
+
  private:
-  std::string holder_of(const std::string& id) const {
-    const std::string* const holder = find_in(holders_, id);
-    return holder ? *holder : "";
+  /// Besides each device's holder, the notes have keys with a space, as no device's id has.
+  static std::string loan_key(const std::string& address, const std::string& holder) {
+    return fmt::format("lent {} {}", address, holder);
+  }
+
+  std::string noted(const std::string& key) const {
+    const std::string* const value = find_in(noted_, key);
+    return value ? *value : "";
+  }
+
+  Status note(const std::string& key, const std::string& value) {
+    if (noted(key) == value) return {};
+    PERDURE_TRY(notes_.write({{key, value}}));
+    noted_[key] = value;
+    return {};
+  }
+
+  /// The last known, so that what doesn't answer counts as failed, and not as gone.
+  std::uint64_t size_of(const std::string& place, std::optional<std::uint64_t> now) {
+    if (now) (void)note("size " + place, std::to_string(*now));
+    return now.value_or(whole_number<std::uint64_t>(noted("size " + place)).value_or(0));
   }
 
   /// Those that fall off the bus are no longer listed, and so count as failed.
   void add_gpus(std::vector<Device>& devices) {
     const auto query = [&](const std::string& what) {
-      return context_.ask({"nvidia-smi", what, "--format=csv,noheader,nounits"});
+      return context_.ask({"nvidia-smi", what, "--format=csv,noheader,nounits"}).value_or({});
     };
-    const Result<Names> lines = query("--query-gpu=uuid,memory.total,power.limit,name");
-    // A tool that fails says nothing of any one GPU.
-    if (lines.ok()) gpus_.clear();
-    const Names used = lines.ok() ? query("--query-compute-apps=gpu_uuid").value_or({}) : Names();
-    for (const std::string& line : lines.value_or({})) {
+    const Names lines = query("--query-gpu=uuid,memory.total,power.limit,name");
+    // A tool that fails in any other way says nothing of any one GPU.
+    const bool has_answered = std::ranges::any_of(lines, [](const std::string& line) {
+      return line.starts_with("GPU-") || line.starts_with("No devices were found") ||
+             line.starts_with("Unable to determine the device handle");
+    });
+    if (has_answered) (void)note("listed gpus", listed(lines, "\n"));
+    const std::string known = noted("listed gpus");
+    const Names used = has_answered ? query("--query-compute-apps=gpu_uuid") : Names();
+    for (const std::string_view line : split(known, '\n')) {
       const std::vector<std::string_view> cells = split(line, ',');
       if (cells.size() < 4 || !cells[0].starts_with("GPU-")) continue;
       const auto number = [](std::string_view cell) {
         return whole_number<std::uint64_t>(trimmed(cell.substr(0, cell.find('.')))).value_or(0);
       };
       const std::string uuid(trimmed(cells[0]));
-      gpus_.push_back({.id = "gpu-" + uuid.substr(4, 8),
-                       .kind = kind::gpu,
-                       .model = std::string(trimmed(cells[3])),
-                       .bytes = number(cells[1]) * mib,
-                       .watts = static_cast<double>(number(cells[2])),
-                       .is_in_use = std::ranges::count(used, uuid) > 0,
-                       .handle = uuid});
+      devices.push_back({.id = "gpu-" + uuid.substr(4, 8),
+                         .kind = kind::gpu,
+                         .model = std::string(trimmed(cells[3])),
+                         .bytes = number(cells[1]) * mib,
+                         .watts = static_cast<double>(number(cells[2])),
+                         .is_in_use = std::ranges::count(used, uuid) > 0,
+                         .handle = uuid});
     }
-    devices.insert(devices.end(), gpus_.begin(), gpus_.end());
   }
 
   Device scratch_device(const std::string& folder) {
     const Result<VolumeFacts> volume = real_file_system().volume(folder);
     const bool works = volume.ok() && ::access(folder.c_str(), W_OK | X_OK) == 0;
-    if (works) sizes_[folder] = volume->total_bytes;
     return {.id = scratch_id(folder),
             .kind = kind::drive,
             .model = "folder",
-            .bytes = sizes_[folder],
+            .bytes = size_of(folder, works ? std::optional(volume->total_bytes) : std::nullopt),
             .health = works ? Health::ok : Health::critical,
             .handle = folder};
   }
@@ -123,38 +168,27 @@ class LocalDriver final : public BufferingDriver {
 
   void add_slices(const remote::PoolContact& pool, std::vector<Device>& devices) {
     const Result<remote::PoolStatus> status = remote::pool_status(pool);
-    if (status.ok()) sizes_[pool.address] = status->size;
+    const std::uint64_t size =
+        size_of(pool.address, status.ok() ? std::optional(status->size) : std::nullopt);
+    const std::vector<remote::TenantStatus> tenants = status.value_or({}).tenants;
+    quotas_.erase(pool.address);
+    if (status.ok()) quotas_[pool.address] = {};
+    for (const auto& tenant : tenants) quotas_[pool.address][tenant.name] = tenant.quota;
     const std::string name = "pool-" + as_identifier(pool.address);
-    std::vector<Device> slices;
-    const std::uint64_t count = std::min(sizes_[pool.address] / settings_.slice_bytes, most_slices);
+    const std::uint64_t count = std::min(size / settings_.slice_bytes, most_slices);
     for (std::uint64_t index = 0; index < count; ++index) {
       Device& slice =
-          slices.emplace_back(Device{.id = fmt::format("{}-{}", name, index),
-                                     .kind = kind::memory,
-                                     .model = "Perdure pool",
-                                     .enclosure = name,
-                                     .bytes = settings_.slice_bytes,
-                                     .health = status.ok() ? Health::ok : Health::critical,
-                                     .handle = pool.address});
-      for (const remote::TenantStatus& tenant : status.value_or({}).tenants) {
-        slice.is_in_use |= tenant.name == holder_of(slice.id) && tenant.leases > 0;
+          devices.emplace_back(Device{.id = fmt::format("{}-{}", name, index),
+                                      .kind = kind::memory,
+                                      .model = "Perdure pool",
+                                      .enclosure = name,
+                                      .bytes = settings_.slice_bytes,
+                                      .health = status.ok() ? Health::ok : Health::critical,
+                                      .handle = pool.address});
+      for (const remote::TenantStatus& tenant : tenants) {
+        slice.is_in_use |= tenant.name == pool_name_of(noted(slice.id)) && tenant.leases > 0;
       }
     }
-    if (status.ok()) restore_quotas(pool, *status, slices);
-    devices.insert(devices.end(), slices.begin(), slices.end());
-  }
-
-  /// A pool forgets them when it is restarted.
-  void restore_quotas(const remote::PoolContact& pool, const remote::PoolStatus& status,
-                      const std::vector<Device>& slices) const {
-    std::map<std::string, std::uint64_t> shares;
-    for (const Device& slice : slices) shares[holder_of(slice.id)] += slice.bytes;
-    shares.erase("");
-    for (const remote::TenantStatus& tenant : status.tenants) {
-      if (shares.contains(tenant.name) && shares[tenant.name] == tenant.quota)
-        shares.erase(tenant.name);
-    }
-    for (const auto& [holder, bytes] : shares) (void)remote::set_quota(pool, holder, bytes);
   }
 
   Status carry_out(const std::vector<Change>& changes) override {
@@ -169,13 +203,12 @@ class LocalDriver final : public BufferingDriver {
     }
     // First, so that an undo finds whatever is made below.
     PERDURE_TRY(notes_.write(changed));
-    for (Device& device : devices_) holders_[device.id] = device.holder = after.at(device.id);
+    for (Device& device : devices_) noted_[device.id] = device.holder = after.at(device.id);
     for (const Change& change : changes) {
       const Device& device = *std::ranges::find(devices_, change.subject, &Device::id);
       const bool attaches = change.action == Change::Action::attach;
       Status done;
-      if (device.kind == kind::drive)
-        done = lend_folder(device.handle + '/' + change.object, attaches);
+      if (device.kind == kind::drive) done = lend_folder(device.handle, change.object, attaches);
       if (device.kind == kind::memory) done = lend_memory(device.handle, change.object);
       // What has failed can't be cleaned up, and must still be let go.
       if (attaches || !device.has_failed()) PERDURE_TRY(done);
@@ -183,27 +216,44 @@ class LocalDriver final : public BufferingDriver {
     return {};
   }
 
-  /// Files that a job has left there stay.
-  static Status lend_folder(const std::string& path, bool attaches) {
+  /// Whoever may write to the parent may write to it. Files that a job has left there stay.
+  static Status lend_folder(const std::string& parent, const std::string& holder, bool attaches) {
+    const std::string path = parent + '/' + holder;
     if (!attaches) {
       (void)real_file_system().remove_directory(path);
       return {};
     }
     const Status made = real_file_system().make_directory(path);
-    return made.is(ErrorKind::exists) ? Status() : made;
+    if (!made.ok()) return made.is(ErrorKind::exists) ? Status() : made;
+    struct stat above {};
+    if (::stat(parent.c_str(), &above) == 0 && ::chmod(path.c_str(), above.st_mode & 07777) == 0) {
+      return {};
+    }
+    return system_failure("set the mode of", path, errno);
   }
 
-  Status lend_memory(const std::string& address, const std::string& holder) const {
-    const auto& pool = *std::ranges::find(settings_.pools, address, &remote::PoolContact::address);
+  /// At least a byte, as a quota of 0 is none.
+  std::uint64_t share_of(const std::string& address, const std::string& holder) const {
     std::uint64_t bytes = 0;
     for (const Device& device : devices_) {
       if (device.handle == address && device.holder == holder) bytes += device.bytes;
     }
-    if (bytes > 0) return remote::set_quota(pool, holder, bytes);
-    PERDURE_ASSIGN(const auto client, remote::Client::connect({{address}, holder}, pool.secret));
+    return std::max<std::uint64_t>(bytes, 1);
+  }
+
+  /// What is stored there stays for as long as the system does.
+  Status lend_memory(const std::string& address, const std::string& holder) {
+    const auto& pool = *std::ranges::find(settings_.pools, address, &remote::PoolContact::address);
+    PERDURE_TRY(note(loan_key(address, holder), holder));
+    return remote::set_quota(pool, pool_name_of(holder), share_of(address, holder));
+  }
+
+  static Status erase_share(const remote::PoolContact& pool, const std::string& holder) {
+    const std::string name = pool_name_of(holder);
+    PERDURE_ASSIGN(const auto client, remote::Client::connect({{pool.address}, name}, pool.secret));
     const Status erased = status_of(remote::erase_name(*client, /*is_dry_run=*/false));
     if (!erased.is(ErrorKind::not_found)) PERDURE_TRY(erased);
-    return remote::set_quota(pool, holder, std::nullopt);
+    return remote::set_quota(pool, name, std::nullopt);
   }
 
   const LocalSettings settings_;
@@ -211,10 +261,10 @@ class LocalDriver final : public BufferingDriver {
   const Notes notes_;
   const std::string host_ = host_name();
   std::vector<Device> cores_;
-  std::vector<Device> gpus_;
   std::vector<Device> devices_;
-  Holders holders_;
-  std::map<std::string, std::uint64_t> sizes_;  ///< The last known, of each folder and pool.
+  std::map<std::string, std::string> noted_;
+  /// By name, for each pool that answered last time.
+  std::map<std::string, std::map<std::string, std::uint64_t>> quotas_;
 };
 
 }  // namespace

@@ -113,6 +113,7 @@ class RedfishDriver final : public BufferingDriver {
     }
     const std::string state = text_at(block, "CompositionStatus/CompositionState");
     device.health = state == "Failed" ? Health::critical : health_in(block);
+    device.is_changing = state == "Composing";
     device.is_offered = !device.holder.empty() ||
                         (state == "Unused" && !flag_at(block, "CompositionStatus/Reserved"));
     PERDURE_TRY(describe(device, block));

@@ -259,9 +259,9 @@ Answer<> check_together(const Wish& wish) {
   return {};
 }
 
-Answer<> check_power(const Stock& stock, const Device& device) {
+Answer<> check_power(const Stock& stock, const Device& device, double more_watts) {
   const Stock::Load& load = stock.load(device.enclosure);
-  const double watts = load.enclosure.base_watts + load.taken_watts;
+  const double watts = load.enclosure.base_watts + load.taken_watts + more_watts;
   if (load.enclosure.budget_watts == 0 || watts <= load.enclosure.budget_watts) return {};
   Refusal refusal =
       unmet("power", device.kind,

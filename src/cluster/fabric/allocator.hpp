@@ -30,7 +30,7 @@ Names hold_back(const Stock& stock, const Wish& wish, bool is_everywhere);
 
 /// Whether the devices in `wish.beside` keep to its zone and failure domains.
 Answer<> check_together(const Wish& wish);
-/// Whether its enclosure can power what is taken.
-Answer<> check_power(const Stock& stock, const Device& device);
+/// Whether its enclosure can power what is taken, and that much more.
+Answer<> check_power(const Stock& stock, const Device& device, double more_watts = 0);
 
 }  // namespace perdure::fabric

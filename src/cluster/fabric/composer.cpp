@@ -40,6 +40,24 @@ Notice notice_of(const Plan::Step& step) {
           fmt::format("system {} has {}", id, parts.empty() ? "changed" : listed(parts, ", and "))};
 }
 
+void note_asked_labels(const State& state, Edit& edit, const Plan::Step& step) {
+  std::vector<Need> needs = step.order.needs;
+  std::vector<std::uint64_t> met(needs.size());
+  std::ranges::stable_sort(needs, std::greater(),
+                           [](const Need& one) { return one.labels.size(); });
+  for (const std::string& id : step.added) {
+    Block& block = edit.of(state.blocks().at(id));
+    block.asked.clear();
+    for (std::size_t index = 0; index < needs.size(); ++index) {
+      const Need& need = needs[index];
+      if (met[index] >= need.amount() || !need.matches(block.labelled())) continue;
+      met[index] += need.amount_in(block.device);
+      block.asked = need.labels;
+      break;
+    }
+  }
+}
+
 }  // namespace
 
 Composer::Composer(Ledger& ledger, std::vector<Fabric> fabrics, ComposerOptions options)
@@ -116,6 +134,12 @@ Answer<Plan> Composer::submit(const Draft& draft, const Terms& terms) {
   if (done.ok()) {
     ++tallies_.applied;
     tallies_.applied_seconds += to_seconds(real_clock().now() - start);
+    lock.unlock();
+    for (const Plan::Step& step : plan->steps) {
+      if (step.order.action != Order::Action::destroy) continue;
+      const std::lock_guard line(lines_.at(step.system.fabric).mutex);
+      settle(step.system.fabric);
+    }
     return plan;
   }
   lock.unlock();
@@ -146,7 +170,11 @@ Answer<Plan> Composer::await_plan(Lock& lock, const Draft& draft, const Terms& t
     if (busy == (*orders).end()) {
       Answer<Plan> plan = plan_in_turn(*orders, terms, self == waiters_.end() ? nullptr : &*self);
       if (plan.ok() || !plan.error().may_pass || waited >= terms.patience) return leave(plan);
-      if (self == waiters_.end()) self = waiters_.insert(self, {{}, start + terms.patience / 2});
+      if (self == waiters_.end()) {
+        // One that could never be granted must not hold blocks back.
+        PERDURE_TRY(check_least_quota(state_, *orders, {terms.client, "", options_.quota_of}));
+        self = waiters_.insert(self, {{}, start + terms.patience / 2});
+      }
       self->orders = *orders;
     } else if (waited >= std::max(terms.patience, patience_with_busy_system)) {
       return leave(Refusal(reason::in_use, "system " + busy->system + " is still being changed"));
@@ -186,8 +214,9 @@ Answer<Plan> Composer::reserve(Plan plan, const Terms& terms) {
   plan.reservation = fmt::format("{:016x}", random_id());
   Reservation reservation{plan.reservation, terms.client.name, now, now + options_.reservation_term,
                           terms.manifest};
-  Edit edit{.ticket = terms.ticket};
+  Edit edit{.ticket = terms.ticket, .made = reservation.id};
   for (const Plan::Step& step : plan.steps) {
+    note_asked_labels(state_, edit, step);
     reservation.blocks.push_back(step.added);
     for (const std::string& id : step.added) {
       edit.of(state_.blocks().at(id)).reservation = reservation.id;
@@ -200,6 +229,7 @@ Answer<Plan> Composer::reserve(Plan plan, const Terms& terms) {
 
 Edit Composer::conclusion(const Plan& plan, const Terms& terms) const {
   Edit edit{.ticket = terms.ticket};
+  if (terms.manifest.empty() && plan.steps.size() == 1) edit.made = plan.steps[0].system.id;
   if (const Reservation* applied = find_in(state_.reservations(), terms.reservation)) {
     end_reservation(state_, edit, *applied);
   }
@@ -212,6 +242,7 @@ Edit Composer::conclusion(const Plan& plan, const Terms& terms) const {
   }
   for (const Plan::Step& step : plan.steps) {
     edit.notices.push_back(notice_of(step));
+    if (terms.reservation.empty()) note_asked_labels(state_, edit, step);
     const System* const old = find_in(state_.systems(), step.system.id);
     if (step.order.action == Order::Action::destroy) {
       edit.systems[step.system.id].reset();
@@ -220,6 +251,10 @@ Edit Composer::conclusion(const Plan& plan, const Terms& terms) const {
     // Jobs may have come and gone meanwhile.
     System& system = edit.of(old ? *old : step.system);
     system.fabric = step.system.fabric;
+    if (terms.drain && terms.drain->is_forced) {
+      const Instant now = real_clock().now();
+      std::erase_if(system.jobs, [&](const auto& one) { return !is_attended(one.second, now); });
+    }
     if (step.order.profile) system.profile = *step.order.profile;
     if (!state_.chunks().contains(step.order.chunk)) continue;
     for (const std::string& id : step.added) {

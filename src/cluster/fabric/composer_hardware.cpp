@@ -88,6 +88,17 @@ Status Composer::push(const std::string& fabric, const std::vector<Change>& chan
   return edit.notices.empty() ? Status() : store(edit);
 }
 
+/// The fabric's line must be locked.
+void Composer::settle(const std::string& fabric) {
+  std::set<std::string> spared;
+  read([&](const State& state) {
+    for (const auto& [id, intent] : state.intents()) {
+      for (const Move& move : intent.moves) spared.insert(move.from_holder);
+    }
+  });
+  lines_.at(fabric).driver->settle(spared);
+}
+
 Status Composer::carry_out(const Intent& intent, Names& hooked) {
   for (const Move& move : intent.moves) {
     if (move.from.empty()) continue;
@@ -96,17 +107,25 @@ Status Composer::carry_out(const Intent& intent, Names& hooked) {
   }
   for (const std::string& fabric : read([&](auto& state) { return fabrics_of(state, intent); })) {
     const std::lock_guard line(lines_.at(fabric).mutex);
+    // A new system must not inherit what an old one of its name has left.
+    settle(fabric);
+    Names gone;
     const std::vector<Change> changes = read([&](const State& state) {
       std::vector<Change> wanted;
       for (const Move& move : intent.moves) {
         const Block& block = state.blocks().at(move.block);
-        if (block.fabric != fabric || block.is_absent) continue;
-        if (!move.from.empty())
+        if (block.fabric != fabric) continue;
+        if (block.is_absent) {
+          gone.push_back(block.driver_id);
+          continue;
+        }
+        if (!move.from.empty() && !block.device.holder.empty())
           wanted.push_back({Action::detach, block.driver_id, move.from_holder});
         if (!move.to.empty()) wanted.push_back({Action::attach, block.driver_id, move.to_holder});
       }
       return with_power(state, fabric, std::move(wanted));
     });
+    for (const std::string& device : gone) PERDURE_TRY(lines_.at(fabric).driver->forget(device));
     PERDURE_TRY(push(fabric, changes));
   }
   for (const Move& move : intent.moves) {
@@ -124,7 +143,10 @@ Status Composer::undo_on(const std::string& fabric, const Intent& intent) {
   std::vector<Change> changes;
   for (const Device& device : inventory.devices) {
     const auto move = std::ranges::find(intent.moves, id_within(fabric, device.id), &Move::block);
-    if (move == intent.moves.end() || device.holder == move->from_holder) continue;
+    if (move == intent.moves.end()) continue;
+    // A request that was cut off here may still take effect there.
+    if (device.is_changing) return make_error(ErrorKind::busy, "{} is still changing", device.id);
+    if (device.holder == move->from_holder) continue;
     // What another hand has taken meanwhile stays there.
     if (!device.holder.empty() && device.holder != move->to_holder) continue;
     if (!device.holder.empty()) {
@@ -210,6 +232,7 @@ void Composer::refresh(const std::string& fabric) {
   if (!options_.is_read_only) resume_undoing();
   const std::lock_guard line(lines_.at(fabric).mutex);
   if (!take_inventory(fabric).ok() || options_.is_read_only) return;
+  settle(fabric);
   const std::vector<Change> changes = read([&](const State& state) {
     std::vector<Change> found;
     for (const auto& [id, block] : state.blocks()) {

@@ -43,6 +43,7 @@ Answer<> Composer::stop_jobs(Lock& lock, const Plan& plan, const Terms& terms) {
     }
     if (running == nullptr || (drain.is_forced && now >= deadline)) return {};
     if (is_closed_) return Refusal(reason::stopping, "the service is stopping");
+    if (terms.cancel.stop_requested()) return Refusal(reason::cancelled, "it was cancelled");
     if (now >= deadline + patience_with_stop) {
       return Refusal(reason::in_use,
                      fmt::format("job {} has not stopped", in_quotes(running->name)));

@@ -39,12 +39,13 @@ struct Device {
   double watts = 0;         ///< While it is attached.
 
   Health health = Health::ok;
-  bool is_offered = true;  ///< Otherwise its owner keeps it back.
-  bool is_in_use = false;  ///< As far as the driver can tell.
-  std::string holder;      ///< The system that has it, by the fabric's name for that.
-  Names paths;             ///< Those that are up.
-  std::string path;        ///< The one in use, if it has a choice.
-  std::string handle;      ///< What a job on the driver's host calls it.
+  bool is_offered = true;    ///< Otherwise its owner keeps it back.
+  bool is_in_use = false;    ///< As far as the driver can tell.
+  bool is_changing = false;  ///< Its fabric is still at work on it. Not stored.
+  std::string holder;        ///< The system that has it, by the fabric's name for that.
+  Names paths;               ///< Those that are up.
+  std::string path;          ///< The one in use, if it has a choice.
+  std::string handle;        ///< What a job on the driver's host calls it.
 
   bool has_lost_path() const;
   /// No other path would help.
@@ -72,6 +73,9 @@ struct Inventory {
 bool is_identifier(std::string_view text);
 /// With an underscore for each other character.
 std::string as_identifier(std::string_view text);
+
+/// What a system's share of a pool is called there, apart from the names that users choose.
+inline std::string pool_name_of(const std::string& holder) { return "fabric-" + holder; }
 
 std::string listed(const Names& names, std::string_view separator = ", ");
 

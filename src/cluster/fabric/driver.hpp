@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "base/result.hpp"
 #include "cluster/fabric/device.hpp"
 
@@ -28,6 +30,12 @@ class Driver {
   virtual Status commit() = 0;
   /// Drops what is staged, also by a process that has died.
   virtual Status abort() = 0;
+
+  /// In place of a detach, for a device that is gone: it is free if it comes back.
+  virtual Status forget(const std::string& /*device*/) { return {}; }
+  /// Does what a commit must leave out, since it couldn't be undone. The holders in `spared` may
+  /// yet get their devices back. What fails is tried again at the next call.
+  virtual void settle(const std::set<std::string>& /*spared*/) {}
 };
 
 }  // namespace perdure::fabric

@@ -14,7 +14,8 @@ struct Drain {
   Duration deadline = std::chrono::seconds(30);  ///< For a job to stop.
   bool is_forced = false;
   bool replaces = true;
-  bool retires = false;  ///< It is forgotten once it is unplugged.
+  bool retires = false;       ///< It is forgotten once it is unplugged.
+  bool is_automatic = false;  ///< For a failure, and called off if that passes.
 };
 
 enum class Duty : std::uint8_t { active, draining, drained };
@@ -24,6 +25,7 @@ struct Block {
   std::string fabric;
   std::string driver_id;  ///< The driver's name for it.
   Labels labels;          ///< The operator's, which go before the driver's.
+  Labels asked;           ///< Those that it was chosen by, and that its replacement needs too.
   std::string system;
   std::string reservation;
   std::string reserved_by;  ///< A client that has set its flag.

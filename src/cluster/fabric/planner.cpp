@@ -245,31 +245,6 @@ class Planner {
   Records<Move> moves_;
 };
 
-/// The blocks that count against a client's quota, and its systems.
-std::pair<std::set<std::string>, std::set<std::string>> holdings_of(const State& state,
-                                                                    const std::string& owner) {
-  std::set<std::string> blocks;
-  std::set<std::string> systems;
-  for (const auto& [id, system] : state.systems()) {
-    if (system.owner == owner) systems.insert(id);
-  }
-  for (const auto& [id, intent] : state.intents()) {
-    if (intent.client != owner) continue;
-    systems.insert(intent.systems.begin(), intent.systems.end());
-    for (const Move& move : intent.moves) blocks.insert(move.block);
-  }
-  for (const auto& [id, block] : state.blocks()) {
-    if (!block.is_kept() && block.system.empty()) continue;
-    const Reservation* const reservation = find_in(state.reservations(), block.reservation);
-    const Chunk* const chunk = find_in(state.chunks(), block.chunk);
-    if (systems.contains(block.system) || block.reserved_by == owner ||
-        (reservation && reservation->client == owner) || (chunk && chunk->client == owner)) {
-      blocks.insert(id);
-    }
-  }
-  return {std::move(blocks), std::move(systems)};
-}
-
 }  // namespace
 
 Loan::~Loan() {
@@ -309,31 +284,6 @@ void earmark(State& state, Loan& loan, const std::vector<Order>& orders, bool is
       loan.suppose(id, true);
     }
   }
-}
-
-Answer<> check_quota(const State& state, const std::string& owner, const Quota& quota,
-                     const Names& added, const Names& removed, int more_systems) {
-  if (quota.empty()) return {};
-  auto [blocks, systems] = holdings_of(state, owner);
-  const auto tally = [&state](const std::set<std::string>& ids, std::size_t system_count) {
-    std::map<std::string, std::size_t> counts{{"systems", system_count}};
-    for (const std::string& id : ids) ++counts[state.blocks().at(id).device.kind];
-    return counts;
-  };
-  auto before = tally(blocks, systems.size());
-  for (const std::string& id : removed) {
-    if (!state.blocks().at(id).is_kept()) blocks.erase(id);
-  }
-  blocks.insert(added.begin(), added.end());
-  auto after = tally(blocks, systems.size() + more_systems);
-  for (const auto& [what, most] : quota) {
-    if (after[what] <= most || after[what] <= before[what]) continue;
-    Refusal refusal(reason::over_limit, fmt::format("{} would hold {} {}, and has a quota of {}",
-                                                    owner, after[what], what, most));
-    refusal.constraint = "quota";
-    return refusal;
-  }
-  return {};
 }
 
 Answer<> check_owner(const System& system, const Client& client) {

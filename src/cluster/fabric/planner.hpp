@@ -78,6 +78,10 @@ void earmark(State& state, Loan& loan, const std::vector<Order>& orders, bool is
 Answer<> check_quota(const State& state, const std::string& owner, const Quota& quota,
                      const Names& added, const Names& removed, int more_systems);
 
+/// Whether the quotas would allow those orders if they got the fewest blocks that could do.
+Answer<> check_least_quota(const State& state, const std::vector<Order>& orders,
+                           const Circumstances& given);
+
 /// Whether the client may change that system at all.
 Answer<> check_owner(const System& system, const Client& client);
 

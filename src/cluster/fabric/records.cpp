@@ -27,9 +27,9 @@ PERDURE_STORED(Device, id, kind, model, labels, zones, enclosure, domain, units,
                watts, health, is_offered, is_in_use, holder, paths, path, handle)
 PERDURE_STORED(Enclosure, id, budget_watts, base_watts, can_switch, is_on)
 PERDURE_STORED(Housing, enclosure, fabric, driver_id, budget_watts)
-PERDURE_STORED(Drain, deadline, is_forced, replaces, retires)
-PERDURE_STORED(Block, device, fabric, driver_id, labels, system, reservation, reserved_by, chunk,
-               duty, drain, note, is_absent)
+PERDURE_STORED(Drain, deadline, is_forced, replaces, retires, is_automatic)
+PERDURE_STORED(Block, device, fabric, driver_id, labels, asked, system, reservation, reserved_by,
+               chunk, duty, drain, note, is_absent)
 PERDURE_STORED(Rule, kind, least, most, metric, grow_above, shrink_below, hold)
 PERDURE_STORED(Profile, name, description, occupant, stack, source, far_local, zone, spread,
                apart_from, rules, is_implicit)
@@ -82,7 +82,7 @@ std::vector<Ledger::Entry> entries_of(const Edit& edit) {
   });
   if (!edit.ticket.empty()) {
     const std::size_t slot = std::hash<std::string>()(edit.ticket) % receipt_slots;
-    entries.push_back({"receipt", std::to_string(slot), edit.ticket});
+    entries.push_back({"receipt", std::to_string(slot), edit.ticket + ' ' + edit.made});
   }
   return entries;
 }
@@ -96,11 +96,19 @@ Result<Edit> load_state(Ledger& ledger) {
   return edit;
 }
 
-Result<std::set<std::string>> load_receipts(Ledger& ledger) {
+Result<std::map<std::string, std::string>> load_receipts(Ledger& ledger) {
   PERDURE_ASSIGN(const auto slots, ledger.read("receipt"));
-  std::set<std::string> tickets;
-  for (const auto& [slot, ticket] : slots) tickets.insert(ticket);
-  return tickets;
+  std::map<std::string, std::string> receipts;
+  for (const auto& [slot, text] : slots) {
+    receipts[text.substr(0, text.find(' '))] = text.substr(text.find(' ') + 1);
+  }
+  return receipts;
+}
+
+Status drop_intents(Ledger& ledger) {
+  PERDURE_ASSIGN(const auto intents, ledger.read("intent"));
+  for (const auto& [id, text] : intents) PERDURE_TRY(ledger.write({"intent", id, ""}));
+  return {};
 }
 
 }  // namespace perdure::fabric

@@ -22,6 +22,7 @@ struct Edit {
   Edits<Chunk> chunks;
   Edits<Intent> intents;
   std::string ticket;  ///< Of the task that this completes.
+  std::string made;    ///< The reservation or the system that it has made, if that is all it did.
   std::vector<Notice> notices;
 
   /// The copy to change, which is made at the first call.

@@ -62,9 +62,11 @@ class Surveyor {
     if (device.zones.empty()) device.zones = {""};
     for (std::string& zone : device.zones) zone = id_within(fabric_, zone);
 
-    const std::string system = system_of(device.holder);
-    held_.insert(system);
     const Block* const old = find_in(state_.blocks(), device.id);
+    // A swap that was undone can't put a failed device back, and its system still needs the spare.
+    const bool is_owed = old && old->duty == Duty::draining && device.holder.empty();
+    const std::string system = is_owed ? old->system : system_of(device.holder);
+    held_.insert(system);
     is_first_ &= old == nullptr;
     if (old && old->device == device && old->system == system && !old->is_absent) return;
     Block& block = edit_.of(old ? *old : Block{device, fabric_, driver_id});

@@ -24,6 +24,12 @@ std::size_t count_of_kind(const State& state, const std::string& system, const s
                             [](const Block* block) { return block->device.kind; });
 }
 
+Need need_for_another(const Block& block) {
+  Need need = need_like(block.device);
+  need.labels = block.asked;
+  return need;
+}
+
 /// Swaps a block, together with the others of its system that are to go in the same way.
 Answer<std::vector<Order>> draft_swap(const State& state, const std::string& id) {
   const Block* const first = find_in(state.blocks(), id);
@@ -39,7 +45,7 @@ Answer<std::vector<Order>> draft_swap(const State& state, const std::string& id)
       continue;
     }
     order.removed.push_back(block->id());
-    if (block->drain.replaces) order.needs.push_back(need_like(block->device));
+    if (block->drain.replaces) order.needs.push_back(need_for_another(*block));
   }
   return std::vector{order};
 }
@@ -144,13 +150,18 @@ void Warden::tidy_records() {
     }
     for (const std::string& id : state.draining()) {
       const Block& block = state.blocks().at(id);
-      if (block.system.empty() && !state.is_claimed(id)) finish_drain(edit, edit.of(block));
+      if (state.is_claimed(id)) continue;
+      if (block.system.empty()) {
+        finish_drain(edit, edit.of(block));
+      } else if (block.drain.is_automatic && !block.has_failed() && !block.device.holder.empty()) {
+        PERDURE_TRY(return_to_service(state, edit, block));
+      }
     }
     for (const auto& [id, system] : state.systems()) {
       if (system.is_found()) continue;
       for (const Block* block : state.blocks_of(id)) {
         if (!block->has_failed() || block->duty != Duty::active) continue;
-        PERDURE_TRY(begin_drain(state, edit, *block, {}));
+        PERDURE_TRY(begin_drain(state, edit, *block, {.is_automatic = true}));
       }
     }
     return {};
@@ -237,7 +248,7 @@ Duration Warden::resize(const std::string& system, const Rule& rule, int step) {
     for (const Block* block : state.blocks_of(system)) {
       if (block->device.kind != rule.kind) continue;
       ++count;
-      if (step > 0) order.needs = {need_like(block->device)};
+      if (step > 0) order.needs = {need_for_another(*block)};
       Block unforced = *block;
       unforced.drain = {};
       if (step < 0 && obstacle_to_drain(state, unforced, real_clock().now()).empty()) {

@@ -109,6 +109,7 @@ Result<Response> Client::call(const Request& request) {
   if (!options_.authority.empty()) {
     set(CURLOPT_CAINFO, options_.authority.c_str());
     set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+    if (options_.is_pinned) set(CURLOPT_SSL_VERIFYHOST, 0L);
   }
   if (!options_.user.empty()) {
     set(CURLOPT_USERNAME, options_.user.c_str());

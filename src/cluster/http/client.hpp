@@ -24,6 +24,7 @@ struct ClientOptions {
   std::string user;  ///< With the next, for Basic authentication.
   std::string password;
   std::stop_token stop;
+  bool is_pinned = false;  ///< `authority` is the server's own certificate, whatever names it has.
 };
 
 /// Keeps its connection open. It follows no redirect and uses no proxy, so it talks only to whom it

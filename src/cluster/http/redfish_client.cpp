@@ -6,6 +6,8 @@ namespace perdure::http {
 namespace {
 
 constexpr std::size_t most_pages = 10'000;
+/// More often, a password that has been changed would lock its account.
+constexpr Duration between_refused_logins = std::chrono::minutes(1);
 
 /// A service may name itself by another address than the one that we know.
 std::string path_of(const std::string& location) {
@@ -58,6 +60,7 @@ Result<Response> RedfishClient::call_once(const std::string& method, const std::
 }
 
 Status RedfishClient::log_in() {
+  if (real_clock().now() < next_login_) return refused_login_;
   token_.clear();
   session_.clear();
   const ClientOptions& login = options_.connection;
@@ -65,8 +68,11 @@ Status RedfishClient::log_in() {
                  call_once("POST", "/redfish/v1/SessionService/Sessions",
                            {{"UserName", login.user}, {"Password", login.password}}));
   if (!response.is_success()) {
-    return refusal_in(response, "the login")
-        .within(fmt::format("cannot log in to {} as {}", options_.origin, login.user));
+    refused_login_ =
+        refusal_in(response, "the login")
+            .within(fmt::format("cannot log in to {} as {}", options_.origin, login.user));
+    if (response.status == 401) next_login_ = real_clock().now() + between_refused_logins;
+    return refused_login_;
   }
   token_ = header_of(response.headers, "x-auth-token");
   session_ = path_of(header_of(response.headers, "location"));

@@ -45,6 +45,8 @@ class RedfishClient {
   Client client_;
   std::string token_;
   std::string session_;
+  Status refused_login_;
+  Instant next_login_;
 };
 
 }  // namespace perdure::http

@@ -50,6 +50,11 @@ Status write_pem(const std::string& path, mode_t mode, Write write) {
   return system_failure("write", path, errno);
 }
 
+Owned<X509> read_certificate(const std::string& path) {
+  const Owned<BIO> input(BIO_new_file(path.c_str(), "r"), BIO_vfree);
+  return {input ? PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr) : nullptr, X509_free};
+}
+
 }  // namespace
 
 std::string random_token(std::size_t bytes) {
@@ -126,10 +131,14 @@ Status make_certificate(const std::string& certificate, const std::string& key,
                    [&](BIO* out) { return PEM_write_bio_X509(out, made.get()); });
 }
 
+Status copy_certificate(const std::string& from, const std::string& to) {
+  const Owned<X509> found = read_certificate(from);
+  if (!found) return make_error(ErrorKind::invalid_argument, "{} holds no certificate", from);
+  return write_pem(to, 0644, [&](BIO* out) { return PEM_write_bio_X509(out, found.get()); });
+}
+
 bool is_certificate_for(const std::string& certificate, const std::vector<std::string>& hosts) {
-  const Owned<BIO> input(BIO_new_file(certificate.c_str(), "r"), BIO_vfree);
-  const Owned<X509> found(
-      input ? PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr) : nullptr, X509_free);
+  const Owned<X509> found = read_certificate(certificate);
   std::time_t soon = std::time(nullptr) + 30 * day_seconds;
   if (!found || X509_cmp_time(X509_get0_notAfter(found.get()), &soon) <= 0) return false;
   return std::ranges::all_of(hosts, [&](const std::string& host) {

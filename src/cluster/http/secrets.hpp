@@ -24,6 +24,8 @@ std::string decode_base64(std::string_view text);
 /// Writes a self-signed certificate for those host names and addresses, and its key.
 Status make_certificate(const std::string& certificate, const std::string& key,
                         const std::vector<std::string>& hosts);
+/// Copies the first certificate in a file, without its chain or key.
+Status copy_certificate(const std::string& from, const std::string& to);
 /// Whether that file is a certificate for all of them, which is good for another month.
 bool is_certificate_for(const std::string& certificate, const std::vector<std::string>& hosts);
 

@@ -58,6 +58,13 @@ Result<std::optional<JobStatus>> Petition::look() {
   return is_mine ? std::optional(*status) : std::nullopt;
 }
 
+Status Petition::hurry(Duration left) {
+  const Duration deadline = clock_.wall() - request_.sent + left;
+  if (deadline + 1s > request_.deadline) return {};
+  request_.deadline = deadline;
+  return send();
+}
+
 void Petition::add_holder(pid_t process) {
   request_.holders.push_back(Signer::of(process));
   (void)send();

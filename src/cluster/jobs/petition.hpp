@@ -17,6 +17,8 @@ class Petition {
   /// The job's status, once the supervisor has taken the request up. Fails if that refuses, stays
   /// silent or dies.
   Result<std::optional<JobStatus>> look();
+  /// Brings the deadline forward to that time from now, unless it is about as near already.
+  Status hurry(Duration left);
 
   /// The job stays preempted while that process lives, even if this one doesn't.
   void add_holder(pid_t process);

@@ -173,6 +173,11 @@ class Supervisor {
       if (received.id == lease_) {
         // One that has lapsed may yet be renewed.
         if (!is_leased_) folder_.withdraw(lease_);
+        if (status_.state == JobState::suspending &&
+            request.deadline < status_.suspension->deadline) {
+          status_.suspension->deadline = request.deadline;
+          hurry(request.deadline - (now - status_.suspension->began));
+        }
         continue;
       }
       JobStatus as_it_will_be = status_;

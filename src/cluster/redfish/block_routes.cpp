@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/fabric/allocator.hpp"
 #include "cluster/fabric/amendments.hpp"
 #include "cluster/redfish/routes.hpp"
 #include "cluster/redfish/views.hpp"
@@ -64,6 +65,10 @@ Answer<> set_reserved(const Call& call, const State& state, Block& block, bool i
   if (is_held_otherwise || (!holder.empty() && !call.user.client().may_change(holder))) {
     return Refusal(reason::reserved, fmt::format("block {} is held for {}", block.id(), holder),
                    {block.id(), holder});
+  }
+  // What is reserved counts as powered, and isn't checked again when it is composed.
+  if (is_reserved && block.system.empty() && !block.is_kept()) {
+    PERDURE_TRY(check_power(state.stock(), block.device, block.device.watts));
   }
   block.reserved_by = is_reserved ? call.user.name : "";
   if (!is_reserved) return {};

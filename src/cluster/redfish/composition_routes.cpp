@@ -49,11 +49,14 @@ Answer<Document> get_reservation(const Call& call, const State& state) {
   PERDURE_ASSIGN(const Reservation* reservation, own_reservation(call, state, call.ids[0]));
   Names ids;
   for (const Names& some : reservation->blocks) ids.insert(ids.end(), some.begin(), some.end());
+  // The schema lets a request hold anything, but the DMTF's validator fails whatever is in one.
+  Document manifest = Document::parse(reservation->manifest);
+  for (Document& stanza : manifest["Stanzas"]) stanza.erase("Request");
   return resource("CompositionReservation", call.path, "Reservation",
                   {{"Client", reservation->client},
                    {"ReservationTime", format_moment(reservation->made)},
                    {"ReservedResourceBlocks", links_to(within(uri::blocks, ids))},
-                   {"Manifest", Document::parse(reservation->manifest)}});
+                   {"Manifest", std::move(manifest)}});
 }
 
 Answer<Response> delete_reservation(Call& call) {

@@ -45,7 +45,7 @@ Document entry_body(const AuditEntry& entry) {
                 {"Severity", name_of(entry.has_failed ? Health::warning : Health::ok)},
                 {"Message", entry.text}});
   if (!entry.user.empty()) body["Username"] = entry.user;
-  if (!entry.peer.empty()) body["OriginAddress"] = entry.peer;
+  if (!entry.peer.empty()) body["Originator"] = entry.peer;
   return body;
 }
 
@@ -103,6 +103,7 @@ Answer<> greet_agent(const Call& call, const std::string& url) {
   const std::string origin = http::Url::parse(url).value_or({}).origin;
   for (const Fabric& fabric : call.parts.composer->fabrics()) {
     if (!fabric.greet || http::Url::parse(fabric.url).value_or({}).origin != origin) continue;
+    if (call.parts.options.composer.is_read_only) return {};
     const Status greeted = fabric.greet();
     return greeted.ok() ? Answer<>() : Refusal(reason::failed, greeted.error().message);
   }

@@ -72,6 +72,17 @@ void end_task(Task& task, Response response, bool was_cancelled) {
   task.response = std::move(response);
 }
 
+/// For one whose change was stored, and whose response wasn't.
+Response response_after_restart(const Task& task, const std::string& made) {
+  if (task.what == "POST " + uri::systems) {
+    Response response = json_response(201, link_to(uri::systems / made));
+    response.headers["Location"] = uri::systems / made;
+    return response;
+  }
+  const bool has_reserved = task.what.ends_with(".Compose") && !made.empty();
+  return has_reserved ? json_response(200, {{"ReservationId", made}}) : Response{204};
+}
+
 }  // namespace
 
 Document task_body(const Task& task) {
@@ -107,7 +118,8 @@ Result<std::unique_ptr<Tasks>> Tasks::open(Ledger& ledger, Events& events) {
     Task& task = self->tasks_[id] = task_in(id, text);
     if (task.state != Task::State::running) continue;
     const Refusal cut_off(reason::stopping, "the service stopped before this was done");
-    end_task(task, receipts.contains(id) ? Response{204} : error_response(cut_off), false);
+    const std::string* const made = find_in(receipts, id);
+    end_task(task, made ? response_after_restart(task, *made) : error_response(cut_off), false);
     PERDURE_TRY(ledger.write(entry_of(task)));
   }
   self->watcher_ = std::jthread([tasks = self.get()](std::stop_token stop) { tasks->watch(stop); });

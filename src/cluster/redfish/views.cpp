@@ -172,8 +172,9 @@ Document system_body(const System& system, const std::vector<const Block*>& bloc
        {"ComputerSystem.AddResourceBlock", "ComputerSystem.RemoveResourceBlock"}) {
     actions['#' + name]["target"] = address / "Actions" / name;
   }
+  const std::string& description = system.profile.description;
   return resource("ComputerSystem", address, system.profile.name,
-                  {{"Description", system.profile.description},
+                  {{"Description", description.empty() ? Document() : Document(description)},
                    {"SystemType", "Composed"},
                    {"Status", status(health_of(blocks))},
                    {"Composition", {{"UseCases", Document::array({"ExpandableSystem"})}}},

@@ -165,6 +165,18 @@ TEST(Supervisor, ASignalHasItsOwnDeadlineAlsoDuringALongerSuspend) {
   EXPECT_THAT(to_seconds(scene.job.gone_at->time_since_epoch()), testing::DoubleNear(5.5, 0.6));
 }
 
+TEST(Supervisor, APreemptionCanBeHurried) {
+  Scene scene;
+  scene.job.hangs = true;
+  std::unique_ptr<Petition> petition;
+  scene.events.emplace(500ms, [&] { petition = scene.ask(1h, /*preempts=*/true); });
+  scene.events.emplace(1s, [&] { EXPECT_TRUE(petition->hurry(5s).ok()); });
+  scene.events.emplace(2s, [&] { EXPECT_TRUE(petition->hurry(1min).ok()); });
+  scene.events.emplace(8s, [&] { scene.signal = {SIGTERM}; });
+  EXPECT_EQ(scene.run(), exit_suspended);
+  EXPECT_THAT(to_seconds(scene.job.gone_at->time_since_epoch()), testing::DoubleNear(5.5, 0.6));
+}
+
 TEST(Supervisor, TheTimeLimitBeginsASuspendLateButInTime) {
   Scene scene;
   scene.supervision.allocation = find_allocation(1min, scene.clock.wall());
