@@ -42,6 +42,8 @@ Status read_cell(TracedJob& job, std::size_t column, std::string_view cell, std:
     return {};
   }
   if (cell.empty()) return {};
+  // As pandas writes a column of counts that has gaps.
+  if (cell.ends_with(".0")) cell.remove_suffix(2);
   std::optional<std::uint64_t> count = whole_number<std::uint64_t>(cell);
   if (trace_columns[column] == "memory") {
     if (count.value_or(0) > 0)
