@@ -96,8 +96,8 @@ std::vector<std::string> stated(const Assumptions& assumed, bool is_made_up) {
       fmt::format("Composed: it takes its hosts, and devices from their rack. That takes {} s, and "
                   "slows it by {:.0f}%.",
                   assumed.compose_seconds, 100 * (assumed.slowdown - 1)),
-      "A job stays in one rack and shares no host. Later jobs may use what the earliest that waits "
-      "can't.",
+      "A job stays in one rack and shares no host.",
+      "Later jobs may use what the earliest that waits can't.",
       "Stranded is idle in a server that has a job, or in a rack that has no free host.",
       fmt::format("Busy/idle watts: host {}, GPU {}, memory block {}, drive {}; {} for each pooled "
                   "enclosure of {}.",

@@ -151,6 +151,6 @@ def test_a_replay_states_its_assumptions_and_composition_strands_less(node):
     assert result["composed"]["stranded"]["gpu"] < result["fixed"]["stranded"]["gpu"]
     text = node.run(*words).stdout
     assert all(line in text for line in result["assumptions"])
-    (node.disk / "jobs.csv").write_text("\ufeffsubmit,duration,gpus\r\n0,1h,8\r\n")
+    (node.disk / "jobs.csv").write_text("\ufeffsubmit,duration,gpus\r\n0,1h,8.0\r\n")
     result = json.loads(node.run(*words[:3], "jobs.csv", "--json").stdout)
     assert result["composed"]["makespan_seconds"] == pytest.approx(60 + 3600 * 1.05)

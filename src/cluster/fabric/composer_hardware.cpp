@@ -20,7 +20,7 @@ std::set<std::string> fabrics_of(const State& state, const Intent& intent) {
 /// Puts them in the order that drivers expect, after switching on what the attaches need.
 std::vector<Change> with_power(const State& state, const std::string& fabric,
                                std::vector<Change> changes) {
-  std::ranges::stable_partition(changes, [](auto& one) { return one.action == Action::detach; });
+  std::stable_partition(changes.begin(), changes.end(), [](auto& one) { return one.action == Action::detach; });
   std::set<std::string> dark;
   for (const Change& change : changes) {
     if (change.action != Action::attach) continue;

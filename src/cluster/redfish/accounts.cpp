@@ -98,7 +98,7 @@ std::optional<User> Accounts::by_password(const std::string& name, const std::st
                                           const std::string& peer) {
   std::unique_lock lock(mutex_);
   drop_stale();
-  const std::optional<User> user = user_of(name, "");
+  std::optional<User> user = user_of(name, "");
   const std::string attempt = peer + ' ' + (user ? name : "");
   const Failures* const earlier = find_in(failures_, attempt);
   if (earlier && earlier->count >= failures_before_lockout) return std::nullopt;
