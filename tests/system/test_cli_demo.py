@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from cli_support import DEADLINE_S, PERDURE, needs_mpi, site_fixture  # noqa: F401
 
 
@@ -34,6 +35,25 @@ def test_the_demo_kills_resumes_and_cleans_up_whatever_the_user_has_set(site):
     assert len(set(re.findall(r"checksum (\w+)", story))) == 1
     assert "identical" in story
     assert list(site.disk.iterdir()) == []
+    assert processes_under(site.disk) == []
+    assert demo_memory() <= before
+
+
+@needs_mpi
+@pytest.mark.skipif(not PERDURE.with_name("perdure-fabric").exists(), reason="no fabric service")
+def test_a_job_that_goes_through_everything_ends_as_an_undisturbed_one(site):
+    before = demo_memory()
+    story = site.perdure("demo", "--full", "--keep", variables={"TMPDIR": site.disk}).stdout
+    suspended = [int(step) for step in re.findall(r"suspending at step (\d+)", story)]
+    resumed = [int(step) for step in re.findall(r"resumed at step (\d+)", story)]
+    assert len(resumed) == 4, story
+    assert suspended == [resumed[0], resumed[2], resumed[3]], story
+    assert resumed[1] > resumed[0], story
+    assert "in its place" in story
+    assert re.search(r"same: in heat, all \d+ versions agree exactly", story), story
+    assert len(set(re.findall(r"checksum (\w+)", story))) == 1
+    (store,) = site.disk.glob("*/*")
+    assert site.json("ls", store)["versions"][-1]["ranks"] == 2
     assert processes_under(site.disk) == []
     assert demo_memory() <= before
 

@@ -1,15 +1,13 @@
 #include "demo/heat_run.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <deque>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "demo/environment.hpp"
 #include "demo/rank_memory.hpp"
 #include "system/child_process.hpp"
 #include "system/interruption.hpp"
@@ -23,36 +21,6 @@ constexpr Duration between_solver_looks = std::chrono::milliseconds(10);
 constexpr Duration between_surveys = std::chrono::milliseconds(200);
 constexpr Duration longest_silence = std::chrono::minutes(2);
 constexpr std::size_t lines_quoted = 20;
-
-/// The user's own settings, and what would make the launcher spread over a scheduler's nodes.
-constexpr std::array<std::string_view, 6> hidden_prefixes{"PERDURE_", "VELOC_", "SLURM_",
-                                                          "PBS_",     "LSB_",   "PE_HOSTFILE="};
-
-/// MPI is steered by variables, since each implementation refuses the others' flags.
-std::vector<std::string> environment_for(const HeatJob& job, const Workspace& workspace) {
-  std::vector<std::string> variables{
-      "PERDURE_PERSISTENT=" + job.store, "PERDURE_STAGING_DIR=" + workspace.shared_memory(),
-      "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
-      "OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
-      "OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none",
-      "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_odls_base_sigkill_timeout=0",
-      // Shared memory alone, in a way that containers allow, and with its files where we delete
-      // them.
-      "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
-      "OMPI_MCA_btl_vader_single_copy_mechanism=none",
-      "OMPI_MCA_btl_vader_backing_directory=" + workspace.shared_memory(),
-      "TMPDIR=" + workspace.folder()};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    const std::string_view name = variable.substr(0, variable.find('=') + 1);
-    const auto hides = [&](std::string_view prefix) { return variable.starts_with(prefix); };
-    const auto sets = [&](const std::string& ours) { return ours.starts_with(name); };
-    if (std::ranges::none_of(hidden_prefixes, hides) && std::ranges::none_of(variables, sets)) {
-      variables.emplace_back(variable);
-    }
-  }
-  return variables;
-}
 
 std::vector<std::string> command_for(const HeatJob& job) {
   std::vector<std::string> command{job.launcher, "-n", std::to_string(job.ranks), job.solver};
@@ -93,8 +61,10 @@ Error job_failure(const HeatJob& job, std::string_view how, const std::deque<std
 
 Result<HeatOutcome> run_heat(const HeatJob& job, const Workspace& workspace) {
   RankMemory memory;
-  PERDURE_ASSIGN(ChildProcess launcher,
-                 ChildProcess::start(command_for(job), environment_for(job, workspace)));
+  PERDURE_ASSIGN(
+      ChildProcess launcher,
+      ChildProcess::start(command_for(job),
+                          demo_environment(workspace, {"PERDURE_PERSISTENT=" + job.store})));
   HeatOutcome outcome;
   std::deque<std::string> last_lines;
   Instant last_heard = real_clock().now();

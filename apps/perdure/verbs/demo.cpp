@@ -6,9 +6,11 @@
 namespace perdure::cli {
 namespace {
 
+constexpr Parameter full_flag{"--full", Arity::flag,
+                              "Also compose, preempt, lose a node, drain and shrink"};
 constexpr Parameter keep_flag{"--keep", Arity::flag, "Keep the store, to try other commands on"};
-constexpr Parameter ranks_option{"--ranks", Arity::optional, "How many ranks to run (default: 2)",
-                                 "N"};
+constexpr Parameter ranks_option{"--ranks", Arity::optional,
+                                 "How many ranks to run (default: 2, or 3 with --full)", "N"};
 constexpr Parameter launcher_option{"--mpiexec", Arity::optional, "The MPI launcher to use",
                                     "PROGRAM"};
 
@@ -26,8 +28,10 @@ Result<std::string> choose_launcher(const Arguments& arguments) {
 
 Result<Exit> run_demo(const Arguments& arguments) {
   DemoOptions options{.keep_store = arguments.has(keep_flag)};
-  PERDURE_ASSIGN(const auto ranks, arguments.number(ranks_option, 2));
-  options.ranks = ranks.value_or(options.ranks);
+  const bool is_full = arguments.has(full_flag);
+  const std::uint32_t least_ranks = is_full ? 3 : 2;
+  PERDURE_ASSIGN(const auto ranks, arguments.number(ranks_option, least_ranks));
+  options.ranks = ranks.value_or(least_ranks);
   const auto solver = find_companion("perdure-heat");
   if (!solver) {
     return Error{
@@ -39,7 +43,8 @@ Result<Exit> run_demo(const Arguments& arguments) {
   PERDURE_ASSIGN(options.launcher, choose_launcher(arguments));
 
   defer_interruptions();
-  Result<Exit> exit = without_exceptions([&] { return tell_story(options); });
+  Result<Exit> exit =
+      without_exceptions([&] { return is_full ? tell_full_story(options) : tell_story(options); });
   die_if_interrupted();
   return exit;
 }
@@ -49,7 +54,7 @@ Result<Exit> run_demo(const Arguments& arguments) {
 Verb demo_verb() {
   return {"demo",
           "Kill an MPI simulation, resume it, and compare the results",
-          {keep_flag, ranks_option, launcher_option},
+          {full_flag, keep_flag, ranks_option, launcher_option},
           run_demo};
 }
 
