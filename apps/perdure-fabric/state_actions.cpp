@@ -2,6 +2,7 @@
 
 #include "actions.hpp"
 #include "base/file_system.hpp"
+#include "base/log.hpp"
 #include "cluster/drivers/drivers.hpp"
 #include "cluster/fabric/records.hpp"
 #include "connection.hpp"
@@ -35,6 +36,14 @@ Result<Exit> restore_backup(const Arguments& arguments) {
   {
     PERDURE_ASSIGN(const auto ledger, fabric::Ledger::open(checked));
     PERDURE_TRY(fabric::drop_intents(*ledger));
+    // They say what the hardware is doing, which a restore doesn't turn back.
+    if (files.exists(live).value_or(false)) {
+      const auto current = fabric::Ledger::open(live);
+      const Status taken =
+          current.ok() ? ledger->take_from(**current, fabric::notes_kind) : current.error();
+      if (!taken.ok())
+        warn(taken.error().message + "; local systems since the backup are forgotten");
+    }
   }
   const std::string aside =
       fmt::format("{}/replaced-{}.db", folder, real_clock().wall().time_since_epoch().count());

@@ -119,7 +119,7 @@ def test_a_service_composes_and_swaps_through_a_second_one(serve):
     )
     assert "will be undone" in upper.admin.compose(wish("b", gpu=1), 502).message
     lower.start()
-    wait_until(lambda: "Composing" not in str(upper.admin.get(f"{BLOCKS}/{gpu}")), "it is undone")
+    wait_until(lambda: 'outcome="undone"} 1' in upper.admin.get("/metrics"), "it is undone")
     upper.admin.call("DELETE", f"{SYSTEMS}/a", expect=204)
     assert set(lower.check().values()) == {"theirs"}
 

@@ -214,7 +214,8 @@ def test_a_backup_restores_and_later_systems_are_found_and_not_harmed(node, serv
     assert backup.stat().st_mode & 0o077 == 0
 
 
-def test_a_failed_device_is_still_replaced_after_its_swap_was_undone(node, serve):
+@pytest.mark.parametrize("recovers", [False, True])
+def test_a_failed_device_is_replaced_or_put_back_after_its_swap_was_undone(node, serve, recovers):
     hook = node.disk / "hook"
     hook.write_text(f'#!/bin/sh\n! test -e "{node.disk}/refuse"\n')
     hook.chmod(0o755)
@@ -223,9 +224,15 @@ def test_a_failed_device_is_still_replaced_after_its_swap_was_undone(node, serve
     (node.disk / "refuse").touch()
     service.command("fault", "fail", GPU)
     wait_until(lambda: "status 1" in service.admin.own(GPU)["Note"], "the swap has failed")
+    service.stop()
     (node.disk / "refuse").unlink()
-    service.restart()
-    wait_until(lambda: service.admin.blocks() == [SPARE, HOST], "it is swapped")
+    if recovers:
+        service.command("fault", "repair", GPU)
+    service.start()
+    expected = [GPU if recovers else SPARE, HOST]
+    wait_until(lambda: service.admin.blocks() == expected, "it is whole")
+    held = service.hardware("SELECT 'sim-' || id FROM devices WHERE holder = 'a' ORDER BY id")
+    assert [block for (block,) in held] == expected
 
 
 def test_a_spare_needs_the_labels_that_were_asked_for_and_a_passing_failure_needs_none(serve):

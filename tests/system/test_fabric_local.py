@@ -1,6 +1,8 @@
 """The local driver's pools, GPUs and folders, with a script in place of nvidia-smi."""
 
+import contextlib
 import os
+import sqlite3
 
 import pytest
 from fabric_service import BLOCKS, SYSTEMS, link, specific, wish
@@ -96,6 +98,35 @@ def test_a_gpu_fails_only_when_the_tool_says_so_and_comes_back_free(node, serve)
     list_gpus(node, *ROWS.values())
     admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.Inspect", {}, 204)
     assert admin.holders() == {SECOND: "a"}
+
+
+def test_a_lost_gpu_that_stops_the_list_does_not_take_the_others_along(node, serve):
+    list_gpus(node, *ROWS.values())
+    admin = serve("--driver", "local", PATH=f"{node.private}:{os.environ['PATH']}").admin
+    admin.compose(specific(SECOND))
+    answers = f"--id=GPU-b*) echo '{ROWS[SECOND]}';; *) echo Unable to determine the device handle"
+    script(node.private / "nvidia-smi", f"case $2 in {answers}; exit 15;; esac")
+    admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.Inspect", {}, 204)
+    assert admin.get(f"{SYSTEMS}/a")["Status"]["Health"] == "OK"
+    assert FIRST not in admin.members(BLOCKS)
+
+
+def test_a_restore_finds_later_systems_and_a_new_one_gets_no_old_data(node, lender):
+    service, pool = lender()
+    service.command("backup", node.disk / "backup")
+    service.admin.compose(wish("later", memory=1))
+    service.stop()
+    service.command("restore", node.disk / "backup")
+    service.start()
+    assert set(service.admin.holders().values()) == {"a", "local-later"}
+
+    # As if the pool hadn't answered when `a` was decomposed.
+    service.stop()
+    with contextlib.closing(sqlite3.connect(service.state / "fabric.db")) as ledger, ledger:
+        key = f"ended lent {pool.address} a"
+        ledger.execute("INSERT INTO records VALUES ('driver local', ?, 'yes')", [key])
+    service.start()
+    assert not names(pool).get("fabric-a", {}).get("objects")
 
 
 def test_a_systems_folder_is_as_open_as_the_one_above(node, serve):

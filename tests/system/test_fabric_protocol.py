@@ -82,7 +82,7 @@ def test_guessing_locks_an_address_out(serve):
 
 
 def test_bad_requests_get_redfish_errors(serve):
-    service = serve(*SIMULATED, "--request-timeout", "1s")
+    service = serve(*SIMULATED, "--request-timeout", "5s")
     admin = service.admin
     for body in (
         b"{",

@@ -58,7 +58,7 @@ Result<Holders> holders_after(Holders holders, const std::vector<Change>& change
 /// What a driver remembers between starts, in the service's ledger.
 class Notes {
  public:
-  Notes(Ledger& ledger, const std::string& fabric) : ledger_(ledger), kind_("driver " + fabric) {}
+  Notes(Ledger& ledger, const std::string& fabric) : ledger_(ledger), kind_(notes_kind + fabric) {}
 
   Result<std::map<std::string, std::string>> read() const { return ledger_.read(kind_); }
   /// An empty value removes its key.

@@ -4,6 +4,9 @@
 
 namespace perdure::fabric {
 
+/// With a fabric's name, the kind of its driver's records in the ledger.
+inline constexpr const char* notes_kind = "driver ";
+
 /// What the service lends a driver.
 struct DriverContext {
   std::string folder;  ///< Of its state.

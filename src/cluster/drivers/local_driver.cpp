@@ -72,18 +72,18 @@ class LocalDriver final : public BufferingDriver {
 
   Status forget(const std::string& device) override { return note(device, ""); }
 
-  void settle(const std::set<std::string>& spared) override {
+  void settle(const std::function<bool(const std::string& holder)>& exists) override {
     // Without an inventory, it would seem that nothing is held.
     if (devices_.empty()) return;
-    std::set<std::string> kept = spared;
-    for (const auto& [key, value] : noted_) {
-      if (key.find(' ') == std::string::npos) kept.insert(value);
-    }
     for (const remote::PoolContact& pool : settings_.pools) {
       for (const auto& [key, holder] : Holders(noted_)) {
-        if (key != loan_key(pool.address, holder) || !quotas_.contains(pool.address)) continue;
-        if (!kept.contains(holder)) {
-          if (erase_share(pool, holder).ok()) (void)note(key, "");
+        if (key != loan_key(pool.address, holder)) continue;
+        const bool holds = std::ranges::count(devices_, holder, &Device::holder) > 0;
+        // It is noted, since a new system may take that name before the pool answers.
+        if (!holds && !exists(holder)) (void)note("ended " + key, "yes");
+        if (!quotas_.contains(pool.address)) continue;
+        if (!noted("ended " + key).empty()) {
+          (void)erase_share(pool, holder);
         } else if (quotas_[pool.address][pool_name_of(holder)] != share_of(pool.address, holder)) {
           // A pool forgets it when it is restarted.
           (void)lend_memory(pool.address, holder);
@@ -116,20 +116,37 @@ class LocalDriver final : public BufferingDriver {
     return now.value_or(whole_number<std::uint64_t>(noted("size " + place)).value_or(0));
   }
 
+  Names ask_of_gpus(Names options) const {
+    options.insert(options.begin(), "nvidia-smi");
+    options.emplace_back("--format=csv,noheader,nounits");
+    return context_.ask(options).value_or({});
+  }
+
+  /// Nothing if the tool fails in a way that says nothing of any one GPU.
+  std::optional<Names> list_gpus() const {
+    const std::string query = "--query-gpu=uuid,memory.total,power.limit,name";
+    Names lines = ask_of_gpus({query});
+    const auto has = [&](std::string_view start) {
+      return std::ranges::any_of(lines, [&](auto& line) { return line.starts_with(start); });
+    };
+    if (has("GPU-") || has("No devices were found")) return lines;
+    if (!has("Unable to determine the device handle")) return std::nullopt;
+    // Older versions list none once one is lost.
+    const std::string known = noted("listed gpus");
+    for (const std::string_view row : split(known, '\n')) {
+      if (!row.starts_with("GPU-")) continue;
+      const std::string only = fmt::format("--id={}", row.substr(0, row.find(',')));
+      std::ranges::move(ask_of_gpus({query, only}), std::back_inserter(lines));
+    }
+    return lines;
+  }
+
   /// Those that fall off the bus are no longer listed, and so count as failed.
   void add_gpus(std::vector<Device>& devices) {
-    const auto query = [&](const std::string& what) {
-      return context_.ask({"nvidia-smi", what, "--format=csv,noheader,nounits"}).value_or({});
-    };
-    const Names lines = query("--query-gpu=uuid,memory.total,power.limit,name");
-    // A tool that fails in any other way says nothing of any one GPU.
-    const bool has_answered = std::ranges::any_of(lines, [](const std::string& line) {
-      return line.starts_with("GPU-") || line.starts_with("No devices were found") ||
-             line.starts_with("Unable to determine the device handle");
-    });
-    if (has_answered) (void)note("listed gpus", listed(lines, "\n"));
+    const std::optional<Names> lines = list_gpus();
+    if (lines) (void)note("listed gpus", listed(*lines, "\n"));
     const std::string known = noted("listed gpus");
-    const Names used = has_answered ? query("--query-compute-apps=gpu_uuid") : Names();
+    const Names used = lines ? ask_of_gpus({"--query-compute-apps=gpu_uuid"}) : Names();
     for (const std::string_view line : split(known, '\n')) {
       const std::vector<std::string_view> cells = split(line, ',');
       if (cells.size() < 4 || !cells[0].starts_with("GPU-")) continue;
@@ -244,16 +261,23 @@ class LocalDriver final : public BufferingDriver {
   /// What is stored there stays for as long as the system does.
   Status lend_memory(const std::string& address, const std::string& holder) {
     const auto& pool = *std::ranges::find(settings_.pools, address, &remote::PoolContact::address);
-    PERDURE_TRY(note(loan_key(address, holder), holder));
+    const std::string key = loan_key(address, holder);
+    if (!noted("ended " + key).empty()) PERDURE_TRY(erase_share(pool, holder));
+    PERDURE_TRY(note(key, holder));
     return remote::set_quota(pool, pool_name_of(holder), share_of(address, holder));
   }
 
-  static Status erase_share(const remote::PoolContact& pool, const std::string& holder) {
+  Status erase_share(const remote::PoolContact& pool, const std::string& holder) {
     const std::string name = pool_name_of(holder);
     PERDURE_ASSIGN(const auto client, remote::Client::connect({{pool.address}, name}, pool.secret));
     const Status erased = status_of(remote::erase_name(*client, /*is_dry_run=*/false));
     if (!erased.is(ErrorKind::not_found)) PERDURE_TRY(erased);
-    return remote::set_quota(pool, name, std::nullopt);
+    PERDURE_TRY(remote::set_quota(pool, name, std::nullopt));
+    const std::string key = loan_key(pool.address, holder);
+    PERDURE_TRY(notes_.write({{key, ""}, {"ended " + key, ""}}));
+    noted_.erase(key);
+    noted_.erase("ended " + key);
+    return {};
   }
 
   const LocalSettings settings_;

@@ -141,6 +141,7 @@ class Composer {
   Status run_hook(HookPoint point, const Intent& intent, const Move& move);
   Status push(const std::string& fabric, const std::vector<Change>& changes);
   void settle(const std::string& fabric);
+  void give_back_owed(const std::string& fabric);
   Status undo(const Intent& intent, const Names& hooked);
   Status undo_on(const std::string& fabric, const Intent& intent);
   void resume_undoing();

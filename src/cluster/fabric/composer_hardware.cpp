@@ -20,7 +20,8 @@ std::set<std::string> fabrics_of(const State& state, const Intent& intent) {
 /// Puts them in the order that drivers expect, after switching on what the attaches need.
 std::vector<Change> with_power(const State& state, const std::string& fabric,
                                std::vector<Change> changes) {
-  std::stable_partition(changes.begin(), changes.end(), [](auto& one) { return one.action == Action::detach; });
+  std::stable_partition(changes.begin(), changes.end(),
+                        [](auto& one) { return one.action == Action::detach; });
   std::set<std::string> dark;
   for (const Change& change : changes) {
     if (change.action != Action::attach) continue;
@@ -73,7 +74,9 @@ Status Composer::push(const std::string& fabric, const std::vector<Change>& chan
   Edit edit;
   for (const Change& change : changes) {
     const std::string id = id_within(fabric, change.subject);
-    if (change.action == Action::reroute) {
+    if (change.action == Action::attach && state_.blocks().at(id).is_owed()) {
+      edit.of(state_.blocks().at(id)).device.holder = change.object;
+    } else if (change.action == Action::reroute) {
       edit.of(state_.blocks().at(id)).device.path = change.object;
       edit.notices.push_back(
           {Notice::About::block, id, Notice::What::warning,
@@ -85,18 +88,14 @@ Status Composer::push(const std::string& fabric, const std::vector<Change>& chan
                               fmt::format("enclosure {} is powered {}", id, is_on ? "on" : "off")});
     }
   }
-  return edit.notices.empty() ? Status() : store(edit);
+  return edit.blocks.empty() && edit.housings.empty() ? Status() : store(edit);
 }
 
 /// The fabric's line must be locked.
 void Composer::settle(const std::string& fabric) {
-  std::set<std::string> spared;
-  read([&](const State& state) {
-    for (const auto& [id, intent] : state.intents()) {
-      for (const Move& move : intent.moves) spared.insert(move.from_holder);
-    }
+  lines_.at(fabric).driver->settle([this](const std::string& holder) {
+    return read([&](const State& state) { return state.has_holder(holder); });
   });
-  lines_.at(fabric).driver->settle(spared);
 }
 
 Status Composer::carry_out(const Intent& intent, Names& hooked) {
@@ -119,7 +118,7 @@ Status Composer::carry_out(const Intent& intent, Names& hooked) {
           gone.push_back(block.driver_id);
           continue;
         }
-        if (!move.from.empty() && !block.device.holder.empty())
+        if (!move.from.empty() && !block.is_owed())
           wanted.push_back({Action::detach, block.driver_id, move.from_holder});
         if (!move.to.empty()) wanted.push_back({Action::attach, block.driver_id, move.to_holder});
       }
@@ -228,11 +227,31 @@ Status Composer::take_inventory(const std::string& fabric) {
   return status_of(inventory);
 }
 
+/// The fabric's line must be locked.
+void Composer::give_back_owed(const std::string& fabric) {
+  std::vector<std::pair<Move, Change>> owed;
+  read([&](const State& state) {
+    for (const std::string& id : state.draining()) {
+      const Block& block = state.blocks().at(id);
+      if (block.fabric != fabric || !block.is_owed() || !block.drain.is_automatic) continue;
+      if (block.is_absent || block.device.has_failed() || state.is_busy(block.system)) continue;
+      const std::string& holder = state.systems().at(block.system).holder;
+      owed.push_back({{id, "", block.system}, {Action::attach, block.driver_id, holder}});
+    }
+  });
+  for (const auto& [move, attach] : owed) {
+    Status done = push(fabric, {attach});
+    if (done.ok()) done = run_hook(HookPoint::after_attach, {}, move);
+    if (!done.ok()) warn(done.error().message);
+  }
+}
+
 void Composer::refresh(const std::string& fabric) {
   if (!options_.is_read_only) resume_undoing();
   const std::lock_guard line(lines_.at(fabric).mutex);
   if (!take_inventory(fabric).ok() || options_.is_read_only) return;
   settle(fabric);
+  give_back_owed(fabric);
   const std::vector<Change> changes = read([&](const State& state) {
     std::vector<Change> found;
     for (const auto& [id, block] : state.blocks()) {

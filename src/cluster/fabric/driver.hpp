@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <functional>
 
 #include "base/result.hpp"
 #include "cluster/fabric/device.hpp"
@@ -33,9 +33,9 @@ class Driver {
 
   /// In place of a detach, for a device that is gone: it is free if it comes back.
   virtual Status forget(const std::string& /*device*/) { return {}; }
-  /// Does what a commit must leave out, since it couldn't be undone. The holders in `spared` may
-  /// yet get their devices back. What fails is tried again at the next call.
-  virtual void settle(const std::set<std::string>& /*spared*/) {}
+  /// Does what a commit must leave out, since it couldn't be undone. A holder that `exists` may yet
+  /// get devices back. What fails is tried again at the next call.
+  virtual void settle(const std::function<bool(const std::string& holder)>& /*exists*/) {}
 };
 
 }  // namespace perdure::fabric

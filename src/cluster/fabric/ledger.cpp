@@ -84,6 +84,20 @@ Result<std::map<std::string, std::string>> Ledger::read(const std::string& kind)
   return records;
 }
 
+Status Ledger::take_from(Ledger& other, const std::string& prefix) {
+  const std::scoped_lock lock(mutex_, other.mutex_);
+  PERDURE_ASSIGN(Statement rows,
+                 other.database_.prepare("SELECT * FROM records WHERE instr(kind, ?) = 1"));
+  std::vector<Entry> entries;
+  PERDURE_TRY(rows.with(prefix).each([&](const Statement& row) {
+    entries.push_back({row.text(0), row.text(1), row.text(2)});
+  }));
+  return database_.transaction([&]() -> Status {
+    PERDURE_TRY(database_.execute("DELETE FROM records WHERE instr(kind, ?) = 1", prefix));
+    return write_unlocked(entries, {});
+  });
+}
+
 Result<std::uint64_t> Ledger::audit_count() {
   const std::lock_guard lock(mutex_);
   PERDURE_ASSIGN(const std::int64_t count, database_.number("SELECT count(*) FROM audit"));

@@ -39,6 +39,8 @@ class Ledger {
   Status write(std::span<const Entry> entries, std::span<const AuditEntry> audit = {});
   Status write(const Entry& entry) { return write({&entry, 1}); }
   Result<std::map<std::string, std::string>> read(const std::string& kind);
+  /// Replaces its records of all kinds that start so with another ledger's.
+  Status take_from(Ledger& other, const std::string& prefix);
 
   Result<std::uint64_t> audit_count();
   /// Oldest first, from that number on, after skipping some.

@@ -36,7 +36,9 @@ struct Block {
   bool is_absent = false;
 
   const std::string& id() const { return device.id; }
-  bool has_failed() const { return is_absent || device.has_failed(); }
+  /// A swap has detached it, and was undone while it couldn't be attached again.
+  bool is_owed() const { return !system.empty() && device.holder.empty(); }
+  bool has_failed() const { return is_absent || is_owed() || device.has_failed(); }
   bool is_usable() const { return duty == Duty::active && device.is_offered && !has_failed(); }
   bool is_kept() const { return !reservation.empty() || !reserved_by.empty() || !chunk.empty(); }
   /// With the operator's labels.

@@ -55,6 +55,7 @@ class State {
   /// Whether an operation is under way on it.
   bool is_claimed(const std::string& block) const { return claimed_.contains(block); }
   bool is_busy(const std::string& system) const { return busy_.contains(system); }
+  bool has_holder(const std::string& holder) const { return holders_.contains(holder); }
   /// Whether a new system may not have that id, since one has it here or in a fabric.
   bool is_name_taken(const std::string& id) const;
 

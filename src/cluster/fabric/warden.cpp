@@ -153,7 +153,7 @@ void Warden::tidy_records() {
       if (state.is_claimed(id)) continue;
       if (block.system.empty()) {
         finish_drain(edit, edit.of(block));
-      } else if (block.drain.is_automatic && !block.has_failed() && !block.device.holder.empty()) {
+      } else if (block.drain.is_automatic && !block.has_failed()) {
         PERDURE_TRY(return_to_service(state, edit, block));
       }
     }
