@@ -142,9 +142,16 @@ if(TARGET perdure_fabric_cli)
   install(CODE "
     set(CMAKE_INSTALL_FULL_BINDIR ${CMAKE_INSTALL_BINDIR})
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_FULL_BINDIR BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+    set(unit \"\${CMAKE_INSTALL_PREFIX}/lib/systemd/system/perdure-fabric.service\")
     configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/perdure-fabric.service.in\"
-                   \"${CMAKE_CURRENT_BINARY_DIR}/perdure-fabric.service\" @ONLY)")
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perdure-fabric.service DESTINATION lib/systemd/system)
+                   \"\$ENV{DESTDIR}\${unit}\" @ONLY)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${unit}\")")
 endif()
 
+install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME perdure)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(Debian.cmake)
+endif()

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -76,6 +77,18 @@ def build_with_pkg_config(node, prefix, uses):
     return node.disk / "consumer"
 
 
+def build_with_make(node, prefix, uses):
+    assert uses == "c"
+    node.run(
+        "make",
+        "-f",
+        PROGRAMS.parent / "consumer" / "Makefile",
+        f"PREFIX={prefix}",
+        f"VPATH={SOURCE}/examples",
+    )
+    return node.disk / "serial"
+
+
 def assert_runs_installed_daemon(node, prefix):
     assert Path(f"/proc/{node.daemon()}/exe").readlink() == prefix / "bin" / "perdured"
 
@@ -83,7 +96,7 @@ def assert_runs_installed_daemon(node, prefix):
 with_each_tool = pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config])
 
 
-@with_each_tool
+@pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config, build_with_make])
 def test_a_c_program_resumes_with_no_warning(node, prefix, build):
     program = build(node, prefix, "c")
     first, second = node.run(program, 2), node.run(program, 2)
@@ -164,3 +177,53 @@ def test_no_installed_package_file_names_the_build_or_the_sources(prefix):
     assert files
     for folder in (BUILD, SOURCE):
         assert [file for file in files if f"{folder}/" in file.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("p", {"prune", "pin", "preempt", "pool"}),
+        ("prune store --", {"--keep", "--dry-run"}),
+        ("pool s", {"serve"}),
+        ("pool serve --li", {"--listen"}),
+        ("prune ", set()),
+        ("run -- ls --", set()),
+        ("nonsense --", set()),
+    ],
+)
+def test_the_shell_completes_commands_and_options(node, prefix, typed, offered):
+    script = """source "$1"; COMP_WORDS=("${@:2}"); COMP_CWORD=$(($# - 2))
+        _perdure "$2" "${COMP_WORDS[-1]}"; echo "${COMPREPLY[@]}" """
+    completion = prefix / "share/bash-completion/completions/perdure"
+    words = [prefix / "bin/perdure", *typed.split(" ")]
+    replies = set(node.run("bash", "-c", script, "bash", completion, *words).stdout.split())
+    assert replies >= offered
+    assert bool(replies) == bool(offered)
+    assert all(reply.startswith(words[-1]) for reply in replies)
+
+
+def test_the_libraries_export_the_listed_symbols_and_no_others(node, prefix):
+    """A name may be added to the list, and never taken from it."""
+    listed = {}
+    for line in (SOURCE / "tests/bindings/symbols.txt").read_text().splitlines():
+        library, symbol = line.split()
+        listed.setdefault(library, set()).add(symbol)
+    for library, symbols in listed.items():
+        (path,) = prefix.rglob(library)
+        table = node.run("nm", "--dynamic", "--defined-only", "--just-symbols", path).stdout
+        assert {name for name in table.split() if not name.startswith("_Z")} == symbols
+
+
+def test_the_debian_package_depends_on_its_libraries_and_its_programs_run(node):
+    if not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("dpkg-dev is not installed")
+    quickly = "CPACK_DEBIAN_COMPRESSION_TYPE=gzip"
+    node.run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", "made", "-D", quickly)
+    (package,) = node.disk.glob("made/perdure_*.deb")
+    assert "libisal2" in node.run("dpkg-deb", "--field", package, "Depends").stdout
+    node.run("dpkg-deb", "--extract", package, "root")
+    programs = node.disk / "root/usr/bin"
+    node.run(MPIEXEC, "-n", 2, programs / "perdure-heat", "--steps", 4, "--every", 4)
+    node.run(programs / "perdure", "verify", node.store)
+    for unit in node.disk.glob("root/usr/lib/systemd/system/*"):
+        assert "ExecStart=/usr/bin/perdure-fabric " in unit.read_text()
