@@ -18,7 +18,11 @@ dependencies:
   - zstd
   # Optional: remove openmpi to build against the cluster's own.
   - openmpi
-  - liburing
+  - hdf5
+  - libboost-headers
+  - libcurl
   - libsqlite
+  - liburing
+  - openssl
   - yaml-cpp
   - zlib

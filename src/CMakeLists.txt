@@ -1,8 +1,8 @@
 perdure_part(base PUBLIC fmt::fmt Threads::Threads)
 target_compile_definitions(perdure_base PUBLIC PERDURE_VERSION_TEXT="${PROJECT_VERSION}")
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
-  # Its core.h no longer declares fmt::format. Before that, core.h is the lighter header.
-  target_compile_options(perdure_base PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include fmt/format.h>")
+  # It has moved fmt::format and fmt::join out of the lighter headers that we include.
+  target_compile_options(perdure_base PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include fmt/ranges.h>")
 endif()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(base/plugin.cpp PROPERTIES
