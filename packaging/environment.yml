@@ -25,4 +25,3 @@ dependencies:
   - liburing
   - openssl
   - yaml-cpp
-  - zlib

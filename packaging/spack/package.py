@@ -32,7 +32,6 @@ class Perdure(CMakePackage):
     depends_on("mpi", when="+mpi")
     depends_on("hdf5@1.10:", when="+hdf5")
     depends_on("ucx@1.12:", when="+ucx")
-    depends_on("zlib-api", when="+profile")
     depends_on("boost", type="build", when="+fabric")
     for part in ("+s3", "+fabric"):
         depends_on("curl", when=part)

@@ -3,6 +3,7 @@
 import json
 import random
 import resource
+import shutil
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -218,3 +219,10 @@ def test_a_snapshot_may_be_larger_than_staging_and_than_the_cache(place):
         table.snapshot(run, "emb")
         run.wait()
         assert np.array_equal(run.load("emb")["tables/table"], values)
+
+
+def test_a_table_that_an_earlier_build_stored_opens(place):
+    stored = shutil.copytree(Path(__file__).parents[1] / "fixtures/1/table", place.disk / "table")
+    with perdure.Table.open(stored) as table:
+        assert table.batch == 2
+        assert table.lookup([0, 1, 5]).tolist() == [[0, 0], [1, 2], [5, 6]]
