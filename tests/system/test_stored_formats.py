@@ -49,11 +49,12 @@ def test_a_fabric_services_backup_restores(serve, stored):
     backup.write_bytes(gzip.decompress((stored / "fabric.db.gz").read_bytes()))
     service = serve("--driver", "simulated:racks=1", "--poll", "1h")
     service.stop()
-    service.hardware("UPDATE devices SET holder = 'train' WHERE id IN ('r1a-host1', 'r1a-gpu5')")
+    held = ["r1a-gpu5", "r1a-host1", "r1a-memory1", "r1a-memory2"]
+    service.hardware("UPDATE devices SET holder = 'train' WHERE id IN (?, ?, ?, ?)", *held)
     service.command("restore", backup)
     service.start()
     (train,) = (s for s in service.admin.get("/overview")["systems"] if s["id"] == "train")
-    assert (train["owner"], train["blocks"]) == ("admin", ["sim-r1a-gpu5", "sim-r1a-host1"])
+    assert (train["owner"], train["blocks"]) == ("admin", [f"sim-{name}" for name in held])
     own = service.admin.get("/redfish/v1/Systems/train")["Oem"]["Perdure"]
     assert (own["Stack"], own["Rules"][0]["Metric"]) == ("lab", "memory_pressure")
     assert service.admin.own("sim-r1a-gpu1")["Service"] == "Drained"
