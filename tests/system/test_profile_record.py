@@ -81,6 +81,24 @@ def test_streams_have_ranges_even_after_calls_that_arent_seen(here):
     assert {event.file for event in found.where(layer="stdio")} == {str(here / "text")}
 
 
+def test_an_old_getline_still_works_and_dprintf_moves_the_offset(here):
+    (here / "old.c").write_text("""
+        int getline(char* to, int room, long nothing) { return room + (int)nothing; }
+        int old(void) { return getline(0, 1, 2); }""")
+    (here / "main.c").write_text("""
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        int old(void);
+        int main(void) {
+          int file = creat("out", 0600);
+          return dprintf(file, "%1000d", 1) != 1000 || write(file, "abc", 3) != old();
+        }""")
+    run("cc", "-std=c99", "-shared", "-fPIC", "old.c", "-o", "libold.so", cwd=here)
+    run("cc", "main.c", "./libold.so", "-o", "main", cwd=here)
+    assert record(here, "./main").ranges("out", "write") == [(0, 1000), (1000, 3)]
+
+
 def test_descriptors_are_followed_through_duplication_and_reuse(here):
     found = record(here, IO, "descriptors")
     assert found.ranges("a", "write") == [(0, 1), (1, 2), (3, 4), (7, 8)]
@@ -208,6 +226,7 @@ def test_usage_counts_the_device_and_not_the_cache(here):
         pytest.skip("this file system has no direct I/O")
     found = record(here, IO, "hungry")
     first, last = found.samples[0], found.samples[-1]
+    assert first.cpu == 0
     assert last.cpu >= 20e6
     assert max(sample.resident for sample in found.samples) >= 31 << 20
     if last.device_read == first.device_read:

@@ -11,6 +11,9 @@ import darshan_logs
 import pytest
 from cli_support import site_fixture  # noqa: F401
 from fabric_service import peer_program, shared_data
+from recordings import needs_recorder
+
+pytestmark = needs_recorder
 
 
 @pytest.fixture(autouse=True)

@@ -300,12 +300,17 @@ class ProcessReader {
     if (!is_time(usage.when.ticks) || largest > most_counted) return damaged();
     // The header repeats the last sample, unless there was no room for that.
     if (&usage == &header_.latest && usage.when.ticks <= last_sample_ticks_) return {};
+    // What came before the first sample isn't the program's: `record` itself, or the loader.
+    if (last_sample_ticks_ == 0 && &usage != &header_.latest) first_usage_ = usage;
     last_sample_ticks_ = std::max(last_sample_ticks_, usage.when.ticks);
-    const auto count = [](std::uint64_t value) { return static_cast<std::int64_t>(value); };
-    return sink_.add(UsageSample{process_, time_of(usage.when.ticks), count(usage.cpu_ns),
-                                 count(usage.runnable_ns), count(usage.resident_bytes),
-                                 count(usage.device_bytes_read),
-                                 count(usage.device_bytes_written)});
+    const auto since_first = [&](std::uint64_t Usage::*counter) {
+      return static_cast<std::int64_t>(usage.*counter -
+                                       std::min(usage.*counter, first_usage_.*counter));
+    };
+    return sink_.add(UsageSample{
+        process_, time_of(usage.when.ticks), since_first(&Usage::cpu_ns),
+        since_first(&Usage::runnable_ns), static_cast<std::int64_t>(usage.resident_bytes),
+        since_first(&Usage::device_bytes_read), since_first(&Usage::device_bytes_written)});
   }
 
   Status add_unlisted() {
@@ -346,6 +351,7 @@ class ProcessReader {
   std::map<std::int32_t, Thread> threads_;
   std::int64_t last_record_ns_;
   std::uint64_t last_sample_ticks_ = 0;
+  Usage first_usage_;
   ProcessRead read_;
 };
 

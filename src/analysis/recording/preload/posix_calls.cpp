@@ -322,4 +322,25 @@ INTERPOSE(int, accept4, int fd, void* peer, void* size, int flags) {
 }
 INTERPOSE(int, eventfd, unsigned count, int flags) { return fresh(NEXT(eventfd)(count, flags)); }
 
+// These format into a buffer of their own, and write it where no wrapper sees.
+
+#define PRINT_TO_DESCRIPTOR(name, listed, arguments, ...)                                 \
+  INTERPOSE(int, listed, int fd, __VA_ARGS__, std::va_list rest) {                        \
+    return static_cast<int>(transfer(THIS_CALL(posix, write, "dprintf"), fd, at_position, \
+                                     [&] { return ssize_t{NEXT(listed) arguments}; }));   \
+  }                                                                                       \
+  PERDURE_EXPORT int our_##name(int fd, __VA_ARGS__, ...) __asm__(#name);                 \
+  int our_##name(int fd, __VA_ARGS__, ...) {                                              \
+    std::va_list rest;                                                                    \
+    va_start(rest, format);                                                               \
+    const ssize_t result = transfer(THIS_CALL(posix, write, "dprintf"), fd, at_position,  \
+                                    [&] { return ssize_t{NEXT(listed) arguments}; });     \
+    va_end(rest);                                                                         \
+    return static_cast<int>(result);                                                      \
+  }
+
+PRINT_TO_DESCRIPTOR(dprintf, vdprintf, (fd, format, rest), const char* format)
+PRINT_TO_DESCRIPTOR(__dprintf_chk, __vdprintf_chk, (fd, level, format, rest), int level,
+                    const char* format)
+
 }  // namespace perdure::recording

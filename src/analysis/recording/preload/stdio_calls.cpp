@@ -1,6 +1,8 @@
 // Streams. The C library's own reads and writes for them can't be interposed, so these are the
 // bytes that the program took from a stream or gave to it.
 
+#include <gnu/lib-names.h>
+
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
@@ -56,6 +58,14 @@ int stream_seek(const Call& call, FILE* stream, Function function) {
 template <class Function>
 FILE* open_stream(const Call& call, const char* path, Function function) {
   return record_open(call, {path}, function, descriptor_under);
+}
+
+void* libc_getline = nullptr;
+
+[[gnu::constructor]] void find_libc_getline() {
+  const KeptErrno kept;
+  void* const libc = ::dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+  if (libc != nullptr) libc_getline = ::dlsym(libc, "getline");
 }
 
 std::size_t unless_negative(ssize_t count) { return count < 0 ? 0 : count; }
@@ -125,8 +135,6 @@ STREAM(char*, __fgets_chk, read, "fgets", f, line_length(result), (to, room, n, 
        char* to, size_t room, int n, FILE* f)
 STREAM(char*, __fgets_unlocked_chk, read, "fgets", f, line_length(result), (to, room, n, f),
        char* to, size_t room, int n, FILE* f)
-STREAM(ssize_t, getline, read, "getline", f, unless_negative(result), (to, room, f),
-       char** to, size_t* room, FILE* f)
 STREAM(ssize_t, getdelim, read, "getline", f, unless_negative(result), (to, room, end, f),
        char** to, size_t* room, int end, FILE* f)
 STREAM(ssize_t, __getdelim, read, "getline", f, unless_negative(result), (to, room, end, f),
@@ -161,6 +169,15 @@ SEEK_STREAM(fseeko64, (f, at, from), off_t at, int from)
 SEEK_STREAM(fsetpos, (f, at), const void* at)
 SEEK_STREAM(fsetpos64, (f, at), const void* at)
 // clang-format on
+
+INTERPOSE(ssize_t, getline, char** to, size_t* room, FILE* stream) {
+  // Old C libraries have a getline of their own, which takes no stream.
+  if (reinterpret_cast<void*>(NEXT(getline)) != libc_getline)
+    return NEXT(getline)(to, room, stream);
+  return stream_transfer(
+      THIS_CALL(stdio, read, "getline"), stream, [&] { return NEXT(getline)(to, room, stream); },
+      unless_negative);
+}
 
 INTERPOSE(void, rewind, FILE* stream) {
   stream_seek(THIS_CALL(stdio, seek, "fseek"), stream, [&] { return NEXT(rewind)(stream), 0; });
