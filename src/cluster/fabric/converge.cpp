@@ -91,8 +91,9 @@ Answer<std::vector<Order>> converge(const State& state, const std::string& clien
     }
   }
   // Those that only give up blocks go first, so that the others can have them.
-  std::stable_partition(
-      orders.begin(), orders.end(), [](const Order& order) { return order.named.empty() && order.needs.empty(); });
+  std::stable_partition(orders.begin(), orders.end(), [](const Order& order) {
+    return order.named.empty() && order.needs.empty();
+  });
   return orders;
 }
 

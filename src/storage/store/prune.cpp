@@ -43,6 +43,25 @@ void spare_live_writers(std::vector<WriteFacts>& writes, const SeriesListing& li
   }
 }
 
+/// Rank 0 takes a job's hold, and other ranks may write before that. So one that opened beside us,
+/// and has neither a hold nor a complete write yet, may be alive. The next generation clears it
+/// away.
+void spare_starting_writers(std::vector<WriteFacts>& writes, const SeriesListing& listing,
+                            const Attempt& ours) {
+  std::set<Attempt> started{ours};
+  for (const HoldName& hold : listing.holds) {
+    if (!hold.sequence) started.insert(hold.attempt);
+  }
+  for (const auto& [write, listed] : listing.writes) {
+    if (listed.committed) started.insert(write.attempt);
+  }
+  for (WriteFacts& facts : writes) {
+    const Attempt& attempt = facts.write.attempt;
+    facts.in_use |= !facts.complete && !facts.marked && attempt.generation == ours.generation &&
+                    !started.contains(attempt);
+  }
+}
+
 Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequest& request,
                                              const SeriesListing& listing) {
   Tier& tier = store.tier(request.role);
@@ -76,6 +95,7 @@ Result<std::vector<WriteFacts>> gather_facts(const Store& store, const PruneRequ
     writes.push_back(facts);
   }
   spare_live_writers(writes, listing, request.anchor.attempt, now);
+  spare_starting_writers(writes, listing, request.anchor.attempt);
   return writes;
 }
 

@@ -65,6 +65,17 @@ TEST_F(Removal, ARunningJobProtectsItsNewestCompleteWriteAndLaterOnes) {
   EXPECT_EQ(plan.spared.size(), 2U);
 }
 
+TEST_F(Removal, APruneSparesAJobThatStartedBesideItAndHasNoHoldYet) {
+  const WriteId starting{{1, 3}, 0, 1, 2};
+  put_pack(Role::persistent, starting, 1);
+  const auto doomed_by = [&](const WriteId& anchor) {
+    put_version(Role::persistent, anchor);
+    return must(plan_prune(store, {.role = Role::persistent, .series = series, .anchor = anchor}));
+  };
+  EXPECT_THAT(doomed_by(write_of(2)), IsEmpty());
+  EXPECT_THAT(doomed_by(write_of(3, 1, /*generation=*/2)), ElementsAre(starting));
+}
+
 TEST_F(Removal, AWriteThatIsPinnedAfterThePlanStays) {
   const WriteId write = put_version(Role::persistent, write_of(1));
   const RemovalPlan plan = must(plan_removal(store, series, 1));
