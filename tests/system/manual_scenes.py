@@ -16,7 +16,7 @@ SHELL = ("sh", "console")
 
 @dataclass
 class Scene:
-    needs: tuple = ()  # Files of the build, without which it skips.
+    needs: tuple = ()  # Files of the build, or programs on PATH, without which it skips.
     saves: dict = field(default_factory=dict)  # File: the section whose block of that kind it is.
     programs: dict = field(default_factory=dict)  # Stand-ins for the reader's own, as commands.
     before: str = ""
@@ -192,7 +192,7 @@ SCENES = {
         needs=PROFILE, programs={"solver": HEAT}, replaces={"srun ": ""}
     ),
     "redfish.md": Scene(
-        needs=FABRIC,
+        needs=(*FABRIC, "curl"),
         before="""
             export PERDURE_FABRIC_PASSWORD='a password for tests'
             perdure fabric serve --simulate --listen $SERVER &

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import socket
 import sys
 
@@ -148,8 +149,8 @@ class Shell:
 def test_the_examples_of(node, pools, section):
     scene = scene_of(section)
     for part in scene.needs:
-        if not (BUILD / part).exists():
-            pytest.skip(f"built without {part}")
+        if not (BUILD / part).exists() and not shutil.which(part):
+            pytest.skip(f"there is no {part}")
     shell = Shell(node, pools)
     for file, source in scene.saves.items():
         (node.disk / file).write_text(shell.stage.adapt(block_for(file, source).text))
