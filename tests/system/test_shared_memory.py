@@ -52,6 +52,23 @@ def test_full_shared_memory_only_slows_checkpoints(node, mounts, mode, when):
     assert [entry.name for entry in mounts.inside(node.staging).iterdir()] == ["ballast"]
 
 
+@pytest.mark.parametrize("lack", ["full", "missing"])
+def test_a_checkpoint_that_gets_no_slot_reuses_the_chunks_of_the_last(node, mounts, lack):
+    node.write(1)
+    if lack == "full":
+        mounts.tmpfs(node.staging, MIB)
+        mounts.fill(node.staging)
+    else:
+        node.staging.rmdir()
+    job = node.open()
+    assert job.restore() == Restored(1)
+    job.checkpoint(1)
+    assert job.ask("wait") == "durable"
+    assert job.restore() == Restored(1)
+    job.close()
+    assert sum(pack.stat().st_size for pack in node.store.rglob("*.pack")) < 2 * MIB
+
+
 def test_a_scratch_in_memory_that_is_too_small_fails_the_checkpoint_and_keeps_the_last(
     node, mounts
 ):

@@ -202,7 +202,7 @@ Result<WrittenShard> ShardWriter::finish() {
   }
 
   PERDURE_ASSIGN(const std::optional<Role> flushed_to, overflow_->finish());
-  if (!manifest_.packs.empty()) pool_.note_spilled();
+  if (slot_ && !manifest_.packs.empty()) pool_.note_spilled();
   overflow_.reset();
   if (!slot_) {
     PERDURE_ASSIGN(const Modules* modules, store_.modules());
