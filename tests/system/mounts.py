@@ -1,5 +1,6 @@
 """Small and read-only file systems, in a mount namespace that ends with the test."""
 
+import errno
 import os
 import subprocess
 from pathlib import Path
@@ -31,6 +32,18 @@ class Mounts:
         path.mkdir(exist_ok=True)
         self._node.run("mount", "-t", "tmpfs", "-o", f"size={size}", "none", path)
 
+    def ext4(self, path, size):
+        """Unlike a tmpfs, it counts as a disk. Its loop device is freed with the namespace."""
+        path.mkdir(exist_ok=True)
+        image = self._node.private / f"{path.name}.ext4"
+        with image.open("wb") as file:
+            file.truncate(size)
+        script = 'PATH=$PATH:/usr/sbin; mkfs.ext4 -q -b 4096 -m 0 "$0" && mount -o loop "$0" "$1"'
+        made = self._node.spawn(["sh", "-c", script, image, path], stderr=subprocess.PIPE)
+        complaint = made.communicate()[1]
+        if made.returncode != 0:
+            pytest.skip(f"cannot mount a disk image: {complaint.strip()}")
+
     def bind(self, path):
         path.mkdir(exist_ok=True)
         self._node.run("mount", "--bind", path, path)
@@ -39,9 +52,14 @@ class Mounts:
         self._node.run("mount", "-o", f"remount,bind,{'ro' if read_only else 'rw'}", path)
 
     def fill(self, path, leave=0):
-        """Takes the free space of a tmpfs. Deleting the file that it returns gives that back."""
+        """Takes the free space there. Deleting the file that it returns gives that back."""
         ballast = self.inside(path) / "ballast"
         volume = os.statvfs(ballast.parent)
         with ballast.open("wb") as file:
-            os.posix_fallocate(file.fileno(), 0, volume.f_bavail * volume.f_frsize - leave)
+            try:
+                os.posix_fallocate(file.fileno(), 0, volume.f_bavail * volume.f_frsize - leave)
+            except OSError as error:
+                # A disk's own bookkeeping, or a running job, may have taken some.
+                if error.errno != errno.ENOSPC:
+                    raise
         return ballast

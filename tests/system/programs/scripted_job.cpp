@@ -3,6 +3,7 @@
 //
 //   open SEED BYTES NAME                   ok
 //   resize BYTES, seed SEED                ok
+//   map PATH                               ok; that file is a region, which the caller may change
 //   checkpoint V, commit, fence            ok, or: earlier MESSAGE
 //   begin V, start V, abort, close         ok
 //   wait                                   the level
@@ -14,16 +15,20 @@
 //
 // A call that fails answers: error MESSAGE. It prints "pid N" first, and exits at the end of input.
 
+#include <fcntl.h>
 #include <mpi.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <optional>
 #include <perdure/perdure.hpp>
+#include <span>
 #include <sstream>
 #include <string>
 
@@ -69,6 +74,7 @@ class Rank {
     if (verb == "open") return open(words);
     if (verb == "resize") return resize(words);
     if (verb == "seed" && words >> seed_) return "ok";
+    if (verb == "map") return map(words);
     if (verb == "fork") return fork_and_exit();
     if (verb == "die") std::raise(SIGKILL);
     std::int64_t version = PERDURE_SELECTED;
@@ -94,6 +100,19 @@ class Rank {
     series_->protect("stamp", state_.stamp);
     // A region's name is never a path.
     series_->protect("../the words/..", state_.words);
+    return "ok";
+  }
+
+  std::string map(std::istream& words) {
+    std::string path;
+    std::getline(words >> std::ws, path);
+    const std::size_t size = std::filesystem::file_size(path);
+    const int file = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
+    void* const bytes = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    ::close(file);
+    if (bytes == MAP_FAILED) return "error cannot map " + path;
+    series_.value().protect(std::filesystem::path(path).filename().string(),
+                            std::span(static_cast<std::uint8_t*>(bytes), size));
     return "ok";
   }
 
