@@ -79,7 +79,7 @@ set(headers ${PROJECT_SOURCE_DIR}/include)
 
 if(TARGET perdure)
   install_library(perdure AS perdure::perdure)
-  install_cmake_package(perdure ${PROJECT_VERSION} SameMinorVersion)
+  install_cmake_package(perdure ${PROJECT_VERSION} SameMajorVersion)
   install_pkg_config(perdure)
   install(DIRECTORY ${headers}/perdure TYPE INCLUDE PATTERN "*mpi*" EXCLUDE)
 endif()

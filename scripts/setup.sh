@@ -12,7 +12,7 @@
     libopenmpi-dev openmpi-bin
   )
   test_packages=(
-    ccache dpkg-dev file gfortran iproute2 make openssl rsync strace util-linux
+    ccache curl dpkg-dev file gfortran iproute2 make openssl rsync strace util-linux
     liblammps-dev libmpich-dev libpmem2 mpich munge slurm-client slurmctld slurmd
     chromium python3-h5py python3-numpy redfishtool
     libboost-serialization-dev libcereal-dev libgmock-dev libgtest-dev
