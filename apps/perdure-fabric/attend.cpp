@@ -195,10 +195,11 @@ Result<Exit> attend(const Arguments& arguments) {
 }  // namespace
 
 Verb attend_action() {
-  return {"attend",
-          "Speak for a job; `perdure run --on` starts this",
-          {attended_system, attended_folder, attended_job, attended_cgroup},
-          attend};
+  return {.name = "attend",
+          .summary = "Speak for a job; `perdure run --on` starts this",
+          .parameters = {attended_system, attended_folder, attended_job, attended_cgroup},
+          .run = attend,
+          .is_internal = true};
 }
 
 }  // namespace perdure::cli

@@ -22,7 +22,7 @@ constexpr Parameter authority_option{"--ca", Arity::optional,
                                      "The certificate to trust for that URL", "FILE"};
 constexpr Parameter user_option{"--user", Arity::optional, "The account (default: admin)", "NAME"};
 constexpr Parameter password_option{"--password-file", Arity::optional,
-                                    "Holds its password, if PERDURE_FABRIC_PASSWORD doesn't",
+                                    "Holds its password, in place of PERDURE_FABRIC_PASSWORD",
                                     "FILE"};
 
 constexpr const char* served_certificate = "/served.pem";

@@ -132,10 +132,14 @@ Result<Exit> take_out(const Arguments& arguments, bool retires) {
   };
   const fabric::Names before = blocks_of_system();
   const std::string id = text_at(block, "Id");
+  const std::string system = systems.empty() ? "" : last_segment(systems[0]);
+  Json::Object fields{{"dry_run", arguments.has(dry_run_flag)},
+                      {"block", id},
+                      {"system", system.empty() ? Json() : Json(system)}};
   if (arguments.has(dry_run_flag)) {
-    fmt::print("block {} would leave service{}\n", id,
-               systems.empty() ? "" : ", and system " + last_segment(systems[0]));
-    return Exit::success;
+    return report_result(arguments, fields,
+                         fmt::format("block {} would leave service{}", id,
+                                     system.empty() ? "" : ", and system " + system));
   }
   PERDURE_TRY(client->send("POST", block_path(arguments) + "/Actions/Oem/Perdure.Drain",
                            {{"DeadlineSeconds", to_seconds(deadline)},
@@ -146,21 +150,22 @@ Result<Exit> take_out(const Arguments& arguments, bool retires) {
   std::string line =
       fmt::format("block {} is {}{}", id, arguments.has(no_wait_flag) ? "being " : "",
                   retires ? "retired" : "drained");
+  Json::Array added;
   for (const std::string& uri : blocks_of_system()) {
-    if (std::ranges::count(before, uri) == 0)
-      line += fmt::format("; system {} has {} in its place", last_segment(systems[0]),
-                          last_segment(uri));
+    if (std::ranges::count(before, uri) > 0) continue;
+    added.emplace_back(last_segment(uri));
+    line += fmt::format("; system {} has {} in its place", system, last_segment(uri));
   }
-  fmt::print("{}\n", line);
-  return Exit::success;
+  fields.emplace_back("added", std::move(added));
+  return report_result(arguments, fields, line);
 }
 
 Result<Exit> undrain_block(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto client, connect(arguments));
   PERDURE_TRY(client->send("POST", block_path(arguments) + "/Actions/Oem/Perdure.Undrain",
                            Document::object()));
-  fmt::print("block {} is back in service\n", arguments.text(block_argument));
-  return Exit::success;
+  const std::string id = fabric::as_identifier(arguments.text(block_argument));
+  return report_result(arguments, {{"block", id}}, fmt::format("block {} is back in service", id));
 }
 
 Result<Exit> import_found(const Arguments& arguments) {
@@ -170,26 +175,27 @@ Result<Exit> import_found(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto client, connect(arguments));
   PERDURE_TRY(
       client->send("POST", "/redfish/v1/Systems/" + id + "/Actions/Oem/Perdure.Import", body));
-  fmt::print("system {} is imported; it counts as occupied, so a drain waits or needs --force\n",
-             id);
-  return Exit::success;
+  return report_result(
+      arguments, {{"system", id}},
+      fmt::format("system {} is imported; it counts as occupied, so a drain waits or needs --force",
+                  id));
 }
 
 }  // namespace
 
 std::vector<Verb> operator_actions() {
-  const auto draining = with_connection(
-      {block_argument, stop_option, force_flag, no_spare_flag, no_wait_flag, dry_run_flag});
-  return {
-      {"status", "Show pools, systems and what needs attention",
-       with_connection({blocks_flag, json_flag}), show_status},
-      {"drain", "Swap a block out of its system, and keep it out of service", draining,
-       [](const Arguments& arguments) { return take_out(arguments, false); }},
-      {"retire", "Drain a block, and forget it once it is unplugged", draining,
-       [](const Arguments& arguments) { return take_out(arguments, true); }},
-      {"undrain", "Put a block back in service", with_connection({block_argument}), undrain_block},
-      {"import", "Take over a system that was found on a fabric",
-       with_connection({system_argument, owner_option}), import_found}};
+  const auto draining = with_connection({block_argument, stop_option, force_flag, no_spare_flag,
+                                         no_wait_flag, dry_run_flag, json_flag});
+  return {{"status", "Show pools, systems and what needs attention",
+           with_connection({blocks_flag, json_flag}), show_status},
+          {"drain", "Swap a block out of its system, and keep it out of service", draining,
+           [](const Arguments& arguments) { return take_out(arguments, false); }},
+          {"retire", "Drain a block, and forget it once it is unplugged", draining,
+           [](const Arguments& arguments) { return take_out(arguments, true); }},
+          {"undrain", "Put a block back in service", with_connection({block_argument, json_flag}),
+           undrain_block},
+          {"import", "Take over a system that was found on a fabric",
+           with_connection({system_argument, owner_option, json_flag}), import_found}};
 }
 
 }  // namespace perdure::cli

@@ -19,7 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Parameter listen_option{"--listen", Arity::optional,
-                                  "Default: 127.0.0.1:8443; port 0 takes any", "HOST:PORT"};
+                                  "An address, and a port, or 0 for any (default: 127.0.0.1:8443)",
+                                  "HOST:PORT"};
 constexpr Parameter driver_option{"--driver", Arity::repeated,
                                   "local (default), redfish, liqid or simulated; may be repeated",
                                   "TYPE[:KEY=VALUE,...]"};
@@ -37,16 +38,18 @@ constexpr Parameter event_authority_option{"--events-ca", Arity::optional,
 constexpr Parameter detach_hook_option{"--before-detach", Arity::optional,
                                        "Runs for each block; its failure aborts", "PROGRAM"};
 constexpr Parameter attach_hook_option{"--after-attach", Arity::optional, "The same", "PROGRAM"};
-constexpr Parameter hook_limit_option{"--hook-timeout", Arity::optional, "Default: 1min", "TIME"};
+constexpr Parameter hook_limit_option{"--hook-timeout", Arity::optional,
+                                      "Of each of those runs (default: 1min)", "TIME"};
 constexpr Parameter poll_option{"--poll", Arity::optional, "Between inventories (default: 2s)",
                                 "TIME"};
 constexpr Parameter idle_option{"--power-down-after", Arity::optional,
                                 "For an idle enclosure (default: 10min), or never", "TIME"};
-constexpr Parameter term_option{"--reservation-term", Arity::optional, "Default: 5min", "TIME"};
+constexpr Parameter term_option{"--reservation-term", Arity::optional,
+                                "How long a reservation lasts (default: 5min)", "TIME"};
 constexpr Parameter patience_option{"--request-timeout", Arity::optional,
                                     "For a request to arrive (default: 10s)", "TIME"};
 constexpr Parameter advice_option{"--advice", Arity::optional, "A folder of `perdure advise`",
-                                  "FOLDER"};
+                                  "DIR"};
 constexpr Parameter link_option{"--advice-link", Arity::optional,
                                 "To the pools, as in 20us,10GB/s,30%", "LATENCY,BANDWIDTH[,LOAD]"};
 constexpr Parameter reset_flag{"--reset-admin", Arity::flag,

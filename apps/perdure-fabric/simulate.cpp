@@ -22,15 +22,16 @@ constexpr Parameter job_count_option{"--jobs", Arity::optional,
 constexpr Parameter seed_option{"--seed", Arity::optional, "Of that (default: 1)", "N"};
 constexpr Parameter load_option{"--load", Arity::optional, "Its share of the hosts (default: 55%)",
                                 "SHARE"};
-constexpr Parameter racks_option{"--racks", Arity::optional, "Default: 4", "N"};
+constexpr Parameter racks_option{"--racks", Arity::optional, "How many (default: 4)", "N"};
 constexpr Parameter servers_option{"--servers", Arity::optional, "In each rack (default: 8)", "N"};
 constexpr std::array<Parameter, 3> each_server_options{
     {{"--gpus", Arity::optional, "For each server (default: 4)", "N"},
      {"--memory-blocks", Arity::optional, "Of 64 GiB, for each server (default: 4)", "N"},
      {"--drives", Arity::optional, "For each server (default: 4)", "N"}}};
-constexpr Parameter compose_option{"--compose-time", Arity::optional, "Default: 1min", "TIME"};
+constexpr Parameter compose_option{"--compose-time", Arity::optional,
+                                   "To compose one system (default: 1min)", "TIME"};
 constexpr Parameter slowdown_option{"--slowdown", Arity::optional,
-                                    "Of a job on pooled devices (default: 5%)", "SHARE"};
+                                    "Of a job on pooled devices (default: 5%)", "SLOWDOWN"};
 
 Result<Assumptions> assumptions_of(const Arguments& arguments) {
   Assumptions assumed;
@@ -53,9 +54,8 @@ Result<Assumptions> assumptions_of(const Arguments& arguments) {
     return Error{ErrorKind::invalid_argument, "that is over a million devices"};
   PERDURE_ASSIGN(const Duration time, arguments.time(compose_option, std::chrono::minutes(1)));
   assumed.compose_seconds = to_seconds(time);
-  if (arguments.has(slowdown_option)) {
-    PERDURE_ASSIGN(assumed.slowdown, advisor::parse_slowdown(arguments.text(slowdown_option)));
-  }
+  PERDURE_ASSIGN(assumed.slowdown,
+                 arguments.value(slowdown_option, advisor::parse_slowdown, assumed.slowdown));
   return assumed;
 }
 
@@ -71,9 +71,7 @@ Result<std::vector<fabric::TracedJob>> trace_of(const Arguments& arguments,
   }
   PERDURE_ASSIGN(const auto count, arguments.number(job_count_option, 1));
   PERDURE_ASSIGN(const auto seed, arguments.number(seed_option, 0));
-  PERDURE_ASSIGN(
-      const double load,
-      advisor::parse_fraction(arguments.has(load_option) ? arguments.text(load_option) : "55%"));
+  PERDURE_ASSIGN(const double load, arguments.value(load_option, advisor::parse_fraction, 0.55));
   if (load == 0 || count > 10'000'000U)
     return Error{ErrorKind::invalid_argument, "it takes a load above 0, and up to 10 million jobs"};
   return fabric::make_trace(count.value_or(2000), seed.value_or(1), load, assumed);

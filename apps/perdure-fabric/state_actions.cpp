@@ -21,14 +21,16 @@ Result<Exit> back_up(const Arguments& arguments) {
   if (copied.is(ErrorKind::exists))
     return make_error(ErrorKind::exists, "{} exists; give the backup a new name", path);
   PERDURE_TRY(copied);
-  fmt::print("backed up {} to {}\n", folder, path);
-  return Exit::success;
+  return report_result(arguments, {{"folder", folder}, {"file", path}},
+                       fmt::format("backed up {} to {}", folder, path));
 }
 
 Result<Exit> restore_backup(const Arguments& arguments) {
   PERDURE_ASSIGN(const std::string folder, state_folder(arguments));
-  PERDURE_ASSIGN(const Descriptor lock, lock_state(folder));
   FileSystem& files = real_file_system();
+  // The lock makes the folder, which a mistyped name shouldn't leave behind.
+  PERDURE_TRY(files.open(arguments.text(backup_argument)));
+  PERDURE_ASSIGN(const Descriptor lock, lock_state(folder));
   const std::string live = folder + "/fabric.db";
   const std::string checked = folder + "/restored.db";
   for (const char* const end : {"", "-wal", "-shm"}) (void)files.remove_file(checked + end);
@@ -55,8 +57,9 @@ Result<Exit> restore_backup(const Arguments& arguments) {
   }
   PERDURE_TRY(files.rename(checked, live));
   PERDURE_TRY(files.sync_directory(folder));
-  fmt::print("restored {}{}\n", folder, replaces ? "; what it held is in " + aside : "");
-  return Exit::success;
+  return report_result(
+      arguments, {{"folder", folder}, {"moved_to", replaces ? Json(aside) : Json()}},
+      fmt::format("restored {}{}", folder, replaces ? "; what it held is in " + aside : ""));
 }
 
 Result<Exit> cause_fault(const Arguments& arguments) {
@@ -71,11 +74,11 @@ Result<Exit> cause_fault(const Arguments& arguments) {
 std::vector<Verb> state_actions() {
   return {{"backup",
            "Copy the service's state to a file, even while it runs",
-           {backup_argument, state_option},
+           {backup_argument, json_flag, state_option},
            back_up},
           {"restore",
            "Put a backup in place, while the service is stopped",
-           {backup_argument, state_option},
+           {backup_argument, json_flag, state_option},
            restore_backup},
           {"fault",
            "Have something happen to simulated hardware",

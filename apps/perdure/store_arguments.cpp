@@ -84,10 +84,6 @@ Result<SettingsSources> settings_sources(const Arguments& arguments) {
   PERDURE_TRY(add_overrides(sources, arguments));
   if (!arguments.has(store_argument)) return sources;
   const std::string store = arguments.text(store_argument);
-  if (store.empty()) {
-    return Error{ErrorKind::invalid_argument,
-                 "STORE is empty; give the store's folder, or the job's settings file"};
-  }
   std::error_code error;
   const fs::file_status status = fs::status(store, error);
   if (fs::exists(status) ? fs::is_directory(status)

@@ -39,6 +39,14 @@ Result<VersionName> parse_version_name(std::string_view text) {
                     in_quotes(text), to_string(series));
 }
 
+Result<Series> parse_series_alone(std::string_view text) {
+  PERDURE_ASSIGN(const VersionName name, parse_version_name(text));
+  if (!name.version) return name.series;
+  return make_error(ErrorKind::invalid_argument,
+                    "this command takes a series, not a version: write {} instead of {}",
+                    to_string(name.series), text);
+}
+
 std::string label(const Series& series, const WriteId& write) {
   return fmt::format("{}@{}", to_string(series), write.version);
 }
@@ -58,15 +66,9 @@ Json::Object write_fields(const Series& series, const WriteId& write, Json::Obje
 Result<std::vector<Series>> chosen_series(const OpenedStore& opened, const Arguments& arguments) {
   PERDURE_ASSIGN(std::vector<Series> all, list_series(opened.store));
   if (!arguments.has(series_filter)) return all;
-  const std::string text = arguments.text(series_filter);
-  PERDURE_ASSIGN(const VersionName name, parse_version_name(text));
-  if (name.version) {
-    return make_error(ErrorKind::invalid_argument,
-                      "this command takes a series, not a version: write {} instead of {}",
-                      to_string(name.series), text);
-  }
-  if (!std::ranges::binary_search(all, name.series)) return no_such_version(opened, name);
-  return std::vector<Series>{name.series};
+  PERDURE_ASSIGN(const Series series, parse_series_alone(arguments.text(series_filter)));
+  if (!std::ranges::binary_search(all, series)) return no_such_version(opened, {series});
+  return std::vector<Series>{series};
 }
 
 Result<CatalogueEntry> find_complete(const OpenedStore& opened, const VersionName& name,

@@ -24,6 +24,8 @@ struct VersionName {
 };
 
 Result<VersionName> parse_version_name(std::string_view text);
+/// Refuses a version.
+Result<Series> parse_series_alone(std::string_view text);
 
 /// "heat@40"
 std::string label(const Series& series, const WriteId& write);

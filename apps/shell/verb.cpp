@@ -26,9 +26,13 @@ Result<std::optional<std::uint32_t>> Arguments::number(const Parameter& paramete
 
 Result<Duration> Arguments::time(const Parameter& parameter, Duration otherwise) const {
   if (!has(parameter)) return otherwise;
-  Result<Duration> value = parse_duration(text(parameter));
-  if (!value.ok()) return value.error().within(parameter.name);
-  return std::min<Duration>(*value, std::chrono::hours(365 * 24));
+  PERDURE_ASSIGN(const Duration given, value(parameter, parse_duration));
+  return std::min<Duration>(given, std::chrono::hours(365 * 24));
+}
+
+Exit report_result(const Arguments& arguments, const Json::Object& fields, std::string_view line) {
+  arguments.has(json_flag) ? print_json(fields) : fmt::print("{}\n", line);
+  return Exit::success;
 }
 
 }  // namespace perdure::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-// Verbs describe their parameters as plain data, so that only command_line.cpp compiles CLI11.
+// Verbs describe their parameters as plain data, so that only verb_parser.cpp compiles CLI11.
 
 #include <cstdint>
 #include <functional>
@@ -8,10 +8,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "base/clock.hpp"
 #include "base/result.hpp"
+#include "output/json.hpp"
 
 namespace perdure::cli {
 
@@ -23,8 +25,8 @@ enum class Exit : std::uint8_t {
   // A verb that runs a command passes on its status, which may be any.
 };
 
-/// A `command` is all that follows "--".
-enum class Arity : std::uint8_t { flag, optional, required, repeated, command };
+/// Either kind of command is all that follows "--".
+enum class Arity : std::uint8_t { flag, optional, required, repeated, command, optional_command };
 
 struct Parameter {
   std::string_view name;  ///< "--keep" for an option, or "STORE" for a positional argument.
@@ -51,12 +53,24 @@ class Arguments {
   /// Nothing if it wasn't given; an error unless it is a whole number of at least `least`.
   Result<std::optional<std::uint32_t>> number(const Parameter& parameter,
                                               std::uint32_t least) const;
+  /// What `parse` makes of it, or `otherwise` if it wasn't given. An error names the parameter.
+  template <class Value>
+  Result<Value> value(const Parameter& parameter, Result<Value> (*parse)(std::string_view),
+                      std::type_identity_t<Value> otherwise = {}) const {
+    if (!has(parameter)) return otherwise;
+    Result<Value> parsed = parse(text(parameter));
+    if (parsed.ok()) return parsed;
+    return parsed.error().within(parameter.name);
+  }
   /// At most a year, so that it can be added to a time.
   Result<Duration> time(const Parameter& parameter, Duration otherwise = {}) const;
 
  private:
   Values values_;
 };
+
+/// Prints the result of a verb that has succeeded: `fields` with --json, and else `line`.
+Exit report_result(const Arguments& arguments, const Json::Object& fields, std::string_view line);
 
 struct Verb {
   std::string_view name;
@@ -67,6 +81,8 @@ struct Verb {
   bool passes_arguments_on = false;
   /// If it has any, the next word picks one, and it has no parameters of its own.
   std::vector<Verb> actions;
+  /// An action that only Perdure's own programs run, and that the overview leaves out.
+  bool is_internal = false;
 };
 
 }  // namespace perdure::cli

@@ -119,12 +119,12 @@ def test_the_command_puts_lists_keeps_gets_and_discards(place):
     models("put", "first", "in.npz", "--metric", "loss=nan")
     models("put", "second", "in.npz", "--metric", "loss=0.25", "--parent", "first")
     assert models("keep", "second").stdout == "kept second as models@2\n"
-    assert models("list", "--lowest", "loss").stdout.splitlines() == [
+    assert models("ls", "--lowest", "loss").stdout.splitlines() == [
         "MODEL   loss  PARENT     SIZE  STATE          COPIES  VERSION",
         "second  0.25  first   1.5 MiB  durable, kept       1        2",
         "first    nan  -       1.5 MiB  cached              1        1",
     ]
-    (child,) = json.loads(models("list", "--parent", "first", "--json").stdout)["models"]
+    (child,) = json.loads(models("ls", "--parent", "first", "--json").stdout)["models"]
     assert (child["name"], child["metrics"]) == ("second", {"loss": 0.25})
     assert json.loads(models("nodes", "--json").stdout)["nodes"][0]["bytes"] < 1.1 * BODY.nbytes
 

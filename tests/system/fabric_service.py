@@ -189,6 +189,9 @@ class Service:
     def command(self, *words, **options):
         return self.node.run(PERDURE, "fabric", *words, **self.login | options)
 
+    def json(self, *words):
+        return json.loads(self.command(*words, "--json").stdout)
+
     def hardware(self, sql, *values):
         path = self.state / "simulated-sim.db"
         with contextlib.closing(

@@ -101,7 +101,7 @@ def test_runs_are_kept_even_after_a_line_that_was_cut_short(measured):
         file.write('{"format": 1, "ki')
     runs = advise(measured, "explore", "notes", "scan", "--runs", 2, "--load", "30%")["runs"]
     assert [run["link"]["load"] / run["link"]["bandwidth"] for run in runs] == [0.3, 0.3]
-    listed = measured.perdure("advise", "list", "notes", "--json")
+    listed = measured.perdure("advise", "ls", "notes", "--json")
     assert "runs.jsonl:14: leaving out this damaged line" in listed.stderr
     assert json.loads(listed.stdout)["workloads"][0]["runs"] == 14
 
@@ -181,7 +181,7 @@ def test_a_newer_format_is_refused_and_left_alone(taught, file):
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        (["list", "elsewhere"], "holds no measurements"),
+        (["ls", "elsewhere"], "holds no measurements"),
         (["profile", "notes", "a b", "--", "true"], "can't name a workload"),
         (["profile", "notes", "x"], "after `--`"),
         (["profile", "notes", "x", "--", "true"], "no far region"),

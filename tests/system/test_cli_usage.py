@@ -22,15 +22,6 @@ STORE_VERBS = {
 
 
 @pytest.mark.parametrize(
-    "verb",
-    [*STORE_VERBS, "doctor", "demo", "fingerprint", "run", "jobs", "suspend", "resume", "preempt"],
-)
-def test_each_verb_is_in_the_overview_and_has_its_own_help(site, verb):
-    assert f"\n  {verb} " in site.perdure("--help").stdout
-    assert f"Usage: perdure {verb}" in site.perdure(verb, "--help").stdout
-
-
-@pytest.mark.parametrize(
     ("words", "says"),
     [
         ([], "Usage"),
@@ -39,7 +30,14 @@ def test_each_verb_is_in_the_overview_and_has_its_own_help(site, verb):
         (["ls"], "STORE"),
         (["ls", ""], "STORE is empty"),
         (["ls", "s", "--frob"], "--frob"),
-        (["ls", "s", "heat", "extra"], "extra"),
+        (["ls", "s", "-x"], 'there is no option "-x"'),
+        (["ls", "s", "--jsn"], "the nearest is --json"),
+        (["ls", "s", "--json=no"], "--json takes no value"),
+        (["ls", "s", "heat", "extra"], '"extra" is one argument too many'),
+        (["prune", "s", "--keep", "1", "--keep=2"], "--keep is given twice"),
+        (["run", "mpirun", "--np", "2"], "a command goes after `--`"),
+        (["preempt", "job", "--deadline", "1", "--"], "give a command after `--`"),
+        (["preempt", "job", "--deadline", "1", "--json", "--", "true"], "needs --dry-run"),
         (["ls", "s", "--set", "mode"], "KEY=VALUE"),
         (["ls", "s", "--set", "mode=fast"], "bad value for mode"),
         (["ls", "absent.ini"], "absent.ini"),

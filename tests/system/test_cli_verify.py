@@ -23,7 +23,10 @@ def test_damage_is_named_by_version_rank_tier_file_and_region(site):
     damaged, sound = site.json("verify", site.store, expect=1)["versions"]
     assert (damaged["restorable"], damaged["problems"][0]["regions"]) == (False, ["field1"])
     assert sound["condition"] == "sound"
-    site.perdure("verify", site.store, "heat")
+    site.perdure("verify", site.store, "heat", expect=1)
+    for words in (["--newest"], ["heat", "--newest"], ["heat@2"]):
+        (checked,) = site.json("verify", site.store, *words)["versions"]
+        assert checked["version"] == 2
     site.perdure("verify", site.store, "heat@1", expect=1)
 
 

@@ -266,7 +266,7 @@ def test_bad_arguments_are_refused_before_anything_is_created(site):
         ([], "DESTINATION is required"),
         (["heat"], "DESTINATION is required"),
         (["heat@1"], "DESTINATION is required"),
-        (["heat", ""], "DESTINATION is required"),
+        (["heat", ""], "DESTINATION is empty"),
         (["link"], "onto itself"),
         (["job.ini"], "onto itself"),
         ([f"{site.store}/../{site.store.name}/"], "onto itself"),

@@ -148,7 +148,7 @@ def test_what_is_found_is_left_alone_until_it_is_imported(serve):
     admin.call("DELETE", f"{SYSTEMS}/sim-old", expect=409)
     assert "left alone" in service.command("drain", GPU, "--force", expect=2).stderr
     assert admin.compose(wish("old", compute=1)).body["Id"] == "old-2"
-    service.command("import", "sim-old")
+    assert service.json("import", "sim-old") == {"system": "sim-old"}
     wait_until(lambda: "occupied" in admin.own(GPU)["Note"], "the swap waits")
     service.command("drain", GPU, "--force")
     assert service.hardware("SELECT count(*) FROM devices WHERE holder = 'old'") == [(2,)]
@@ -201,13 +201,13 @@ def test_a_backup_restores_and_later_systems_are_found_and_not_harmed(node, serv
     service = serve()
     service.account("user").compose(specific(GPU))
     backup = node.disk / "backup"
-    service.command("backup", backup)
+    assert service.json("backup", backup) == {"folder": str(service.state), "file": str(backup)}
     assert "exists" in service.command("backup", backup, expect=2).stderr
     service.admin.compose(specific(HOST, name="later"))
     assert "stop it first" in service.command("restore", backup, expect=2).stderr
     service.stop()
     service.command("restore", service.certificate, expect=2)
-    service.command("restore", backup)
+    assert (node.disk / service.json("restore", backup)["moved_to"]).exists()
     service.start()
     assert service.log_in("user").holders() == {GPU: "a", HOST: "sim-later"}
     assert service.admin.members(f"{ROOT}/Fabrics") == ["sim"]
@@ -245,8 +245,10 @@ def test_a_spare_needs_the_labels_that_were_asked_for_and_a_passing_failure_need
     service.command("fault", "repair", GPU)
     wait_until(lambda: admin.own(GPU)["Service"] == "Active", "the drain is called off")
     admin.call("PATCH", f"{BLOCKS}/sim-r1b-gpu5", {"Oem": {"Perdure": labels}}, 200)
-    service.command("drain", GPU)
+    drained = {"dry_run": False, "block": GPU, "system": "a", "added": ["sim-r1b-gpu5"]}
+    assert service.json("drain", GPU) == drained
     assert admin.blocks() == ["sim-r1b-gpu5"]
+    assert service.json("undrain", GPU) == {"block": GPU}
 
 
 def test_a_backup_from_the_middle_of_a_compose_does_not_undo_it(node, serve):

@@ -50,7 +50,7 @@ def test_a_job_gets_its_cores_gpus_folder_and_pool(node, jobs, serve, pools):
     assert variables["PERDURE_SCRATCH"] == f"{node.disk}/fast disk/a"
     assert variables["PERDURE_POOL"] == f"pool://{pool.address}/fabric-a"
     assert PASSWORD not in variables.values()
-    assert [name["quota"] for name in pool.status()["names"]] == [32 << 20]
+    assert [name["quota_bytes"] for name in pool.status()["names"]] == [32 << 20]
     assert "no such system" in jobs.perdure("run", "--on", "b", "--", "true", expect=2).stderr
     service.admin.call("DELETE", f"{SYSTEMS}/a", expect=204)
     assert not (node.disk / "fast disk/a").exists()

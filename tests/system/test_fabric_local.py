@@ -78,7 +78,7 @@ def test_a_pool_that_is_down_at_the_start_has_failed_and_gets_its_quotas_back(le
     service.admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.Inspect", {}, 204)
     assert names(pool) == {}
     service.restart()
-    assert names(pool)["fabric-a"]["quota"] == 16 << 20
+    assert names(pool)["fabric-a"]["quota_bytes"] == 16 << 20
 
 
 def test_a_gpu_fails_only_when_the_tool_says_so_and_comes_back_free(node, serve):

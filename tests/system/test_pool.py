@@ -79,6 +79,8 @@ def test_a_client_follows_a_drain_and_outlives_the_drained_pool(node, pools):
     client = Client(node).do(f"open_pool {url_of(old)}", "put in/a text", "claim b", "publish x")
     assert "has only 4 KiB free" in pool_command("drain", old.address, new.address, status=2).stderr
     assert "lends 8 MiB of DRAM" in pool_command("resize", new.address, "8MiB").stdout
+    assert "would move" in pool_command("drain", old.address, new.address, "--dry-run").stdout
+    assert old.status()["state"] == "serving"
     assert f"name {new.address} in place" in pool_command("drain", old.address, new.address).stdout
     assert old.status()["names"][0]["moved_to"] == new.address
     client.do("get b")

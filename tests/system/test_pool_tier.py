@@ -218,7 +218,7 @@ def test_nodes_share_models_through_pools_and_kept_ones_outlast_them(node, pools
         np.save(node.disk / "model.npy", np.full(1000, number))
         models("put", f"trial-{number}", "model.npy", *options, domain="a")
     assert fetch("trial-0", "b") == 0
-    listed = json.loads(models("list", "--json", domain="b"))["models"]
+    listed = json.loads(models("ls", "--json", domain="b"))["models"]
     assert [model["state"] for model in listed] == ["cached", "staged"]
     started[0].kill()
     assert "stopped 1 node" in models("stop", domain="b")

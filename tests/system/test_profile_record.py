@@ -294,7 +294,7 @@ def test_the_library_needs_only_the_c_library(here):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        (["-o", "run"], "name a folder and a command"),
+        (["-o", "run"], "give a command after `--`"),
         (["-o", "run", "--", "no-such-program"], "no such program in PATH"),
         (["-o", "run", "--limit", "1k", "--", "true"], "at least 64 KiB"),
         (["-o", "run", "--limit", "lots", "--", "true"], "--limit"),

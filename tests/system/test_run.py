@@ -148,7 +148,7 @@ def test_resume_goes_back_to_the_jobs_folder_and_settings(jobs):
         (["suspend", "batch", "--deadline", "soon"], "is not a time"),
         (["suspend", "batch", "--deadline", "1s"], "there is no job batch"),
         (["resume", "batch"], "there is no job batch"),
-        (["preempt", "batch", "--deadline", "1s"], "give the urgent command"),
+        (["preempt", "batch", "--deadline", "1s"], "give a command after `--`"),
     ],
 )
 def test_a_mistake_is_explained_and_leaves_no_job(jobs, words, says):

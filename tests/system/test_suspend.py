@@ -1,5 +1,6 @@
 """`perdure suspend` and `preempt`. Deadlines are for the fake clock and the benchmark to judge."""
 
+import json
 import os
 import shutil
 import sys
@@ -213,6 +214,8 @@ def test_a_preempted_job_waits_for_the_urgent_one_and_then_goes_on(jobs, ranks, 
     script = "echo urgent; until [ -e done ]; do sleep 0.01; done; exit 5"
     words = ["preempt", "batch", "--deadline", AMPLE, *options]
     assert "the command would start" in jobs.perdure(*words, "--dry-run", "--", "true").stdout
+    foreseen = json.loads(jobs.perdure(*words, "--dry-run", "--json", "--", "true").stdout)
+    assert (foreseen["job"], foreseen["overlaps"]) == ("batch", options == [])
     urgent = Command(jobs.node, *words, "--", "sh", "-c", script)
     urgent.wait_for_text("progress lost: none")
     urgent.wait_for_text("urgent")

@@ -9,13 +9,11 @@
 namespace perdure::cli {
 
 Result<double> confidence_given(const Arguments& arguments) {
-  if (!arguments.has(advice_confidence)) return advisor::default_confidence;
-  return advisor::parse_fraction(arguments.text(advice_confidence));
+  return arguments.value(advice_confidence, advisor::parse_fraction, advisor::default_confidence);
 }
 
 Result<advisor::Notebook> open_notebook(const Arguments& arguments, bool creates) {
   const std::string folder = arguments.text(advice_folder);
-  if (folder.empty()) return Error{ErrorKind::invalid_argument, "FOLDER is empty"};
   return creates ? advisor::Notebook::create(folder) : advisor::Notebook::open(folder);
 }
 
@@ -29,7 +27,7 @@ Result<std::vector<advisor::Shares>> shares_given(const Arguments& arguments,
   std::vector<advisor::Shares> all;
   for (const std::string& text : arguments.all(advice_shares)) {
     const Result<advisor::Shares> shares = advisor::parse_shares(workload, text);
-    if (!shares.ok()) return shares.error().within("bad value for --local");
+    if (!shares.ok()) return shares.error().within(advice_shares.name);
     all.push_back(*shares);
   }
   if (!all.empty()) return all;
@@ -39,9 +37,8 @@ Result<std::vector<advisor::Shares>> shares_given(const Arguments& arguments,
 Result<Exit> with_patience(const Arguments& arguments,
                            const std::function<Result<Exit>(const advisor::Patience&)>& action) {
   advisor::Patience patience{.interrupted = was_interrupted};
-  if (arguments.has(advice_timeout)) {
-    PERDURE_ASSIGN(patience.timeout, parse_positive_duration(arguments.text(advice_timeout)));
-  }
+  PERDURE_ASSIGN(patience.timeout,
+                 arguments.value(advice_timeout, parse_positive_duration, patience.timeout));
   defer_interruptions();
   Result<Exit> exit = [&] {
     const DescendantGuard descendants;

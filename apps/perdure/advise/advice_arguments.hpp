@@ -25,10 +25,10 @@ inline constexpr Parameter advice_pool{"--pool", Arity::optional,
                                        "A real pool, whose link is measured now", "URL"};
 inline constexpr Parameter advice_repeat{"--repeat", Arity::optional,
                                          "Take the median of exactly so many runs", "N"};
-inline constexpr Parameter advice_timeout{"--timeout", Arity::optional, "Of one run; 1h by default",
+inline constexpr Parameter advice_timeout{"--timeout", Arity::optional, "Of one run (default: 1h)",
                                           "TIME"};
 inline constexpr Parameter advice_confidence{
-    "--confidence", Arity::optional, "How often a bound should hold; 95% by default", "SHARE"};
+    "--confidence", Arity::optional, "How often a bound should hold (default: 95%)", "SHARE"};
 
 Result<double> confidence_given(const Arguments& arguments);
 Result<advisor::Notebook> open_notebook(const Arguments& arguments, bool creates = false);

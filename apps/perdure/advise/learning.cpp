@@ -13,9 +13,9 @@ namespace perdure::cli {
 namespace {
 
 constexpr Parameter tested_folder{"--test", Arity::optional,
-                                  "Also judge it by the runs in another folder", "FOLDER"};
+                                  "Also judge it by the runs in another folder", "DIR"};
 constexpr Parameter predicted_limit{"--limit", Arity::optional,
-                                    "The slowdown that is bearable; 15% by default", "SLOWDOWN"};
+                                    "The slowdown that is bearable (default: 15%)", "SLOWDOWN"};
 
 Result<Exit> list_workloads(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto notebook, open_notebook(arguments));
@@ -118,10 +118,8 @@ Result<Exit> train_advisor(const Arguments& arguments) {
 }
 
 Result<Exit> predict_slowdown(const Arguments& arguments) {
-  double limit = advisor::default_limit;
-  if (arguments.has(predicted_limit)) {
-    PERDURE_ASSIGN(limit, advisor::parse_slowdown(arguments.text(predicted_limit)));
-  }
+  PERDURE_ASSIGN(const double limit,
+                 arguments.value(predicted_limit, advisor::parse_slowdown, advisor::default_limit));
   PERDURE_ASSIGN(const double confidence, confidence_given(arguments));
   PERDURE_ASSIGN(const auto notebook, open_notebook(arguments));
   PERDURE_ASSIGN(const auto workload, notebook.find(arguments.text(advice_workload)));
@@ -167,7 +165,7 @@ Result<Exit> predict_slowdown(const Arguments& arguments) {
 }  // namespace
 
 Verb advise_list_action() {
-  return {"list", "List the workloads that are known", {advice_folder, json_flag}, list_workloads};
+  return {"ls", "List the workloads that are known", {advice_folder, json_flag}, list_workloads};
 }
 
 Verb advise_train_action() {

@@ -22,7 +22,7 @@ constexpr Parameter measured_command{"COMMAND", Arity::command, "A program that 
 constexpr Parameter measured_regions{"--regions", Arity::flag,
                                      "Also class each region, with the others local"};
 constexpr Parameter measured_share{"--local", Arity::optional,
-                                   "The share to class it at; 0.5 by default", "SHARE"};
+                                   "The share to class it at (default: 0.5)", "SHARE"};
 
 using ProfiledAction = std::function<Status(const Notebook&, Experiment&)>;
 
@@ -30,9 +30,6 @@ Result<Exit> profile_and(const Arguments& arguments, const ProfiledAction& actio
   advisor::Workload workload{arguments.text(advice_workload), arguments.all(measured_command),
                              std::filesystem::current_path().string()};
   PERDURE_TRY(advisor::check_workload_name(workload.name));
-  if (workload.command.empty()) {
-    return Error{ErrorKind::invalid_argument, "give the workload's command after `--`"};
-  }
   PERDURE_ASSIGN(const Notebook notebook, open_notebook(arguments, /*creates=*/true));
   return with_patience(arguments, [&](const advisor::Patience& patience) -> Result<Exit> {
     Experiment experiment(std::make_shared<const advisor::Workload>(workload), patience);
@@ -152,7 +149,7 @@ Result<Exit> measure_workload(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto repeats, arguments.number(advice_repeat, 1));
   std::optional<double> given;
   if (arguments.has(measured_share)) {
-    PERDURE_ASSIGN(given, advisor::parse_fraction(arguments.text(measured_share)));
+    PERDURE_ASSIGN(given, arguments.value(measured_share, advisor::parse_fraction));
   }
   if (given == 1.0) {
     return Error{ErrorKind::invalid_argument, "--local 1 leaves nothing far; give a smaller share"};

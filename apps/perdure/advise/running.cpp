@@ -14,16 +14,16 @@
 namespace perdure::cli {
 namespace {
 
-constexpr Parameter explored_runs{"--runs", Arity::optional, "How many; 20 by default", "N"};
+constexpr Parameter explored_runs{"--runs", Arity::optional, "How many (default: 20)", "N"};
 constexpr Parameter explored_seed{"--seed", Arity::optional, "To draw the same runs again", "N"};
 constexpr Parameter explored_latencies{"--latency", Arity::optional,
-                                       "To draw from; 0,20us,50us,100us,200us by default", "LIST"};
-constexpr Parameter explored_bandwidths{"--bandwidth", Arity::optional,
-                                        "The same; 250MB/s,500MB/s,1GB/s,2GB/s", "LIST"};
-constexpr Parameter explored_loads{"--load", Arity::optional, "The same; 0,20%,40%,60%,75%",
-                                   "LIST"};
+                                       "To draw from (default: 0,20us,50us,100us,200us)", "LIST"};
+constexpr Parameter explored_bandwidths{
+    "--bandwidth", Arity::optional, "To draw from (default: 250MB/s,500MB/s,1GB/s,2GB/s)", "LIST"};
+constexpr Parameter explored_loads{"--load", Arity::optional,
+                                   "To draw from (default: 0,20%,40%,60%,75%)", "LIST"};
 constexpr Parameter explored_worst{"--worst", Arity::optional,
-                                   "Avoid runs that look slower; 10x by default", "SLOWDOWN"};
+                                   "Avoid runs that look slower (default: 10x)", "SLOWDOWN"};
 
 void print_timed_runs(const std::vector<advisor::Run>& runs, bool as_json) {
   if (as_json) return print_json({{"runs", json_array(runs, timed_run_json)}});
@@ -68,7 +68,7 @@ Status take_amounts(const Arguments& arguments, const Parameter& parameter,
   amounts.clear();
   for (const std::string_view text : split(list, ',')) {
     const Result<double> amount = parse(text);
-    if (!amount.ok()) return amount.error().within(fmt::format("bad value for {}", parameter.name));
+    if (!amount.ok()) return amount.error().within(parameter.name);
     amounts.push_back(*amount);
   }
   return {};
@@ -80,9 +80,8 @@ Result<Exit> explore_workload(const Arguments& arguments) {
   PERDURE_TRY(
       take_amounts(arguments, explored_bandwidths, advisor::parse_bandwidth, links.bandwidths));
   PERDURE_TRY(take_amounts(arguments, explored_loads, advisor::parse_fraction, links.utilisations));
-  if (arguments.has(explored_worst)) {
-    PERDURE_ASSIGN(links.worst_slowdown, advisor::parse_slowdown(arguments.text(explored_worst)));
-  }
+  PERDURE_ASSIGN(links.worst_slowdown,
+                 arguments.value(explored_worst, advisor::parse_slowdown, links.worst_slowdown));
   PERDURE_ASSIGN(const auto count, arguments.number(explored_runs, 1));
   PERDURE_ASSIGN(const auto seed, arguments.number(explored_seed, 0));
   PERDURE_ASSIGN(const auto notebook, open_notebook(arguments));

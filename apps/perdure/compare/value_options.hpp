@@ -12,9 +12,9 @@
 namespace perdure::cli {
 
 inline constexpr Parameter atol_option{"--atol", Arity::optional,
-                                       "Absolute tolerance for floats; 0 by default", "X"};
+                                       "Absolute tolerance for floats (default: 0)", "X"};
 inline constexpr Parameter rtol_option{"--rtol", Arity::optional,
-                                       "Tolerance relative to the larger value; 0 by default", "X"};
+                                       "Tolerance relative to the larger value (default: 0)", "X"};
 inline constexpr Parameter dtype_option{
     "--dtype", Arity::repeated,
     "The type of raw files and untyped regions: float64, float64be or REGION=int32", "TYPE"};

@@ -10,10 +10,9 @@ Result<IntakeOptions> intake_options(const Arguments& arguments) {
                         .quick = arguments.has(quick_flag),
                         .supersede = arguments.has({supersede_name})};
   if (!arguments.has(part_size_option)) return options;
-  const Result<std::uint64_t> size = parse_size(arguments.text(part_size_option));
-  if (!size.ok()) return size.error().within(part_size_option.name);
-  if (*size < mib) return Error{ErrorKind::invalid_argument, "--part-size must be at least 1MiB"};
-  options.part_bytes = *size;
+  PERDURE_ASSIGN(options.part_bytes, arguments.value(part_size_option, parse_size));
+  if (options.part_bytes < mib)
+    return Error{ErrorKind::invalid_argument, "--part-size must be at least 1MiB"};
   return options;
 }
 

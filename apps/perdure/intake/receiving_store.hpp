@@ -12,8 +12,8 @@ namespace perdure::cli {
 inline constexpr Parameter quick_flag{"--quick", Arity::flag,
                                       "Don't read versions again that are already there"};
 inline constexpr Parameter part_size_option{
-    "--part-size", Arity::optional, "The most of a shard that an interruption loses; 256MiB",
-    "SIZE"};
+    "--part-size", Arity::optional,
+    "The most of a shard that an interruption loses (default: 256MiB)", "SIZE"};
 inline constexpr std::string_view supersede_name = "--supersede";
 
 Result<IntakeOptions> intake_options(const Arguments& arguments);

@@ -93,7 +93,7 @@ void print_nodes(const std::vector<models::Node>& nodes, bool as_json) {
                        {"in_use", status.has_users},
                        {"models", status.models},
                        {"bytes", status.used_bytes},
-                       {"capacity", status.capacity}};
+                       {"capacity_bytes", status.capacity}};
                  })}});
     return;
   }

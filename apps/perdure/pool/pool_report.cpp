@@ -19,7 +19,7 @@ Json::Object pool_json(const std::string& address, const remote::PoolStatus& sta
   const auto tenant_json = [](const remote::TenantStatus& one) {
     return Json::Object{{"name", one.name},
                         {"used_bytes", one.used_bytes},
-                        {"quota", one.quota == 0 ? Json() : Json(one.quota)},
+                        {"quota_bytes", one.quota == 0 ? Json() : Json(one.quota)},
                         {"objects", one.objects},
                         {"leases", one.leases},
                         {"moved_to", text_or_null(one.moved_to)}};
@@ -27,7 +27,7 @@ Json::Object pool_json(const std::string& address, const remote::PoolStatus& sta
   return {{"address", address},
           {"source", status.source},
           {"state", pool_states.at(static_cast<std::size_t>(status.state))},
-          {"size", status.size},
+          {"size_bytes", status.size},
           {"held_bytes", status.held_bytes},
           {"used_bytes", status.used_bytes},
           {"bytes_read", status.bytes_read},

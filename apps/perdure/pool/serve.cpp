@@ -18,14 +18,14 @@ namespace {
 
 constexpr Parameter serve_listen{
     "--listen", Arity::optional,
-    "An address, interface or subnet, and a port; :7500 unless given, and 0 for any", "HOST:PORT"};
+    "An address, interface or subnet, and a port, or 0 for any (default: :7500)", "HOST:PORT"};
 constexpr Parameter serve_size{"--size", Arity::optional,
-                               "How much to lend; all of a DAX device unless given", "SIZE"};
+                               "How much to lend (default: all of a DAX device)", "SIZE"};
 constexpr Parameter serve_node{"--node", Arity::optional,
                                "Lend the memory of this NUMA or CXL node", "N"};
 constexpr Parameter serve_path{"--path", Arity::optional, "Lend this DAX device, or a new file",
                                "PATH"};
-constexpr Parameter serve_overwrite{"--overwrite", Arity::flag, "Allow destroying what PATH holds"};
+constexpr Parameter serve_force{"--force", Arity::flag, "Allow destroying what PATH holds"};
 constexpr Parameter serve_quota{"--quota", Arity::optional, "The most that each name may use",
                                 "SIZE"};
 constexpr Parameter serve_transport{"--transport", Arity::optional, "auto, tcp or ucx", "KIND"};
@@ -33,16 +33,6 @@ constexpr Parameter serve_latency{"--add-latency", Arity::optional,
                                   "For trials: delay each read and write by this", "TIME"};
 constexpr Parameter serve_bandwidth{"--cap-bandwidth", Arity::optional,
                                     "For trials: move no more than this, as in 1GB/s", "RATE"};
-
-/// `otherwise` if it wasn't given.
-template <class Value>
-Result<Value> serve_value(const Arguments& arguments, const Parameter& parameter,
-                          Result<Value> (*parse)(std::string_view), Value otherwise = {}) {
-  if (!arguments.has(parameter)) return otherwise;
-  Result<Value> value = parse(arguments.text(parameter));
-  if (value.ok()) return value;
-  return value.error().within(parameter.name);
-}
 
 Result<Transport> parse_served_transport(std::string_view text) {
   if (is_word(text, {"auto"})) return Transport::automatic;
@@ -56,21 +46,18 @@ Result<pool::ServerOptions> server_options(const Arguments& arguments) {
   if (options.listen.ends_with(":0") && !options.listen.ends_with("::0")) {
     options.listen.resize(options.listen.size() - 2);
   }
-  PERDURE_ASSIGN(options.size, serve_value(arguments, serve_size, parse_positive_size));
-  PERDURE_ASSIGN(options.quota, serve_value(arguments, serve_quota, parse_size_limit));
+  PERDURE_ASSIGN(options.size, arguments.value(serve_size, parse_positive_size));
+  PERDURE_ASSIGN(options.quota, arguments.value(serve_quota, parse_size_limit));
   PERDURE_ASSIGN(options.source.node, arguments.number(serve_node, 0));
   options.source.path = arguments.text(serve_path);
-  options.source.overwrites = arguments.has(serve_overwrite);
-  if (arguments.has(serve_path) && options.source.path.empty()) {
-    return Error{ErrorKind::invalid_argument, "--path is empty"};
-  }
+  options.source.overwrites = arguments.has(serve_force);
   if (arguments.has(serve_latency) || arguments.has(serve_bandwidth)) {
     pool::Shape& shape = options.shape.emplace();
-    PERDURE_ASSIGN(shape.latency, serve_value(arguments, serve_latency, parse_duration));
-    PERDURE_ASSIGN(shape.bandwidth, serve_value(arguments, serve_bandwidth, parse_rate_limit));
+    PERDURE_ASSIGN(shape.latency, arguments.value(serve_latency, parse_duration));
+    PERDURE_ASSIGN(shape.bandwidth, arguments.value(serve_bandwidth, parse_rate_limit));
   }
   PERDURE_ASSIGN(options.network.transport,
-                 serve_value(arguments, serve_transport, parse_served_transport));
+                 arguments.value(serve_transport, parse_served_transport));
   PERDURE_ASSIGN(options.network.secret, remote::secret_of());
   options.make_service = tables::make_table_service;
   return options;
@@ -115,7 +102,7 @@ Result<Exit> serve_pool(const Arguments& arguments) {
 Verb serve_pool_action() {
   return {"serve",
           "Lend memory until stopped; the secret is in PERDURE_POOL_TOKEN",
-          {serve_listen, serve_size, serve_node, serve_path, serve_overwrite, serve_quota,
+          {serve_listen, serve_size, serve_node, serve_path, serve_force, serve_quota,
            serve_transport, serve_latency, serve_bandwidth, json_flag},
           serve_pool};
 }

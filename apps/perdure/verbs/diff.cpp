@@ -28,7 +28,7 @@ constexpr Parameter diff_quick{"--quick", Arity::flag,
 constexpr Parameter diff_html{"--html", Arity::optional, "Also write the report as a web page",
                               "FILE"};
 constexpr Parameter diff_threads{"--threads", Arity::optional,
-                                 "For each process; by default its share of the cores, up to 16",
+                                 "For each process (default: its share of the cores, up to 16)",
                                  "N"};
 constexpr Parameter diff_mpi{"--mpi", Arity::flag,
                              "Share the work among the ranks that MPI's launcher started"};

@@ -117,7 +117,7 @@ Status check_print_output(Tier& folder, const std::string& name) {
     if (head.empty() || text_of(head) == print_magic) return {};
   }
   return make_error(ErrorKind::exists,
-                    "{} exists, and is not a file of fingerprints; choose another name", path);
+                    "{} exists and is not a file of fingerprints; give -o another name", path);
 }
 
 Attributes describe_printed_source(const Side& side, const std::filesystem::path& folder) {
@@ -132,7 +132,7 @@ Attributes describe_printed_source(const Side& side, const std::filesystem::path
 
 Status print_to_file(const Side& side, const std::string& output, PrintOrder& order,
                      PrintReport& report) {
-  if (output.empty() || output.ends_with('/') || is_url(output)) {
+  if (output.ends_with('/') || is_url(output)) {
     return Error{ErrorKind::invalid_argument, "-o takes the path of a file"};
   }
   const auto path = std::filesystem::weakly_canonical(std::filesystem::absolute(output));

@@ -17,7 +17,7 @@ constexpr Parameter source_argument{
     "SOURCE", Arity::required,
     "The folder of VeloC's .dat files, VeloC's settings file, or a file of one version"};
 constexpr Parameter meta_option{"--meta", Arity::optional,
-                                "VeloC's checksums and indexes; SOURCE/meta by default", "DIR"};
+                                "VeloC's checksums and indexes (default: SOURCE/meta)", "DIR"};
 constexpr Parameter only_option{"--only", Arity::optional, "Only this series, or version",
                                 "NAME[@VERSION]"};
 constexpr Parameter as_option{"--as", Arity::optional, "What to call the series in the store",

@@ -19,7 +19,7 @@ constexpr Parameter model_name{"MODEL", Arity::required, "The model's name"};
 constexpr Parameter model_source{"FILE", Arity::required,
                                  "A .safetensors, .npz or .h5 file to read"};
 constexpr Parameter model_target{"FILE", Arity::required, "The .safetensors, .npz or .h5 to write"};
-constexpr Parameter model_cache{"--cache", Arity::optional, "The cache's name, if not `models`",
+constexpr Parameter model_cache{"--cache", Arity::optional, "The cache's name (default: models)",
                                 "NAME"};
 constexpr Parameter model_lowest{"--lowest", Arity::optional, "Sort by this metric, lowest first",
                                  "METRIC"};
@@ -29,7 +29,7 @@ constexpr Parameter model_children{"--parent", Arity::optional, "Only the childr
                                    "MODEL"};
 constexpr Parameter model_parent{"--parent", Arity::optional, "The model that it was made from",
                                  "MODEL"};
-constexpr Parameter model_limit{"--limit", Arity::optional, "Only the first so many", "N"};
+constexpr Parameter model_limit{"--limit", Arity::optional, "At most this many, or 0 for all", "N"};
 constexpr Parameter model_all{"--all", Arity::flag, "Also those that are evicted or discarded"};
 constexpr Parameter model_metric{"--metric", Arity::repeated, "As in loss=0.31; may be repeated",
                                  "NAME=VALUE"};
@@ -64,9 +64,7 @@ Result<models::Metrics> parse_metrics(const Arguments& arguments) {
 
 Exit report_model(const Arguments& arguments, const models::Cache& cache,
                   const models::Model& model, const std::string& text) {
-  arguments.has(json_flag) ? print_json({{"model", model_json(model, cache.site().level())}})
-                           : fmt::print("{}\n", text);
-  return Exit::success;
+  return report_result(arguments, {{"model", model_json(model, cache.site().level())}}, text);
 }
 
 Result<Exit> list_models(const Arguments& arguments) {
@@ -77,10 +75,10 @@ Result<Exit> list_models(const Arguments& arguments) {
   if (arguments.has(model_lowest)) query.ranking = {arguments.text(model_lowest), false};
   if (arguments.has(model_highest)) query.ranking = {arguments.text(model_highest), true};
   if (arguments.has(model_children)) query.parent = arguments.text(model_children);
-  PERDURE_ASSIGN(const auto limit, arguments.number(model_limit, 1));
+  PERDURE_ASSIGN(const auto limit, arguments.number(model_limit, 0));
   PERDURE_ASSIGN(const auto cache, open_cache(arguments));
   PERDURE_ASSIGN(auto listed, cache->list(query));
-  listed.resize(std::min<std::size_t>(listed.size(), limit.value_or(UINT32_MAX)));
+  if (limit > 0U && *limit < listed.size()) listed.resize(*limit);
   print_models(listed, cache->site().level(), query.ranking.value_or(Ranking{}).metric,
                arguments.has(json_flag));
   return Exit::success;
@@ -128,9 +126,8 @@ Result<Exit> discard_model(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto cache, open_cache(arguments));
   const bool is_dry = arguments.has(dry_run_flag);
   PERDURE_TRY(is_dry ? status_of(cache->find(name)) : cache->discard(name));
-  arguments.has(json_flag) ? print_json({{"discarded", name}, {"dry_run", is_dry}})
-                           : fmt::print("{} {}\n", is_dry ? "would discard" : "discarded", name);
-  return Exit::success;
+  return report_result(arguments, {{"discarded", name}, {"dry_run", is_dry}},
+                       fmt::format("{} {}", is_dry ? "would discard" : "discarded", name));
 }
 
 Result<Exit> wait_for_models(const Arguments& arguments) {
@@ -179,7 +176,7 @@ Result<Exit> stop_nodes(const Arguments& arguments) {
 Verb models_verb() {
   Verb verb{"models", "List, put, get, keep and discard the models of a search"};
   verb.actions = {
-      {"list", "List the models, best first",
+      {"ls", "List the models, best first",
        with_store(
            {model_lowest, model_highest, model_children, model_limit, model_all, model_cache}),
        list_models},

@@ -20,7 +20,7 @@ constexpr Parameter pool_address{"POOL", Arity::required, "The pool's HOST:PORT"
 constexpr Parameter pool_addresses{"POOLS", Arity::required,
                                    "HOST:PORT, several with commas between them, or a pool:// URL"};
 constexpr Parameter pool_url{"URL", Arity::required, "pool://HOST:PORT,.../NAME"};
-constexpr Parameter pool_folder{"FOLDER", Arity::optional, "Within the name; its top unless given"};
+constexpr Parameter pool_folder{"FOLDER", Arity::optional, "Within the name (default: its top)"};
 constexpr Parameter pool_name{"NAME", Arity::required, "The name in the clients' URL"};
 constexpr Parameter pool_size{"SIZE", Arity::required, "As in 8GiB"};
 constexpr Parameter pool_quota{"SIZE", Arity::required,
@@ -79,7 +79,7 @@ Result<Exit> show_pools(const Arguments& arguments) {
 
 Result<Exit> resize_a_pool(const Arguments& arguments) {
   PERDURE_ASSIGN(const remote::PoolContact pool, contact_of(arguments.text(pool_address)));
-  PERDURE_ASSIGN(const std::uint64_t size, parse_size(arguments.text(pool_size)));
+  PERDURE_ASSIGN(const std::uint64_t size, arguments.value(pool_size, parse_size));
   PERDURE_TRY(remote::resize_pool(pool, size));
   return report_pool(arguments, pool);
 }
@@ -88,15 +88,27 @@ Result<Exit> set_pool_quota(const Arguments& arguments) {
   PERDURE_ASSIGN(const remote::PoolContact pool, contact_of(arguments.text(pool_address)));
   std::optional<std::uint64_t> quota;
   if (!is_word(arguments.text(pool_quota), {"default"})) {
-    PERDURE_ASSIGN(quota, parse_size_limit(arguments.text(pool_quota)));
+    PERDURE_ASSIGN(quota, arguments.value(pool_quota, parse_size_limit));
   }
   PERDURE_TRY(remote::set_quota(pool, arguments.text(pool_name), quota));
   return report_pool(arguments, pool);
 }
 
+Result<Exit> foresee_drain(const Arguments& arguments, const remote::PoolContact& pool,
+                           const remote::PoolContact& target) {
+  PERDURE_ASSIGN(const remote::PoolStatus from, remote::pool_status(pool));
+  PERDURE_ASSIGN(const remote::PoolStatus to, remote::pool_status(target));
+  const std::uint64_t free_bytes = to.size - std::min(to.size, to.used_bytes);
+  return report_result(
+      arguments, {{"dry_run", true}, {"bytes", from.used_bytes}, {"free_bytes", free_bytes}},
+      fmt::format("would move {} from {} to {}, which has {} free", format_size(from.used_bytes),
+                  pool.address, target.address, format_size(free_bytes)));
+}
+
 Result<Exit> drain_pool(const Arguments& arguments) {
   PERDURE_ASSIGN(const remote::PoolContact pool, contact_of(arguments.text(pool_address)));
   PERDURE_ASSIGN(const remote::PoolContact target, contact_of(arguments.text(pool_target)));
+  if (arguments.has(dry_run_flag)) return foresee_drain(arguments, pool, target);
   PERDURE_TRY(remote::start_drain(pool, target.address));
   ProgressBar bar("draining");
   remote::PoolStatus status;
@@ -193,7 +205,7 @@ Verb pool_verb() {
        set_pool_quota},
       {"drain",
        "Move all that a pool holds to another, while it is in use",
-       {pool_address, pool_target, json_flag},
+       {pool_address, pool_target, dry_run_flag, json_flag},
        drain_pool},
       {"ls", "List a name's objects", {pool_url, pool_folder, json_flag}, list_pooled},
       {"rebuild",

@@ -107,14 +107,15 @@ Result<Exit> run_preempt(const Arguments& arguments) {
   jobs::Request request{.sent = real_clock().wall(), .preempts = true};
   PERDURE_ASSIGN(request.deadline, arguments.time(deadline_option));
   const std::vector<std::string> command = arguments.all(urgent_command);
-  if (command.empty())
-    return Error{ErrorKind::invalid_argument, "give the urgent command after `--`"};
+  const bool as_json = arguments.has(json_flag);
+  if (as_json && !arguments.has(dry_run_flag)) {
+    return Error{ErrorKind::invalid_argument,
+                 "--json needs --dry-run, since the output is otherwise the command's"};
+  }
   PERDURE_TRY(find_command(command.front()));
   std::optional<std::uint64_t> budget;
   if (arguments.has(memory_option)) {
-    const Result<std::uint64_t> size = parse_size(arguments.text(memory_option));
-    if (!size.ok()) return size.error().within(memory_option.name);
-    budget = *size;
+    PERDURE_ASSIGN(budget, arguments.value(memory_option, parse_size));
   }
   PERDURE_ASSIGN(const FoundJob job, find_job(arguments));
   PERDURE_ASSIGN(const SuspendPlan plan, foresee(job, request));
@@ -125,6 +126,13 @@ Result<Exit> run_preempt(const Arguments& arguments) {
                         !job.status.is_transparent &&
                         !(job.status.pace && job.status.pace->spans_nodes) &&
                         !job_processes_below(static_cast<pid_t>(supervisor.pid)).empty();
+  if (as_json) {
+    print_json({{"dry_run", true},
+                {"job", job.folder.name()},
+                {"plan", plan_fields(plan)},
+                {"overlaps", overlaps}});
+    return Exit::success;
+  }
   if (arguments.has(dry_run_flag)) {
     print_plan(stdout, plan, job.status);
     print_likely_loss(plan, job.status);
@@ -144,8 +152,8 @@ Result<Exit> run_preempt(const Arguments& arguments) {
 Verb preempt_verb() {
   return {"preempt",
           "Run an urgent command in a job's place, and then let the job go on",
-          {job_argument, deadline_option, memory_option, wait_flag, dry_run_flag, jobs_dir_option,
-           urgent_command},
+          {job_argument, deadline_option, memory_option, wait_flag, dry_run_flag, json_flag,
+           jobs_dir_option, urgent_command},
           run_preempt};
 }
 

@@ -14,7 +14,8 @@ namespace {
 
 constexpr Parameter new_ranks_option{"--ranks", Arity::optional,
                                      "Give its launcher this number of ranks", "N"};
-constexpr Parameter new_command{"COMMAND", Arity::command, "In place of the one that it had"};
+constexpr Parameter new_command{"COMMAND", Arity::optional_command,
+                                "In place of the one that it had"};
 
 Result<Exit> run_resume(const Arguments& arguments) {
   PERDURE_ASSIGN(const auto ranks, arguments.number(new_ranks_option, 1));

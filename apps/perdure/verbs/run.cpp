@@ -42,10 +42,6 @@ std::string default_job_name(const std::string& folder_of_jobs, const jobs::Reci
 
 Result<jobs::Recipe> recipe_of(const Arguments& arguments) {
   jobs::Recipe recipe{.command = arguments.all(job_command), .settings = current_settings()};
-  if (recipe.command.empty()) {
-    return Error{ErrorKind::invalid_argument,
-                 "give a command after `--`, as in `perdure run --job heat -- mpirun ./heat`"};
-  }
   std::error_code error;
   recipe.folder = std::filesystem::current_path(error);
   if (error) return system_failure("use", "the current folder", error.value());
@@ -61,7 +57,7 @@ Result<jobs::Recipe> recipe_of(const Arguments& arguments) {
   recipe.system = arguments.text(system_option);
   if (arguments.has(cgroup_option))
     recipe.cgroup = std::filesystem::absolute(arguments.text(cgroup_option));
-  if (recipe.system.empty() && (arguments.has(system_option) || arguments.has(cgroup_option))) {
+  if (recipe.system.empty() && arguments.has(cgroup_option)) {
     return Error{ErrorKind::invalid_argument, "give --on the name of a system"};
   }
   if (recipe.is_transparent && !recipe.system.empty()) {

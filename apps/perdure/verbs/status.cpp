@@ -102,9 +102,7 @@ void print_status_json(const Report& report) {
 Result<Exit> run_status(const Arguments& arguments) {
   Report report;
   if (arguments.has(max_age_option)) {
-    const auto parsed = parse_duration(arguments.text(max_age_option));
-    if (!parsed.ok()) return parsed.error().within(max_age_option.name);
-    report.max_age = *parsed;
+    PERDURE_ASSIGN(report.max_age, arguments.value(max_age_option, parse_duration));
   }
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   PERDURE_ASSIGN(const std::vector<Event> events, read_events(opened.store));
@@ -115,7 +113,7 @@ Result<Exit> run_status(const Arguments& arguments) {
   }
   if (arguments.has(series_filter)) {
     // To a monitor, a series that was never written is one without a safe version.
-    PERDURE_ASSIGN(const Series only, parse_series(arguments.text(series_filter)));
+    PERDURE_ASSIGN(const Series only, parse_series_alone(arguments.text(series_filter)));
     std::erase_if(report.series, [&](const SeriesStatus& status) { return status.series != only; });
     if (report.series.empty()) report.series = {derive_status(only, {}, events, report.level)};
   }

@@ -9,42 +9,62 @@
 namespace perdure::cli {
 namespace {
 
-constexpr Parameter only_version{"NAME[@VERSION]", Arity::optional,
-                                 "Only this version; without a number, the newest"};
+constexpr Parameter only_version{"NAME[@VERSION]", Arity::optional, "Only this series, or version"};
+constexpr Parameter newest_verified{"--newest", Arity::flag,
+                                    "Only the newest version of each series"};
 constexpr Parameter repair_flag{"--repair", Arity::flag,
                                 "Rewrite damaged and missing files from sound copies"};
 
 using Catalogue = std::vector<CatalogueEntry>;
 
-Result<Catalogue> whole_store(const Store& store, VerifyReport& report) {
-  PERDURE_ASSIGN(const std::vector<Series> all, list_series(store));
-  Catalogue chosen;
-  for (const Series& series : all) {
-    const auto entries = read_catalogue(store, series);
-    if (entries.ok()) {
-      chosen.insert(chosen.end(), entries->begin(), entries->end());
-    } else {
-      report.add_failure(entries.error());
-    }
-  }
-  return chosen;
-}
+/// What is to be checked.
+struct Scope {
+  Catalogue writes;
+  /// Of these, the fingerprints, which may be all that is left of a version.
+  std::vector<VersionName> names;
+};
 
 /// Unlike a restart, this doesn't pass over a broken version in finding the newest.
-Result<Catalogue> one_version(const OpenedStore& opened, std::string_view text) {
-  PERDURE_ASSIGN(const VersionName name, parse_version_name(text));
+Status add_series(const OpenedStore& opened, VersionName name, bool only_newest, Scope& scope) {
   PERDURE_ASSIGN(Catalogue entries, read_catalogue(opened.store, name.series));
-  std::erase_if(entries, [&](const CatalogueEntry& entry) {
-    return entry.state == WriteState::incomplete ||
-           (name.version && entry.write.version != *name.version);
-  });
-  if (entries.empty()) {
-    if (name.version && !printed_writes_of(opened.store, name.series, name.version).empty())
-      return entries;
-    PERDURE_ASSIGN(const CatalogueEntry completed_since, find_complete(opened, name));
-    return Catalogue{completed_since};
+  if (name.version || only_newest) {
+    std::erase_if(entries, [&](const CatalogueEntry& entry) {
+      return entry.state == WriteState::incomplete ||
+             (name.version && entry.write.version != *name.version);
+    });
   }
-  return name.version ? entries : Catalogue{entries.back()};
+  if (entries.empty() && name.version &&
+      printed_writes_of(opened.store, name.series, name.version).empty()) {
+    PERDURE_ASSIGN(entries.emplace_back(), find_complete(opened, name));
+  }
+  if (only_newest && !name.version) {
+    if (entries.empty()) return {};
+    entries.erase(entries.begin(), entries.end() - 1);
+    name.version = entries.back().write.version;
+  }
+  scope.writes.insert(scope.writes.end(), entries.begin(), entries.end());
+  scope.names.push_back(std::move(name));
+  return {};
+}
+
+Result<Scope> scope_of(const OpenedStore& opened, const Arguments& arguments,
+                       VerifyReport& report) {
+  const bool only_newest = arguments.has(newest_verified);
+  Scope scope;
+  if (arguments.has(only_version)) {
+    PERDURE_ASSIGN(const VersionName name, parse_version_name(arguments.text(only_version)));
+    PERDURE_TRY(add_series(opened, name, only_newest, scope));
+    if (scope.writes.empty() &&
+        (scope.names.empty() || printed_writes_of(opened.store, name.series, name.version).empty()))
+      return no_such_version(opened, name);
+    return scope;
+  }
+  PERDURE_ASSIGN(const std::vector<Series> all, list_series(opened.store));
+  for (const Series& series : all) {
+    const Status added = add_series(opened, {series}, only_newest, scope);
+    if (!added.ok()) report.add_failure(added.error());
+  }
+  return scope;
 }
 
 void verify_identity(const Store& store, const Arguments& arguments, VerifyReport& report) {
@@ -102,28 +122,11 @@ Status verify_prints(const Store& store, const VersionName& name, VerifyReport& 
   return {};
 }
 
-/// Also those of versions whose data is gone.
-Status verify_chosen_prints(const Store& store, const Arguments& arguments, const Catalogue& chosen,
-                            VerifyReport& report) {
-  if (arguments.has(only_version)) {
-    PERDURE_ASSIGN(VersionName name, parse_version_name(arguments.text(only_version)));
-    if (!chosen.empty()) name.version = chosen.back().write.version;
-    return verify_prints(store, name, report);
-  }
-  PERDURE_ASSIGN(const std::vector<Series> all, list_series(store));
-  for (const Series& series : all) {
-    const Status searched = verify_prints(store, {series}, report);
-    if (!searched.ok()) report.add_failure(searched.error());
-  }
-  return {};
-}
-
 Result<Exit> run_verify(const Arguments& arguments) {
   PERDURE_ASSIGN(const OpenedStore opened, open_store(arguments));
   VerifyReport report(opened, arguments.has(json_flag), arguments.has(dry_run_flag));
-  PERDURE_ASSIGN(const Catalogue chosen, arguments.has(only_version)
-                                             ? one_version(opened, arguments.text(only_version))
-                                             : whole_store(opened.store, report));
+  PERDURE_ASSIGN(const Scope scope, scope_of(opened, arguments, report));
+  const Catalogue& chosen = scope.writes;
   verify_identity(opened.store, arguments, report);
   ProgressBar progress("verifying");
   Findings findings;
@@ -143,8 +146,10 @@ Result<Exit> run_verify(const Arguments& arguments) {
       report.add(*checked);
     }
   }
-  const Status searched = verify_chosen_prints(opened.store, arguments, chosen, report);
-  if (!searched.ok()) report.add_failure(searched.error());
+  for (const VersionName& name : scope.names) {
+    const Status searched = verify_prints(opened.store, name, report);
+    if (!searched.ok()) report.add_failure(searched.error());
+  }
   return report.finish();
 }
 
@@ -152,7 +157,7 @@ Result<Exit> run_verify(const Arguments& arguments) {
 
 Verb verify_verb() {
   return {"verify", "Check every stored byte, and repair from sound copies",
-          with_store({only_version, repair_flag, dry_run_flag}), run_verify};
+          with_store({only_version, newest_verified, repair_flag, dry_run_flag}), run_verify};
 }
 
 }  // namespace perdure::cli

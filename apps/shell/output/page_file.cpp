@@ -26,7 +26,6 @@ bool may_be_replaced(const std::filesystem::path& path) {
 }  // namespace
 
 Result<PageFile> PageFile::at(const std::string& path) {
-  if (path.empty()) return Error{ErrorKind::invalid_argument, "--html takes the name of a file"};
   std::error_code error;
   const auto whole = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
   if (error) return system_failure("write", path, error.value());

@@ -143,7 +143,7 @@ Status Backing::open_path(std::uint64_t least_size) {
 Status Backing::check_overwritable(ByteView start) const {
   if (source_.overwrites || text_of(start).starts_with(pool_mark)) return {};
   return make_error(ErrorKind::exists,
-                    "{} may hold data, which lending it would destroy; --overwrite allows that",
+                    "{} may hold data, which lending it would destroy; --force allows that",
                     source_.path);
 }
 

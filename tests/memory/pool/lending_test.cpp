@@ -55,7 +55,7 @@ TEST_F(Lending, LendsAFileButNotOneWithDataOrInUse) {
   ServerOptions options = options_for(mib);
   const std::string path = options.source.path = sandbox.disk() + "/pool";
   std::ofstream(path) << "a thesis";
-  EXPECT_THAT(outcome_of(start_server(options)), HasSubstr("--overwrite"));
+  EXPECT_THAT(outcome_of(start_server(options)), HasSubstr("--force"));
   EXPECT_EQ(std::filesystem::file_size(path), 8U);
   options.source.overwrites = true;
   start(options);
