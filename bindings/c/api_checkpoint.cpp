@@ -8,7 +8,7 @@ namespace {
 
 static_assert(static_cast<int>(Level::durable) == PERDURE_LEVEL_DURABLE);
 static_assert(static_cast<int>(analysis::Verdict::undecided) == PERDURE_VERDICT_UNDECIDED &&
-              static_cast<int>(analysis::Verdict::different) == PERDURE_VERDICT_LEFT);
+              static_cast<int>(analysis::Verdict::different) == PERDURE_VERDICT_DIFFERENT);
 
 std::int64_t version_or_none(std::optional<std::uint64_t> version) {
   return version ? static_cast<std::int64_t>(*version) : -1;

@@ -218,7 +218,8 @@ perdure_status perdure_models_list(perdure_models* models, const perdure_model_q
         names.push_back(name.c_str());
         values.push_back(value);
       }
-      const perdure_model_info info{model.name.c_str(),
+      const perdure_model_info info{sizeof info,
+                                    model.name.c_str(),
                                     model.parent.c_str(),
                                     static_cast<std::int64_t>(model.number),
                                     model.bytes,

@@ -39,7 +39,7 @@ class Exchange {
 
     Edge joined;
     for (perdure::Subscriber& subscriber : theirs_[side]) {
-      const perdure::Snapshot got = subscriber.read(bound);
+      const perdure::Publication got = subscriber.read(bound);
       const auto* const entries = got.as<std::uint64_t>();
       joined.insert(joined.end(), entries, entries + got.count<std::uint64_t>());
       traffic_ += {1, got.bytes};

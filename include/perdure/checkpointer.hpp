@@ -51,9 +51,9 @@ struct Taken {
 using Found = std::optional<std::int64_t>;
 
 enum class Verdict : perdure_verdict {
-  agrees = PERDURE_VERDICT_AGREES,
+  same = PERDURE_VERDICT_SAME,
   undecided = PERDURE_VERDICT_UNDECIDED,
-  left = PERDURE_VERDICT_LEFT,
+  different = PERDURE_VERDICT_DIFFERENT,
 };
 
 /// How the run compares with its reference; see perdure_comparison.

@@ -94,6 +94,7 @@ enum {
 
 /* Later releases may add fields at the end. */
 typedef struct perdure_model_info {
+  size_t struct_size;
   const char* name;
   const char* parent; /* "" if it has none. */
   int64_t version;    /* In the cache's series, once it is durable. */

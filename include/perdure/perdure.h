@@ -182,10 +182,10 @@ enum { PERDURE_EXIT_SUSPENDED = 75 };
 
 typedef int32_t perdure_verdict;
 enum {
-  PERDURE_VERDICT_AGREES = 0,
+  PERDURE_VERDICT_SAME = 0,
   /* Nothing has been compared yet, or what is left of some version proves neither of the others. */
   PERDURE_VERDICT_UNDECIDED = 1,
-  PERDURE_VERDICT_LEFT = 2
+  PERDURE_VERDICT_DIFFERENT = 2
 };
 
 typedef struct perdure_comparison {

@@ -151,7 +151,7 @@ struct Staleness {
 };
 
 /// It lasts until its subscriber's next read that succeeds.
-struct Snapshot {
+struct Publication {
   const void* data = nullptr;
   std::size_t bytes = 0;
   std::uint64_t version = 0;
@@ -174,10 +174,10 @@ class Subscriber {
     handle_.reset(opened);
   }
 
-  Snapshot read(const Staleness& bound = {}) {
+  Publication read(const Staleness& bound = {}) {
     const perdure_staleness given{sizeof given, bound.versions, bound.age.count(), bound.at_least,
                                   bound.wait.count()};
-    Snapshot got;
+    Publication got;
     detail::check_status(
         perdure_subscriber_read(handle_.get(), &given, &got.data, &got.bytes, &got.version));
     return got;

@@ -33,7 +33,7 @@ enum {
   PERDURE_ERROR_NO_SPACE = -6, /* A full disk, an exceeded quota or too little memory. */
   PERDURE_ERROR_IO = -7,
   PERDURE_ERROR_DAMAGED = -8,     /* Stored bytes fail their check. */
-  PERDURE_ERROR_UNSUPPORTED = -9, /* It needs a newer release of Perdure. */
+  PERDURE_ERROR_UNSUPPORTED = -9, /* It needs a newer release, or a part that is missing here. */
   PERDURE_ERROR_MISMATCH = -10,   /* What is stored does not fit what is protected. */
   PERDURE_ERROR_TIMEOUT = -11,
   PERDURE_ERROR_BUSY = -12,

@@ -17,6 +17,7 @@ typedef struct perdure_table_group perdure_table_group;
 
 /* ---- Opening and closing ---- */
 
+/* It is passed in arrays, so it will never grow. */
 typedef struct perdure_table_shape {
   const char* name; /* 1 to 127 letters, digits, '_', '.' and '-'. */
   uint64_t rows;

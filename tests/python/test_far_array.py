@@ -76,7 +76,7 @@ def test_mistakes_are_refused(place):
             mistake()
     with pytest.raises(AttributeError):
         far.array = far.array + 1
-    with pytest.raises(perdure.Unsupported):
+    with pytest.raises(perdure.WrongType):
         perdure.FarArray("a", 1, object)
     assert perdure.FarArray("empty", (0, 3)).array.shape == (0, 3)
     assert perdure.FarArray("counted", np.int64(3)).array.tolist() == [0, 0, 0]

@@ -153,8 +153,8 @@ def objects(names, _):
 def sharing(names, _):
     names.pool, names.weights = names.enter(perdure.Pool(names.pool_url())), np.eye(3)
     yield
-    assert names.snapshot.version == names.version
-    assert np.array_equal(names.snapshot.array, names.weights)
+    assert names.publication.version == names.version
+    assert np.array_equal(names.publication.array, names.weights)
 
 
 @scene("allocations.md")

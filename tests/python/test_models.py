@@ -48,7 +48,7 @@ def test_a_search_flushes_its_best_and_nothing_else(place, capfd):
         assert_same(cache.get("lr=1e-3/é", into=into), variant(3))
         with pytest.raises(perdure.Exists):
             cache.put("base", {})
-        with pytest.raises(perdure.Unsupported, match=r"state\['odd'\]"):
+        with pytest.raises(perdure.WrongType, match=r"state\['odd'\]"):
             cache.put("odd", {"odd": object()})
         cache.stop()
     assert place.stored_bytes() < 1.2 * BODY.nbytes
@@ -142,4 +142,4 @@ def test_the_command_puts_lists_keeps_gets_and_discards(place):
     assert models("stop").stdout == "stopped 1 node, without flushing 2 models\n"
     assert "has been evicted" in models("keep", "first", expect=2).stderr
     assert "NAME=NUMBER" in models("put", "x", "in.npz", "--metric", "loss=low", expect=2).stderr
-    assert "nearest is list" in models("lst", expect=2).stderr
+    assert "nearest is ls" in models("lst", expect=2).stderr

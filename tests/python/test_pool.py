@@ -114,7 +114,7 @@ def test_what_a_header_cannot_describe_is_refused(pool):
     ml_dtypes = pytest.importorskip("ml_dtypes")
     halves = np.array([1.5, -2], ml_dtypes.bfloat16)
     for value in (np.array([{}]), {"a": 1}, [[1], [2, 3]], np.ma.array([1], mask=[1]), halves):
-        with pytest.raises(perdure.Unsupported, match="'key'"):
+        with pytest.raises(perdure.WrongType, match="'key'"):
             pool.put("key", value)
     assert pool.list() == {}
     pool.put("key", halves, raw=True)
@@ -137,7 +137,7 @@ def test_a_header_that_is_wrong_or_holds_a_pickle_is_refused(pool):
         with pytest.raises(perdure.Mismatch, match="'file'"):
             pool.get("file")
     pool.put("file", sound[:6] + b"\x09" + sound[7:], raw=True)
-    with pytest.raises(perdure.TooNew):
+    with pytest.raises(perdure.Unsupported):
         pool.get("file")
 
 

@@ -161,7 +161,7 @@ def test_diff_names_the_first_version_and_the_region(place):
         perdure.diff("a", "nowhere")
     with perdure.open("c", reference="a", fingerprint_atol=1e-5) as run:
         run.save("train", 1, {"model": {"w": noise(9) + 1}, "loss": 0.5})
-        assert run.check_reference() == perdure.Course("different", None, 1, "model/w")
+        assert run.check_reference() == perdure.Comparison("different", None, 1, "model/w", 1, 0)
 
 
 def test_another_languages_version_is_a_dict_of_whole_arrays(place):

@@ -135,7 +135,7 @@ def contains_itself():
     "value", [Settings(1), np.array([None]), np.ma.zeros(2), {Settings: 1}, len, contains_itself()]
 )
 def test_an_unsupported_object_names_its_key_and_stores_nothing(run, value):
-    with pytest.raises(perdure.Unsupported, match=r"state\['optimizer'\]\[1\]") as raised:
+    with pytest.raises(perdure.WrongType, match=r"state\['optimizer'\]\[1\]") as raised:
         run.save("train", 1, {"grid": GRID, "optimizer": [0, value]})
     assert isinstance(raised.value, TypeError)
     assert (run.wait(), run.latest("train")) == ("none", None)
@@ -144,7 +144,7 @@ def test_an_unsupported_object_names_its_key_and_stores_nothing(run, value):
 def test_pickling_takes_consent_both_ways(run):
     run.save("train", 1, {"grid": GRID})
     run.save("train", 2, {"grid": GRID, "settings": Settings(0.1)}, allow_pickle=True)
-    with pytest.raises(perdure.Unsupported, match=r"state\['settings'\] was pickled"):
+    with pytest.raises(perdure.WrongType, match=r"state\['settings'\] was pickled"):
         run.load("train")
     assert_same(run.load("train", keys=["grid"]), {"grid": GRID})
     assert run.load("train", allow_pickle=True)["settings"] == Settings(0.1)

@@ -41,7 +41,7 @@ def test_a_job_is_suspended_resumed_and_preempted(place, monkeypatch):
 def test_a_state_that_cannot_be_saved_leaves_the_run_open(place):
     run = perdure.open(place.store)
     assert not run.should_stop()
-    with pytest.raises(perdure.Unsupported):
+    with pytest.raises(perdure.WrongType):
         run.suspend("job", 1, {"odd": object()})
     run.save("job", 2, np.ones(3))
     assert run.suspend() == 75

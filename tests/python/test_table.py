@@ -88,7 +88,7 @@ def change(table, ids, batch=2, cursor=None, then=lambda: None):
         (lambda t: change(t, [1.0]), perdure.InvalidArgument, "integers"),
         (lambda t: change(t, [1, 1]), perdure.InvalidArgument, "distinct"),
         (lambda t: change(t, [1], batch=3), perdure.InvalidArgument, "can't follow batch 1"),
-        (lambda t: change(t, [1], cursor=object()), perdure.Unsupported, "cursor"),
+        (lambda t: change(t, [1], cursor=object()), perdure.WrongType, "cursor"),
         (lambda t: change(t, [1], then=t.commit), perdure.WrongState, "by itself"),
         (lambda t: t.assign([1], np.ones((1, 3))), perdure.InvalidArgument, r"\(1, 2\), not"),
         (lambda t: t.descend(perdure.SGD(1), [1, 1], [[1]]), perdure.InvalidArgument, "shape"),

@@ -66,7 +66,7 @@ def test_into_takes_parameters_strided_tensors_and_numpys_arrays(run):
     ]
     run.load("train", into=into)
     assert all(torch.equal(torch.as_tensor(into[index]), grid + index) for index in range(4))
-    with pytest.raises(perdure.Unsupported, match="can't be written"):
+    with pytest.raises(perdure.WrongType, match="can't be written"):
         run.load("train", into=[torch.zeros(4).expand(3, 4), *into[1:]])
 
 
@@ -74,7 +74,7 @@ def test_into_takes_parameters_strided_tensors_and_numpys_arrays(run):
     "make", [lambda: torch.eye(2).to_sparse(), lambda: torch.eye(2, device="meta"), tied_model]
 )
 def test_what_has_no_plain_values_is_refused_by_its_key(run, make):
-    with pytest.raises(perdure.Unsupported, match=r"state\['odd'\]"):
+    with pytest.raises(perdure.WrongType, match=r"state\['odd'\]"):
         run.save("train", 1, {"odd": make()})
 
 

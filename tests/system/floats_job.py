@@ -11,7 +11,7 @@ import sys
 
 COUNT = 70_001
 TYPES = {"float64": 13, "bytes": None}
-VERDICTS = ["agrees", "undecided", "left"]
+VERDICTS = ["same", "undecided", "different"]
 
 
 class Comparison(ctypes.Structure):

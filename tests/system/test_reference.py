@@ -24,15 +24,15 @@ def test_a_job_learns_where_it_left_though_neither_run_keeps_its_data(node, mode
     steps = ["check", 1, "2+1e-8", 3, "check", 4, "5+1e-4", "6+1", "check", 7, "check"]
     assert checks(node, *steps) == [
         ("undecided", -1, -1, "", 0, 0),
-        ("agrees", 2, -1, "", 2, 1),
-        ("left", 4, 5, "u", 4, 1),
-        ("left", 4, 5, "u", 4, 1),
+        ("same", 2, -1, "", 2, 1),
+        ("different", 4, 5, "u", 4, 1),
+        ("different", 4, 5, "u", 4, 1),
     ]
 
 
 @pytest.mark.parametrize(
     ("settings", "verdict"),
-    [({}, "left"), ({"fingerprint_atol": 1e-3}, "agrees"), ({"fingerprint_rtol": 1e-3}, "agrees")],
+    [({}, "different"), ({"fingerprint_atol": 1e-3}, "same"), ({"fingerprint_rtol": 1e-3}, "same")],
 )
 def test_the_tolerance_is_the_jobs_or_else_zero(node, settings, verdict):
     run_wave(node, 1, persistent="first")
@@ -43,7 +43,7 @@ def test_what_fingerprints_cannot_decide_is_undecided_until_a_version_differs(no
     run_wave(node, 1, 2, 3, 4, persistent="first", fingerprint_atol=1e-6, max_versions=1)
     assert checks(node, 1, "2+1e-6", 3, "check", "4+1", "check") == [
         ("undecided", 1, 2, "u", 3, 0),
-        ("left", 1, 4, "u", 4, 0),
+        ("different", 1, 4, "u", 4, 0),
     ]
 
 

@@ -18,8 +18,8 @@ module perdure_constants
                         perdure_level_local = 2, perdure_level_redundant = 3, &
                         perdure_level_durable = 4
 
-  integer, parameter :: perdure_verdict_agrees = 0, perdure_verdict_undecided = 1, &
-                        perdure_verdict_left = 2
+  integer, parameter :: perdure_verdict_same = 0, perdure_verdict_undecided = 1, &
+                        perdure_verdict_different = 2
 
   integer, parameter :: perdure_exit_suspended = 75
 

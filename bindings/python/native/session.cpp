@@ -143,6 +143,8 @@ class PythonSession {
     answer["agreed_through"] = course.agreed_through;
     answer["version"] = course.version;
     answer["region"] = to_text(course.region);
+    answer["compared"] = course.compared;
+    answer["skipped"] = course.skipped;
     return answer;
   }
 

@@ -21,9 +21,9 @@ from ._errors import (
     NotFound,
     StorageError,
     Timeout,
-    TooNew,
     Unsupported,
     WrongState,
+    WrongType,
 )
 from ._far import FarArray
 from ._heap import Heap, MemoryClass, Residence, memory_classes
@@ -31,8 +31,8 @@ from ._models import Model, ModelCache
 from ._native import version as __version__
 from ._pack import Replicated
 from ._phase import phase
-from ._pool import Pool, Publisher, Snapshot, Subscriber
-from ._run import Course, Run, open
+from ._pool import Pool, Publication, Publisher, Subscriber
+from ._run import Comparison, Run, open
 from ._stores import Diff, RegionDiff, Version, diff, ls
 from ._table import SGD, RowwiseAdagrad, Table
 from ._table_group import TableGroup
@@ -40,7 +40,7 @@ from ._table_group import TableGroup
 __all__ = [
     "SGD",
     "Busy",
-    "Course",
+    "Comparison",
     "Damaged",
     "Denied",
     "Diff",
@@ -57,22 +57,22 @@ __all__ = [
     "NoSpace",
     "NotFound",
     "Pool",
+    "Publication",
     "Publisher",
     "RegionDiff",
     "Replicated",
     "Residence",
     "RowwiseAdagrad",
     "Run",
-    "Snapshot",
     "StorageError",
     "Subscriber",
     "Table",
     "TableGroup",
     "Timeout",
-    "TooNew",
     "Unsupported",
     "Version",
     "WrongState",
+    "WrongType",
     "__version__",
     "diff",
     "ls",

@@ -16,7 +16,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._errors import Unsupported
+from ._errors import WrongType
 
 Leaf = dict[str, Any]
 Flat = npt.NDArray[np.uint8]
@@ -54,7 +54,7 @@ def _import(name: str, need: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise Unsupported(f"{need} takes {name}, which isn't installed") from error
+        raise WrongType(f"{need} takes {name}, which isn't installed") from error
 
 
 def import_torch() -> Any:
@@ -93,7 +93,7 @@ class _Numpy(Array):
     def __init__(self, array: npt.NDArray[Any]) -> None:
         dtype = array.dtype
         if dtype.hasobject or dtype.itemsize == 0:
-            raise Unsupported(f"an array of dtype {dtype}")
+            raise WrongType(f"an array of dtype {dtype}")
         self._array = array
         name = dtype.name if dtype.name in _TYPES else "opaque"
         self._stored = dtype if name == "opaque" else dtype.newbyteorder("=")
@@ -124,11 +124,11 @@ class _Torch(Array):
     def __init__(self, torch: Any, tensor: Any) -> None:
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
             hint = "; save it through perdure.dcp" if hasattr(tensor, "placements") else ""
-            raise Unsupported(f"a tensor of class {type(tensor).__qualname__}{hint}")
+            raise WrongType(f"a tensor of class {type(tensor).__qualname__}{hint}")
         if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
-            raise Unsupported("a sparse, quantized or nested tensor")
+            raise WrongType("a sparse, quantized or nested tensor")
         if tensor.is_meta:
-            raise Unsupported("a tensor on the meta device, which has no values")
+            raise WrongType("a tensor on the meta device, which has no values")
         self._torch = torch
         self.tensor = tensor
         name = str(tensor.dtype).removeprefix("torch.")
@@ -180,25 +180,25 @@ class _Foreign(Array):
         device = int(array.__dlpack_device__()[0])
         self._is_on_host = device in _HOST_DEVICES
         if not self._is_on_host and device not in _CUDA_DEVICES:
-            raise Unsupported("an array on a device that is neither the host nor CUDA")
+            raise WrongType("an array on a device that is neither the host nor CUDA")
         try:
             # No stream is named, so its copy comes after all of the GPU's work.
             memory = _native.Memory(array if self._is_on_host else array.__dlpack__(stream=-1))
         except (BufferError, TypeError) as error:
-            raise Unsupported("an array that DLPack can't describe") from error
+            raise WrongType("an array that DLPack can't describe") from error
         self._memory = memory
         self._array = array
         self.leaf = {"type": memory.type, "size": memory.size, "shape": memory.shape}
         self.is_direct = memory.is_contiguous or 0 in memory.shape
         if not memory.type or not (self.is_direct or self._is_on_host):
-            raise Unsupported("an array of an unknown type, or a strided one on a GPU")
+            raise WrongType("an array of an unknown type, or a strided one on a GPU")
         self.identity = (memory.address, memory.type, *memory.shape, *memory.strides)
 
     def memory(self, copy: bool) -> _native.Memory:
         if self.is_direct and not copy:
             return self._memory
         if not self._is_on_host:
-            raise Unsupported("a GPU array of another library than the optimizer's")
+            raise WrongType("a GPU array of another library than the optimizer's")
         own = self._memory
         interface = {
             "version": 3,
@@ -216,10 +216,10 @@ class _Foreign(Array):
 
 
 def array_of(value: object) -> Array | None:
-    """None if it is no array at all. The message of an Unsupported says what it is instead."""
+    """None if it is no array at all. The message of a WrongType says what it is instead."""
     if isinstance(value, np.ndarray):
         if type(value) not in (np.ndarray, np.memmap):
-            raise Unsupported(f"an array of class {type(value).__qualname__}")
+            raise WrongType(f"an array of class {type(value).__qualname__}")
         return _Numpy(value)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):

@@ -12,8 +12,8 @@ class InvalidArgument(Error, ValueError):
     """A bad name, number or setting."""
 
 
-class Unsupported(Error, TypeError):
-    """An object that can't be stored, or loaded without `allow_pickle`."""
+class WrongType(Error, TypeError):
+    """An object that can't be stored or loaded into, or that needs `allow_pickle`."""
 
 
 class WrongState(Error, RuntimeError):
@@ -36,8 +36,8 @@ class Damaged(Error):
     """Stored bytes fail their check, and there is no sound copy."""
 
 
-class TooNew(Error):
-    """It needs a newer release of Perdure."""
+class Unsupported(Error):
+    """It needs a newer release of Perdure, or a part that this build or this machine lacks."""
 
 
 class Busy(Error):
@@ -74,7 +74,7 @@ _KINDS: list[type[Error]] = [
     NoSpace,
     StorageError,
     Damaged,
-    TooNew,
+    Unsupported,
     Mismatch,
     Timeout,
     Busy,

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._errors import InvalidArgument, Unsupported
+from ._errors import InvalidArgument, WrongType
 
 # In the order of their numbers in far.h.
 Advice = Literal["normal", "random", "sequential", "prefetch", "page_out", "discard"]
@@ -47,7 +47,7 @@ class FarArray:
     ) -> None:
         element = np.dtype(dtype)
         if element.hasobject or element.itemsize == 0:
-            raise Unsupported(f"a far array of dtype {element}")
+            raise WrongType(f"a far array of dtype {element}")
         extents = [_size("extent", n) for n in (shape if isinstance(shape, Sequence) else [shape])]
         self._region = _native.FarRegion.open(
             name,

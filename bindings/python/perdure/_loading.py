@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
 from . import _native
-from ._errors import Damaged, Error, Mismatch, NotFound, StorageError, TooNew
+from ._errors import Damaged, Error, Mismatch, NotFound, StorageError, Unsupported
 from ._outline import MAPPINGS, REGION, WITH_LEAF, Node, Outline, Path, describe_path, kind_of
 from ._ranks import Team
 from ._unpack import Plan, check_pickles, items_of, select
@@ -26,7 +26,7 @@ def found(
         try:
             results.append(examine())
         except BaseException as error:
-            if not isinstance(error, Damaged | Mismatch | NotFound | StorageError | TooNew):
+            if not isinstance(error, Damaged | Mismatch | NotFound | StorageError | Unsupported):
                 raised.append(error)
                 return Mismatch(str(error))  # An older version must not take its place.
             return error

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from . import _native
-from ._errors import InvalidArgument, Mismatch, TooNew, Unsupported
+from ._errors import InvalidArgument, Mismatch, Unsupported, WrongType
 
 Flat = npt.NDArray[np.uint8]
 
@@ -28,13 +28,13 @@ def _as_array(key: str, value: object) -> npt.NDArray[Any]:
     if isinstance(value, bytes):
         return np.frombuffer(value, np.uint8)
     if isinstance(value, np.ma.MaskedArray):
-        raise Unsupported(f"{key!r} would lose its mask; store its data and its mask apart")
+        raise WrongType(f"{key!r} would lose its mask; store its data and its mask apart")
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise Unsupported(f"{key!r} can't be made a numpy array: {error}") from None
+        raise WrongType(f"{key!r} can't be made a numpy array: {error}") from None
     if array.dtype.hasobject:
-        raise Unsupported(f"{key!r} holds Python objects, which can't leave this process")
+        raise WrongType(f"{key!r} holds Python objects, which can't leave this process")
     return array
 
 
@@ -45,7 +45,7 @@ def _header_of(key: str, array: npt.NDArray[Any], is_fortran: bool) -> bytes:
     except (TypeError, ValueError):
         is_faithful = False
     if not is_faithful:
-        raise Unsupported(
+        raise WrongType(
             f"{key!r} is of {array.dtype}, which a .npy header can't name; store it with raw=True"
         )
     text = repr({"descr": descr, "fortran_order": is_fortran, "shape": array.shape})
@@ -54,7 +54,7 @@ def _header_of(key: str, array: npt.NDArray[Any], is_fortran: bool) -> bytes:
     body = text.encode(encoding)
     body += b" " * (-(len(_MAGIC + version) + width + len(body) + 1) % _ALIGNMENT) + b"\n"
     if len(body) > _LONGEST_HEADER:
-        raise Unsupported(f"{key!r} has too many fields for a header; store it with raw=True")
+        raise WrongType(f"{key!r} has too many fields for a header; store it with raw=True")
     return _MAGIC + version + len(body).to_bytes(width, "little") + body
 
 
@@ -91,7 +91,7 @@ def _split(key: str, flat: Flat) -> tuple[bytes, str, Flat]:
     if not lead.startswith(_MAGIC) or len(lead) < 12:
         raise Mismatch(f"{key!r} has no .npy header; name its elements, as in raw=numpy.float64")
     if lead[6:8] not in _FORMATS:
-        raise TooNew(f"{key!r} has a .npy header of version {lead[6]}.{lead[7]}")
+        raise Unsupported(f"{key!r} has a .npy header of version {lead[6]}.{lead[7]}")
     width, encoding = _FORMATS[lead[6:8]]
     start, length = 8 + width, int.from_bytes(lead[8 : 8 + width], "little")
     if length > min(_LONGEST_HEADER, flat.size - start):

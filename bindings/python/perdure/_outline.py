@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._arrays import Leaf
-from ._errors import Damaged, TooNew
+from ._errors import Damaged, Unsupported
 
 REGION = "perdure.state"
 FORMAT = 1
@@ -67,7 +67,7 @@ class Outline:
         try:
             fields = json.loads(data.decode(errors="surrogatepass"))
             if fields["format"] > FORMAT:
-                raise TooNew("it was saved by a newer release of Perdure")
+                raise Unsupported("it was saved by a newer release of Perdure")
             return Outline(fields["tree"], fields["leaves"], fields["own"], fields.get("parts"))
         except (ValueError, KeyError, TypeError) as error:
             raise Damaged(f'its region "{REGION}" is no outline of a Python object') from error

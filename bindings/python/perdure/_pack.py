@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, Leaf, array_of, size_of
-from ._errors import Unsupported
+from ._errors import WrongType
 from ._outline import FACTORIES, REGION, Node, Outline, Path, describe_path
 
 _LONGEST_NAME = 1000  # In characters, of up to four bytes.
@@ -35,7 +35,7 @@ def _hex_of(value: float) -> str:
 
 
 def _plain_node(value: object) -> Node:
-    """Raises Unsupported for anything that has parts or a region."""
+    """Raises WrongType for anything that has parts or a region."""
     if value is None or type(value) in (bool, str):
         return value
     if type(value) is int:
@@ -55,7 +55,7 @@ def _plain_node(value: object) -> Node:
             return ["torch.Size", list(cast(tuple[int, ...], value))]
         if type(value) in (torch.dtype, torch.device):
             return [f"torch.{type(value).__name__}", str(value).removeprefix("torch.")]
-    raise Unsupported(f"of type {type(value).__module__}.{type(value).__qualname__}")
+    raise WrongType(f"of type {type(value).__module__}.{type(value).__qualname__}")
 
 
 def _key_node(key: object) -> Node:
@@ -108,12 +108,12 @@ class Packer:
         try:
             return self._node_or_pickle(value, path, is_named=bool(path))
         except _Refused as refusal:
-            raise Unsupported(str(refusal)) from refusal.__cause__
+            raise WrongType(str(refusal)) from refusal.__cause__
 
     def _node_or_pickle(self, value: object, path: Path, is_named: bool = False) -> Node:
         try:
             return self._node(value, path, is_named)
-        except Unsupported as refusal:
+        except WrongType as refusal:
             if self._allow_pickle:
                 return ["pickle", self._add_bytes(self._pickle(value, path), path)]
             raise _Refused(
@@ -197,7 +197,7 @@ class Packer:
         if kind is collections.defaultdict:
             factory = value.default_factory
             if factory is not None and factory not in FACTORIES.values():
-                raise Unsupported("a defaultdict with a factory of its own")
+                raise WrongType("a defaultdict with a factory of its own")
             extra = [factory and factory.__name__]
         elif kind is collections.OrderedDict and vars(value):
             # A module's state_dict has the versions of its layers in an attribute.
@@ -222,8 +222,8 @@ class _Refused(Exception):
 def _mapping_key(key: object) -> Node:
     try:
         return _key_node(key)
-    except Unsupported as refusal:
-        raise Unsupported(f"a dict with a key {refusal}") from None
+    except WrongType as refusal:
+        raise WrongType(f"a dict with a key {refusal}") from None
 
 
 def _attribute_node(value: object) -> Node:

@@ -128,7 +128,7 @@ class Publisher:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Publication:
     version: int
     array: npt.NDArray[Any]
     """Read-only, since later reads may give it again. It never changes."""
@@ -143,7 +143,7 @@ class Subscriber:
     def __init__(self, pool: Pool, key: str, *, raw: npt.DTypeLike | None = None) -> None:
         self._key = _text(key, "a key")
         self._raw = _npy.raw_dtype(raw)
-        self._last: Snapshot | None = None
+        self._last: Publication | None = None
         self._guard = Guard("subscriber")
         self._open: _native.Subscriber | None = _native.Subscriber.open(pool._pool, key)
 
@@ -155,7 +155,7 @@ class Subscriber:
 
     def read(
         self, *, versions: int = 0, age: float = 0, at_least: int = 0, wait: float | None = None
-    ) -> Snapshot:
+    ) -> Publication:
         """One whole version, checked, and never an earlier one than before.
 
         The last one is given again if it is at most `versions` behind the latest, or was still the
@@ -177,7 +177,7 @@ class Subscriber:
             version, flat = self._open.read(last is not None, *bounds)
             if flat is not None:
                 flat.flags.writeable = False
-                last = Snapshot(version, _npy.decode(self._key, flat, self._raw))
+                last = Publication(version, _npy.decode(self._key, flat, self._raw))
             assert last is not None
             self._last = last
             return last

@@ -26,7 +26,7 @@ _EXIT_SUSPENDED = 75
 
 
 @dataclass(frozen=True)
-class Course:
+class Comparison:
     """How a run's versions so far compare with those of its `reference`."""
 
     verdict: Literal["same", "different", "undecided"]
@@ -34,6 +34,10 @@ class Course:
     version: int | None
     """The first that differs, or else the first that is undecided."""
     region: str
+    compared: int
+    """Versions that both runs have."""
+    skipped: int
+    """Versions that the reference lacks."""
 
 
 def check_version(name: str, version: SupportsIndex | None) -> int | None:
@@ -273,10 +277,10 @@ class Run:
         with self._guard:
             return [Version(**row) for row in self._session.versions(name or "")]
 
-    def check_reference(self) -> Course:
+    def check_reference(self) -> Comparison:
         """Compares the saves so far with the run that the `reference` setting names."""
         with self._guard:
-            return Course(**self._session.check_reference())
+            return Comparison(**self._session.check_reference())
 
     def close(self) -> None:
         """Does what `wait` does. The run is closed even if that fails, and again does nothing."""

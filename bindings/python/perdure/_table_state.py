@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _native
 from ._arrays import Flat, Leaf, array_of
-from ._errors import InvalidArgument, Mismatch, Unsupported, WrongState
+from ._errors import InvalidArgument, Mismatch, WrongState, WrongType
 from ._outline import REGION, Outline
 from ._pack import Packer, inline_node, region_of
 from ._unpack import Builder, Plan, check_pickles, items_of
@@ -15,8 +15,8 @@ from ._unpack import Builder, Plan, check_pickles, items_of
 def encode_cursor(cursor: object) -> bytes:
     try:
         return b"" if cursor is None else json.dumps(inline_node(cursor)).encode()
-    except Unsupported as refusal:
-        raise Unsupported(
+    except WrongType as refusal:
+        raise WrongType(
             f"a cursor has numbers, strings, lists and dicts, but this has something {refusal}"
         ) from None
 

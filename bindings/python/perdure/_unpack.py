@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, Flat, array_of, describe, import_torch, size_of, to_numpy, to_torch
-from ._errors import InvalidArgument, Mismatch, TooNew, Unsupported
+from ._errors import InvalidArgument, Mismatch, Unsupported, WrongType
 from ._outline import (
     ARRAYS,
     FACTORIES,
@@ -110,7 +110,7 @@ class Builder:
             return bytearray(self._flats[name].data)
         if kind == "pickle":
             return pickle.loads(self._flats[name].data)
-        raise TooNew(f"it has a {kind}, which takes a newer release of Perdure")
+        raise Unsupported(f"it has a {kind}, which takes a newer release of Perdure")
 
 
 def items_of(node: Node) -> dict[Any, Node]:
@@ -145,7 +145,7 @@ def check_keys(keys: Iterable[Hashable] | None) -> list[Hashable] | None:
 
 def check_pickles(node: Node, path: Path = ()) -> None:
     if kind_of(node) == "pickle":
-        raise Unsupported(
+        raise WrongType(
             f"{describe_path(path)} was pickled, and loading it may run any code; if you trust the "
             "store, pass allow_pickle=True"
         )
@@ -216,8 +216,8 @@ class Plan:
         kind, place = kind_of(node), describe_path(path)
         try:
             array = array_of(target)
-        except Unsupported as refusal:
-            raise Unsupported(f"cannot load into {place}: it is {refusal}") from None
+        except WrongType as refusal:
+            raise WrongType(f"cannot load into {place}: it is {refusal}") from None
         is_container = isinstance(target, Mapping | list) or type(target) is tuple
         if target is None or not (
             array or is_container or kind in (*ARRAYS, *MAPPINGS, *SEQUENCES)
@@ -241,7 +241,7 @@ class Plan:
                     f"{place} has {len(target)} items in `into`, but {len(stored)} were saved"
                 )
         elif not isinstance(target, MutableMapping):
-            raise Unsupported(f"cannot load into {place}: it is a mapping that can't be changed")
+            raise WrongType(f"cannot load into {place}: it is a mapping that can't be changed")
         elif stored.keys() != target.keys():
             missing = [key for key in target if key not in stored]
             unexpected = [key for key in stored if key not in target]
@@ -267,7 +267,7 @@ class Plan:
         if size_of(leaf) == 0:
             return
         if not array.is_writable():
-            raise Unsupported(f"cannot load into {describe_path(path)}: it can't be written")
+            raise WrongType(f"cannot load into {describe_path(path)}: it can't be written")
         self._targets.setdefault(array.identity, (array, {}))[1].setdefault(name, path)
 
     def _merge(self, builder: Builder, node: Node, target: Any) -> Any:

@@ -17,7 +17,7 @@ from torch.distributed.checkpoint.storage import WriteResult
 
 from . import _native
 from ._arrays import Array, Leaf, array_of, size_of
-from ._errors import InvalidArgument, Mismatch, Unsupported
+from ._errors import InvalidArgument, Mismatch, WrongType
 from ._loading import found
 from ._outline import REGION, Outline, leaves_in
 from ._pack import Packer, region_of
@@ -49,8 +49,8 @@ def _check_ranks(run: Run, plans: list[Any]) -> None:
 def _array_at(key: str, tensor: object) -> Array:
     try:
         array = array_of(tensor)
-    except Unsupported as refusal:
-        raise Unsupported(f"cannot store or load {key!r}: it is {refusal}") from None
+    except WrongType as refusal:
+        raise WrongType(f"cannot store or load {key!r}: it is {refusal}") from None
     assert array is not None
     return array
 

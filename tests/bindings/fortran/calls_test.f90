@@ -55,7 +55,7 @@ contains
     step = 8
     call run%checkpoint(3)
     call run%check_reference(so_far)
-    call check(so_far%verdict == perdure_verdict_left .and. so_far%version == 3 .and. &
+    call check(so_far%verdict == perdure_verdict_different .and. so_far%version == 3 .and. &
                so_far%region == "step", "it leaves where it differs")
     call check(so_far%agreed_through == 1 .and. so_far%compared == 2 .and. so_far%skipped == 1, &
                "the versions before are counted")

@@ -47,7 +47,7 @@ std::string describe(perdure::Level level) {
 
 std::string describe(const perdure::Comparison& comparison) {
   if (comparison.verdict == perdure::Verdict::undecided) return "undecided";
-  if (comparison.verdict == perdure::Verdict::agrees) {
+  if (comparison.verdict == perdure::Verdict::same) {
     return "agrees through " + std::to_string(comparison.agreed_through.value_or(-1));
   }
   return "left at " + std::to_string(comparison.version.value_or(-1)) + " in " + comparison.region;
