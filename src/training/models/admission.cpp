@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/host.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "training/models/standings.hpp"
@@ -59,7 +60,10 @@ Result<SharedRoster> Admission::reconcile() {
 
 Status Admission::tidy() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  return lock.owns_lock() ? status_of(reconcile()) : Status{};
+  if (!lock.owns_lock()) return {};
+  Status reconciled = status_of(reconcile());
+  shelf_.sweep();
+  return reconciled;
 }
 
 std::vector<std::uint64_t> Admission::expendable(const Roster& roster,
@@ -95,7 +99,9 @@ Status Admission::evict(std::span<const std::uint64_t> numbers) {
 Status Admission::evict_all() {
   const std::lock_guard lock(mutex_);
   PERDURE_ASSIGN(const SharedRoster roster, reconcile());
-  return evict(expendable(*roster, nullptr));
+  Status evicted = evict(expendable(*roster, nullptr));
+  shelf_.sweep();
+  return evicted;
 }
 
 Status Admission::make_room(Link& link, const Model& model, const Shelf::Held& held,
@@ -137,22 +143,33 @@ Status Admission::make_room(Link& link, const Model& model, const Shelf::Held& h
 /// It hears the sender out even after a failure, which could otherwise not be told.
 Status Admission::receive(Link& link, Shelf::Held& held) {
   const std::vector<std::size_t> missing = Shelf::missing(held);
-  std::size_t to_come = 0;
-  for (const std::size_t region : missing) to_come += held.manifest.regions[region].chunk_count;
+  const std::uint64_t batch = random_id();
+  PERDURE_TRY(shelf_.reserve(held, missing, batch, [&] { return link.still_working(); }));
   Encoder out;
   encode_numbers(out, missing);
-  Status connected = link.say(out.bytes());
-  const auto next = [&] {
+  out.fixed64(batch);
+  PERDURE_TRY(link.say(out.bytes()));
+
+  PERDURE_ASSIGN(const ByteView answer, link.hear());
+  Decoder in(answer);
+  const std::vector<std::uint64_t> unfilled = decode_numbers(in, held.tensors.size());
+  if (!in.finished() || !std::ranges::includes(missing, unfilled)) return senseless_request();
+  std::size_t to_come = 0;
+  for (const std::size_t region : unfilled) to_come += held.manifest.regions[region].chunk_count;
+  Status connected;
+  const auto next = [&](std::size_t, Bytes&) {
     --to_come;
     Result<ByteView> bytes = link.hear();
     connected = status_of(bytes);
     return bytes;
   };
-  Status written = connected;
-  for (const std::size_t region : missing) {
-    if (written.ok()) written = shelf_.write(held, region, next);
+  Status written;
+  Bytes unused;
+  for (const std::size_t region : unfilled) {
+    written = fill_tensor(Shelf::path_of(held, region), held.manifest, region, next, unused);
+    if (!written.ok()) break;
   }
-  while (to_come > 0 && connected.ok()) (void)next();
+  while (to_come > 0 && connected.ok()) (void)next(0, unused);
   return written;
 }
 

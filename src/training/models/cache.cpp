@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "base/units.hpp"
 #include "device/scan.hpp"
 #include "storage/store/records.hpp"
@@ -63,12 +64,19 @@ struct Offer {
       for (ByteView rest = offer.images.back().bytes(); !rest.empty(); ++stored.chunk_count) {
         const ByteView bytes = rest.first(std::min<std::size_t>(rest.size(), default_chunk_size));
         rest = rest.subspan(bytes.size());
-        offer.manifest.chunks.push_back(
-            plain_chunk(static_cast<std::uint32_t>(bytes.size()), hash_bytes(bytes)));
-        offer.manifest.chunks.back().offset = offer.chunks.size();
         offer.chunks.push_back(bytes);
       }
     }
+    offer.manifest.chunks.resize(offer.chunks.size());
+    PERDURE_TRY(parallel_for(offer.chunks.size(), threads_for(offer.manifest.raw_bytes()),
+                             [&](std::size_t index, std::size_t) {
+                               Chunk& chunk = offer.manifest.chunks[index];
+                               const ByteView bytes = offer.chunks[index];
+                               chunk = plain_chunk(static_cast<std::uint32_t>(bytes.size()),
+                                                   hash_bytes(bytes));
+                               chunk.offset = index;
+                               return Status{};
+                             }));
     return offer;
   }
 
@@ -184,10 +192,7 @@ Result<Model> Cache::put(Model model, std::span<const RegionData> regions) {
                   .put = site_.store().clock().wall(),
                   .kept = model.kept};
     PERDURE_ASSIGN(const Keeper keeper, own_keeper());
-    PERDURE_ASSIGN(entered.number,
-                   keeper.store(entered, offer.manifest, [&](std::size_t chunk, Bytes&) {
-                     return Result<ByteView>(offer.chunks[chunk]);
-                   }));
+    PERDURE_ASSIGN(entered.number, keeper.store_here(entered, offer.manifest, offer.chunks));
     own_.insert(entered.number);
     PERDURE_ASSIGN(const SharedRoster now, journal_.read());
     return now->find(entered.number) != nullptr ? *now->find(entered.number) : entered;

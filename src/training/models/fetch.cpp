@@ -5,15 +5,12 @@
 #include "base/allocation.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
 #include "storage/store/holds.hpp"
 #include "storage/store/shard_reader.hpp"
 #include "training/models/link.hpp"
 
 namespace perdure::models {
 namespace {
-
-constexpr std::size_t most_reading_threads = 4;
 
 std::vector<std::byte*> make_buffers(const Manifest& manifest, Fetched& fetched) {
   fetched.regions.clear();
@@ -29,9 +26,8 @@ Status read_version(const Site& site, const WriteId& write, Fetched& fetched) {
   Holds holds(site.store());
   PERDURE_ASSIGN(const bool stays, holds.hold_for_reading(Role::persistent, site.series(), write));
   if (!stays) return Error{ErrorKind::not_found, "its version is being deleted"};
-  PERDURE_ASSIGN(const auto reader,
-                 ShardReader::open(site.store(), {site.series(), write},
-                                   std::min(usable_cores(), most_reading_threads)));
+  PERDURE_ASSIGN(const auto reader, ShardReader::open(site.store(), {site.series(), write},
+                                                      threads_for(fetched.model.bytes)));
   const std::vector<std::byte*> places = make_buffers(reader->manifest(), fetched);
   std::vector<ShardReader::Target> targets;
   for (const StoredRegion& region : reader->manifest().regions) {

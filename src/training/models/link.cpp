@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/threads.hpp"
 #include "checkpoint/redundancy/peer_protocol.hpp"
 #include "kernels/copy.hpp"
 #include "storage/store/pack_set.hpp"
@@ -13,6 +14,38 @@ constexpr std::uint64_t longest_message = gib;
 
 Status check_understood(const Decoder& in) {
   return in.finished() ? Status{} : Error{ErrorKind::unsupported, "its answer makes no sense"};
+}
+
+/// It leaves in `regions` what fails for any reason, such as a rack that this process can't see.
+/// That is then sent, so the keeper either writes it or says what is wrong.
+Status fill_files(Link& link, const std::vector<Rack>& racks, const Manifest& manifest,
+                  std::span<const ByteView> chunks, std::vector<std::uint64_t>& regions,
+                  std::uint64_t batch) {
+  const auto size_of = [&](std::uint64_t region) {
+    return manifest.regions[region].info->size_bytes();
+  };
+  const auto source = [&](std::size_t chunk, Bytes& buffer) -> Result<ByteView> {
+    PERDURE_TRY(link.still_working());
+    // What is checked is then what is written, even if the trial changes the tensor meanwhile.
+    buffer.assign(chunks[chunk].begin(), chunks[chunk].end());
+    return ByteView(buffer);
+  };
+  std::uint64_t bytes = 0;
+  for (const std::uint64_t region : regions) bytes += size_of(region);
+  std::ranges::sort(regions, std::greater(), size_of);
+  std::vector<Bytes> buffers(threads_for(bytes));
+  constexpr std::uint64_t filled = UINT64_MAX;
+  PERDURE_TRY(parallel_for(regions.size(), buffers.size(), [&](std::size_t at, std::size_t thread) {
+    const std::string name = '/' + tensor_name(contents_of(manifest, regions[at]), batch);
+    const auto fills = [&](const Rack& rack) {
+      return fill_tensor(rack.path + name, manifest, regions[at], source, buffers[thread]).ok();
+    };
+    if (std::ranges::any_of(racks, fills)) regions[at] = filled;
+    return link.still_working();
+  }));
+  std::erase(regions, filled);
+  std::ranges::sort(regions);
+  return {};
 }
 
 }  // namespace
@@ -31,6 +64,7 @@ Status Link::refuse(const Error& error) {
 }
 
 Status Link::still_working() {
+  const std::lock_guard lock(working_);
   if (real_clock().now() - last_said_ <
       std::min<Duration>(patience_ / 4, std::chrono::seconds(1))) {
     return {};
@@ -51,6 +85,8 @@ Result<ByteView> Link::hear(std::optional<Duration> wait) {
   }
   return Error{ErrorKind::io, "a message between nodes is too long"};
 }
+
+Error senseless_request() { return {ErrorKind::unsupported, "the request makes no sense"}; }
 
 void encode_numbers(Encoder& out, std::span<const std::uint64_t> numbers) {
   out.number(numbers.size());
@@ -104,6 +140,20 @@ Result<NodeStatus> Keeper::status() const {
 
 Result<std::uint64_t> Keeper::store(const Model& model, const Manifest& manifest,
                                     const ChunkSource& source) const {
+  return offer(model, manifest, source, {});
+}
+
+Result<std::uint64_t> Keeper::store_here(const Model& model, const Manifest& manifest,
+                                         std::span<const ByteView> chunks) const {
+  return offer(
+      model, manifest, [&](std::size_t chunk, Bytes&) { return Result<ByteView>(chunks[chunk]); },
+      [&](Link& link, std::vector<std::uint64_t>& regions, std::uint64_t batch) {
+        return fill_files(link, site_.racks(), manifest, chunks, regions, batch);
+      });
+}
+
+Result<std::uint64_t> Keeper::offer(const Model& model, const Manifest& manifest,
+                                    const ChunkSource& source, const Fill& fill) const {
   Encoder out;
   encode(out, model);
   out.text(text_of(encode(manifest)));
@@ -111,8 +161,13 @@ Result<std::uint64_t> Keeper::store(const Model& model, const Manifest& manifest
   const auto converse = [&](Link& link) -> Status {
     PERDURE_ASSIGN(const ByteView answer, link.hear());
     Decoder in(answer);
-    const std::vector<std::uint64_t> wanted = decode_numbers(in, manifest.regions.size());
+    std::vector<std::uint64_t> wanted = decode_numbers(in, manifest.regions.size());
+    const std::uint64_t batch = in.fixed64();
     PERDURE_TRY(check_understood(in));
+    if (fill) PERDURE_TRY(fill(link, wanted, batch));
+    Encoder unfilled;
+    encode_numbers(unfilled, wanted);
+    PERDURE_TRY(link.say(unfilled.bytes()));
     Bytes buffer;
     for (const std::uint64_t index : wanted) {
       const StoredRegion& region = manifest.regions[index];

@@ -5,10 +5,12 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 
 #include "storage/format/manifest.hpp"
 #include "training/models/site.hpp"
+#include "training/models/tensor_file.hpp"
 
 namespace perdure::models {
 
@@ -23,7 +25,7 @@ class Link {
 
   Status say(ByteView message);
   Status refuse(const Error& error);
-  /// Keeps the other end waiting. It may be called at any rate.
+  /// Keeps the other end waiting. Several threads may call it at once, at any rate.
   Status still_working();
   /// The message lasts until the next. A refusal comes back as its error.
   Result<ByteView> hear(std::optional<Duration> wait = {});
@@ -31,10 +33,13 @@ class Link {
  private:
   net::Channel& channel_;
   Duration patience_;
+  std::mutex working_;
   Instant last_said_ = real_clock().now();
   Bytes piece_;
   Bytes whole_;
 };
+
+Error senseless_request();
 
 void encode_numbers(Encoder& out, std::span<const std::uint64_t> numbers);
 std::vector<std::uint64_t> decode_numbers(Decoder& in, std::uint64_t below = UINT64_MAX);
@@ -48,9 +53,6 @@ struct NodeStatus {
   std::uint64_t capacity = 0;
 };
 
-/// A chunk's bytes, which may lie in `buffer`.
-using ChunkSource = std::function<Result<ByteView>(std::size_t chunk, Bytes& buffer)>;
-
 /// The asking side. `site` must outlive it.
 class Keeper {
  public:
@@ -61,6 +63,10 @@ class Keeper {
   /// Sends the tensors that the node lacks. A model without a number is new, and is given one.
   Result<std::uint64_t> store(const Model& model, const Manifest& manifest,
                               const ChunkSource& source) const;
+  /// The same for this node's keeper, whose files it fills itself, on several threads. `chunks` are
+  /// those of `manifest`.
+  Result<std::uint64_t> store_here(const Model& model, const Manifest& manifest,
+                                   std::span<const ByteView> chunks) const;
   /// `make_room` gives a buffer for each region, which is then filled with checked bytes.
   using MakeRoom = std::function<std::vector<std::byte*>(const Manifest&)>;
   Status fetch(std::uint64_t number, const MakeRoom& make_room) const;
@@ -71,6 +77,12 @@ class Keeper {
   Status stop() const;
 
  private:
+  /// Fills what it can of the files that the keeper has made for `regions`, and leaves the others.
+  using Fill =
+      std::function<Status(Link&, std::vector<std::uint64_t>& regions, std::uint64_t batch)>;
+
+  Result<std::uint64_t> offer(const Model& model, const Manifest& manifest,
+                              const ChunkSource& source, const Fill& fill) const;
   Status ask(Request request, ByteView body, const std::function<Status(Link&)>& converse) const;
 
   const Site& site_;

@@ -15,8 +15,6 @@ constexpr Duration copy_period = std::chrono::seconds(5);
 constexpr Duration retry_after = std::chrono::seconds(10);
 constexpr Duration wait_step = std::chrono::milliseconds(10);
 
-Error senseless() { return {ErrorKind::unsupported, "the request makes no sense"}; }
-
 }  // namespace
 
 Server::Server(Site site, Descriptor lock, NodeId node, std::unique_ptr<Shelf> shelf)
@@ -93,7 +91,7 @@ Status Server::answer_status(Link& link) {
 Status Server::answer_store(Link& link, Decoder& in) {
   Model model = decode_model(in);
   PERDURE_ASSIGN(Manifest manifest, decode_plain_manifest(in.text()));
-  if (!in.finished()) return senseless();
+  if (!in.finished()) return senseless_request();
   const auto await_flush = [&] {
     std::vector<std::uint64_t> due = due_here();
     if (!due.empty()) due = {due.front()};

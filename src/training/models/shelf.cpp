@@ -6,6 +6,7 @@
 
 #include "base/host.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "checkpoint/staging/budget.hpp"
 #include "storage/format/envelope.hpp"
 #include "storage/store/pack_set.hpp"
@@ -16,24 +17,7 @@ namespace {
 
 constexpr std::string_view held_magic = "PRDRHELD";
 constexpr std::string_view held_suffix = ".model";
-constexpr std::string_view tensor_suffix = ".tensor";
 constexpr std::uint64_t block = 4 * kib;
-
-/// What a region's bytes are, whatever they are called.
-ChunkKey contents_of(const Manifest& manifest, std::size_t index) {
-  const StoredRegion& region = manifest.regions[index];
-  Encoder out;
-  out.number(region.info->size_bytes());
-  for (const Chunk& chunk :
-       std::span(manifest.chunks).subspan(region.first_chunk, region.chunk_count)) {
-    out.hash(chunk.raw_hash);
-  }
-  return {hash_bytes(out.bytes())};
-}
-
-std::string stem_of(const ChunkKey& key) {
-  return fmt::format("{:016x}{:016x}", key.hash.high, key.hash.low);
-}
 
 std::uint64_t footprint(const StoredRegion& region) {
   return round_up(region.info->size_bytes(), block);
@@ -51,22 +35,43 @@ Result<std::uint64_t> spare_capacity(const std::string& path, std::uint64_t used
 }  // namespace
 
 struct Shelf::Space {
+  /// Says whether it had a spare file of that size, which now has that path.
+  bool reuse(std::uint64_t size, const std::string& path) {
+    const std::lock_guard lock(mutex);
+    const auto spare = spares.find(size);
+    if (spare == spares.end() || !real_file_system().rename(spare->second, path).ok()) return false;
+    spares.erase(spare);
+    return true;
+  }
+
   Rack rack;
-  std::atomic<std::uint64_t> used = 0;
+  std::atomic<std::uint64_t> used = 0;  ///< Without the spares.
   std::atomic<bool> keeps_files = false;
+  std::mutex mutex;
+  std::multimap<std::uint64_t, std::string> spares;  ///< Paths, by their files' sizes.
 };
 
 struct Shelf::Tensor {
   ~Tensor() {
-    if (!space->keeps_files) (void)real_file_system().remove_file(path);
-    space->used -= footprint;
+    if (space->keeps_files) return;
+    if (is_checked) {
+      const std::lock_guard lock(space->mutex);
+      space->spares.emplace(size, std::move(path));
+    } else {
+      // It is never used again, since a trial that was given up on may still be writing it.
+      (void)real_file_system().remove_file(path);
+    }
+    space->used -= footprint();
   }
+
+  std::uint64_t footprint() const { return round_up(size, block); }
 
   std::shared_ptr<Space> space;
   std::string path;
-  std::uint64_t footprint = 0;
-  /// Not so for an earlier keeper's, which weren't synced.
+  std::uint64_t size = 0;
+  /// Not so for one that is being filled, is damaged, or is an earlier keeper's and wasn't synced.
   std::atomic<bool> is_checked = false;
+  bool is_condemned = false;  ///< Under the shelf's mutex.
 };
 
 Result<std::unique_ptr<Shelf>> Shelf::open(std::vector<Rack> racks) {
@@ -84,6 +89,7 @@ Result<std::unique_ptr<Shelf>> Shelf::open(std::vector<Rack> racks) {
 }
 
 Shelf::~Shelf() {
+  sweep();
   for (const auto& space : spaces_) space->keeps_files = true;
 }
 
@@ -92,7 +98,7 @@ std::shared_ptr<Shelf::Tensor> Shelf::make_tensor(std::size_t rack, std::string 
   const std::shared_ptr<Space>& space = spaces_[rack];
   space->used += round_up(size, block);
   name.insert(0, space->rack.path + '/');
-  return std::shared_ptr<Tensor>(new Tensor{space, std::move(name), round_up(size, block)});
+  return std::shared_ptr<Tensor>(new Tensor{space, std::move(name), size});
 }
 
 Status Shelf::adopt() {
@@ -225,7 +231,7 @@ bool Shelf::would_fit(const Held& held, std::span<const std::uint64_t> gone) con
   const auto count = [&](const Held& one) {
     for (const auto& tensor : one.tensors) {
       if (tensor && seen.insert(tensor.get()).second)
-        used[tensor->space.get()] += tensor->footprint;
+        used[tensor->space.get()] += tensor->footprint();
     }
   };
   count(held);
@@ -243,33 +249,38 @@ bool Shelf::fits_beside(const Held& held, std::map<const Space*, std::uint64_t> 
   });
 }
 
-Status Shelf::write(Held& held, std::size_t region, const std::function<Result<ByteView>()>& next) {
-  const StoredRegion& stored = held.manifest.regions[region];
-  std::size_t rack = 0;
-  while (rack + 1 < spaces_.size() &&
-         spaces_[rack]->used + footprint(stored) > spaces_[rack]->rack.capacity) {
-    ++rack;
-  }
-  const ChunkKey key = contents_of(held.manifest, region);
-  const auto tensor =
-      make_tensor(rack, fmt::format("{}.{:016x}{}", stem_of(key), random_id(), tensor_suffix),
-                  stored.info->size_bytes());
-  PERDURE_ASSIGN(const auto file, real_file_system().create(tensor->path));
-  for (std::size_t index = 0; index < stored.chunk_count; ++index) {
-    PERDURE_ASSIGN(const ByteView bytes, next());
-    const Chunk& chunk = held.manifest.chunks[stored.first_chunk + index];
-    if (bytes.size() != chunk.raw_size || hash_bytes(bytes) != chunk.raw_hash) {
-      return make_error(ErrorKind::invalid_argument, "{} changed while the model was being put",
-                        in_quotes(stored.info->name));
+Status Shelf::reserve(Held& held, std::span<const std::size_t> regions, std::uint64_t batch,
+                      const std::function<Status()>& carry_on) {
+  std::vector<const Tensor*> unmade;
+  std::uint64_t unmade_bytes = 0;
+  for (const std::size_t region : regions) {
+    const StoredRegion& stored = held.manifest.regions[region];
+    std::size_t rack = 0;
+    while (rack + 1 < spaces_.size() &&
+           spaces_[rack]->used + footprint(stored) > spaces_[rack]->rack.capacity) {
+      ++rack;
     }
-    PERDURE_TRY(file->write_at(index * stored.chunk_size, bytes));
+    const auto& tensor = held.tensors[region] = make_tensor(
+        rack, tensor_name(contents_of(held.manifest, region), batch), stored.info->size_bytes());
+    if (tensor->space->reuse(tensor->size, tensor->path)) continue;
+    unmade.push_back(tensor.get());
+    unmade_bytes += tensor->size;
   }
-  PERDURE_TRY(file->close());
-  tensor->is_checked = true;
-  held.tensors[region] = tensor;
-  const std::lock_guard lock(mutex_);
-  tensors_[key] = tensor;
-  return {};
+  sweep();
+  // Memory counts against the limit of whoever allocates it, which must not be a trial.
+  std::ranges::sort(unmade, std::greater(), &Tensor::size);
+  return parallel_for(unmade.size(), threads_for(unmade_bytes),
+                      [&](std::size_t index, std::size_t) -> Status {
+                        PERDURE_TRY(carry_on());
+                        const Tensor& tensor = *unmade[index];
+                        PERDURE_ASSIGN(const auto file, real_file_system().create(tensor.path));
+                        PERDURE_TRY(file->allocate(tensor.size));
+                        return file->close();
+                      });
+}
+
+const std::string& Shelf::path_of(const Held& held, std::size_t region) {
+  return held.tensors[region]->path;
 }
 
 Status Shelf::place(std::uint64_t number, const SharedHeld& held) {
@@ -278,10 +289,25 @@ Status Shelf::place(std::uint64_t number, const SharedHeld& held) {
   const std::lock_guard lock(mutex_);
   for (std::size_t index = 0; index < held->tensors.size(); ++index) {
     std::shared_ptr<Tensor>& tensor = held->tensors[index];
-    if (!tensor) tensor = tensors_[contents_of(held->manifest, index)].lock();
+    std::weak_ptr<Tensor>& known = tensors_[contents_of(held->manifest, index)];
+    if (!tensor) {
+      tensor = known.lock();
+    } else if (!tensor->is_condemned) {
+      tensor->is_checked = true;
+      known = tensor;
+    }
   }
   models_[number] = held;
   return {};
+}
+
+void Shelf::sweep() {
+  for (const auto& space : spaces_) {
+    std::unique_lock lock(space->mutex);
+    const auto spares = std::exchange(space->spares, {});
+    lock.unlock();
+    for (const auto& [size, path] : spares) (void)real_file_system().remove_file(path);
+  }
 }
 
 void Shelf::remove(std::uint64_t number) {
@@ -312,6 +338,8 @@ Status Shelf::read(const Held& held, std::size_t chunk, MutableBytes into) {
 void Shelf::condemn(const std::shared_ptr<Tensor>& tensor) {
   {
     const std::lock_guard lock(mutex_);
+    tensor->is_condemned = true;
+    tensor->is_checked = false;
     std::erase_if(tensors_, [&](const auto& entry) { return entry.second.lock() == tensor; });
   }
   for (const auto& [number, held] : models()) {

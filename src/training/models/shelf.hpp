@@ -12,26 +12,27 @@
 
 #include "storage/format/manifest.hpp"
 #include "training/models/site.hpp"
+#include "training/models/tensor_file.hpp"
 
 namespace perdure::models {
 
 /// Thread-safe, but one admission at a time goes from `prepare` to `place`.
 class Shelf {
  public:
-  /// Its file goes when the last model that has it does.
+  /// Its file is spare once the last model that has it has gone.
   struct Tensor;
   /// It can be read for as long as it lives, even once it is off the shelf, which must outlive it.
   struct Held {
     /// Its chunks are plain, and their offsets are their indices.
     Manifest manifest;
-    std::vector<std::shared_ptr<Tensor>> tensors;  ///< For each region; null until it is written.
+    std::vector<std::shared_ptr<Tensor>> tensors;  ///< For each region; null until it is reserved.
     std::atomic<WallTime> used;
   };
   using SharedHeld = std::shared_ptr<Held>;
 
   /// Takes over what an earlier keeper left.
   static Result<std::unique_ptr<Shelf>> open(std::vector<Rack> racks);
-  /// The files stay.
+  /// Its models' files stay.
   ~Shelf();
 
   std::map<std::uint64_t, SharedHeld> models() const;
@@ -48,10 +49,17 @@ class Shelf {
   bool fits(const Held& held) const;
   /// Whether they would once these models had gone, and nothing else was being read.
   bool would_fit(const Held& held, std::span<const std::uint64_t> gone) const;
-  /// `next` gives each of the region's chunks in turn, which is checked.
-  Status write(Held& held, std::size_t region, const std::function<Result<ByteView>()>& next);
+  /// Makes a file for each of these missing regions, with room for its bytes. It takes spare files
+  /// of the right size, since those are twice as quick to fill as new memory, and sweeps the rest.
+  /// `carry_on` is asked between files, from any thread.
+  Status reserve(Held& held, std::span<const std::size_t> regions, std::uint64_t batch,
+                 const std::function<Status()>& carry_on);
+  static const std::string& path_of(const Held& held, std::size_t region);
+  /// All the files that were reserved must have been filled.
   Status place(std::uint64_t number, const SharedHeld& held);
   void remove(std::uint64_t number);
+  /// Deletes the spare files.
+  void sweep();
 
   /// Fills `into` with a checked chunk. Damage takes every model that has the tensor off the shelf.
   Status read(const Held& held, std::size_t chunk, MutableBytes into);

@@ -3,8 +3,10 @@
 #include "training/models/cache.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <latch>
 #include <thread>
@@ -180,6 +182,71 @@ TEST_F(Nodes, AFullRackGivesWayToTheNext) {
   for (const int seed : {1, 2, 3}) ASSERT_OK(put(*cache, seed));
   EXPECT_EQ(files_below(settings.tiers[0].path, ".tensor").size(), 2U);
   for (const int seed : {1, 2, 3}) EXPECT_EQ(get(*cache, seed), "ok");
+}
+
+TEST_F(Nodes, WhatATrialCannotReachTheFilesForIsSentToTheServer) {
+  settings.model_capacity = tensor_bytes;
+  const std::string flash = sandbox.disk() + "/flash";
+  settings.tiers = {{.name = "flash", .path = flash}};
+  const auto first = join(0);
+  settings.tiers.clear();
+  ASSERT_OK(put(*join(0), 1));
+  EXPECT_EQ(files_below(flash, ".tensor").size(), 1U);
+  EXPECT_EQ(get(*first, 1), "ok");
+}
+
+TEST_F(Nodes, AnEvictedModelsFilesAreFilledAgainOrDeleted) {
+  settings.model_capacity = 2 * tensor_bytes;
+  const auto cache = join(0);
+  ASSERT_OK(put(*cache, 1));
+  // Open files keep their numbers from being given to new ones.
+  std::vector<std::ifstream> opened;
+  for (const std::string& file : tensors_on(0)) opened.emplace_back(file);
+  const auto inodes = [&] {
+    std::set<ino_t> numbers;
+    for (const std::string& file : tensors_on(0)) {
+      struct stat status {};
+      if (::stat(file.c_str(), &status) == 0) numbers.insert(status.st_ino);
+    }
+    return numbers;
+  };
+  const std::set<ino_t> before = inodes();
+  ASSERT_OK(put(*cache, 2));
+  EXPECT_EQ(inodes(), before);
+  servers.erase(0);
+  EXPECT_EQ(get(*cache, 2), "ok");
+  ASSERT_OK(cache->put({.name = "other"}, std::vector{tensor_of("all", 9, 2 * tensor_bytes)}));
+  EXPECT_EQ(tensors_on(0).size(), 1U);
+}
+
+TEST_F(Nodes, AModelThatIsLargeEnoughForThreadsComesBackWithItsEqualTensors) {
+  const auto cache = join(0);
+  std::vector<RegionData> tensors;
+  for (const int index : {0, 1, 2, 3, 4, 5}) {
+    tensors.push_back(tensor_of(std::to_string(index), index % 4, mib + index % 4 * tensor_bytes));
+  }
+  ASSERT_OK(cache->put({.name = "large"}, tensors));
+  EXPECT_EQ(tensors_on(0).size(), 4U);
+  const Result<Fetched> got = cache->get("large");
+  ASSERT_OK(got);
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    const std::string_view wanted = text_of(tensors[index].view());
+    EXPECT_TRUE(text_of({got->regions.at(index).bytes.get(), wanted.size()}) == wanted) << index;
+  }
+}
+
+TEST_F(Nodes, ATensorThatChangesDuringItsPutIsRefusedAndLeavesNothing) {
+  const auto cache = join(0);
+  const RegionData hashed = tensor_of("weights", 1, kib);
+  const RegionData changed = tensor_of("weights", 2, kib);
+  Manifest manifest({{std::string(default_cache)}, {.ranks = 1}});
+  manifest.regions.push_back({.info = hashed.info, .chunk_count = 1});
+  manifest.chunks.push_back(plain_chunk(kib, hash_bytes(hashed.view())));
+  const Keeper keeper(cache->site(), cache->nodes()->front().peer);
+  EXPECT_EQ(outcome_of(keeper.store_here({.name = "1"}, manifest, std::array{changed.view()})),
+            "\"weights\" changed while the model was being put");
+  EXPECT_THAT(tensors_on(0), testing::IsEmpty());
+  EXPECT_TRUE(cache->find("1").is(ErrorKind::not_found));
 }
 
 TEST_F(Nodes, APutWaitsForKeptModelsToBeFlushedAndNeverEvictsThemBefore) {
