@@ -60,15 +60,16 @@ class Visit {
                    remote::receive_message(
                        channel_, is_greeted_ ? longest_idle : holdings_.options.network.patience));
     const auto op = static_cast<Op>(request_.header.code);
-    if (request_.data_size != (op == Op::write || op == Op::work ? request_.header.size : 0)) {
+    const bool writes = op == Op::write || (op == Op::commit && request_.data_size > 0);
+    if (request_.data_size != (writes || op == Op::work ? request_.header.size : 0)) {
       return Error{ErrorKind::io, "the sizes in a message don't add up"};
     }
     if (!is_greeted_) return send(reply_of(hello()));
     if (op >= Op::status && op <= Op::drain) return send(reply_of(control(op)));
     if (!tenant_) return send(reply_of(Error{ErrorKind::wrong_state, "that takes a lease"}));
-    if (op == Op::read || op == Op::write || op == Op::work) {
+    if (op == Op::read || writes || op == Op::work) {
       connection_.is_transferring = true;
-      Status sent = op == Op::read ? read() : op == Op::write ? write() : work();
+      Status sent = op == Op::read ? read() : writes ? write(op) : work();
       connection_.is_transferring = false;
       return sent;
     }
@@ -180,6 +181,22 @@ class Visit {
     return reply;
   }
 
+  /// The same for a commit that has brought data. Without a handle, that was all of its upload.
+  Result<Reply> conclude_commit(const Handle& handle) {
+    Lock lock(holdings_.mutex);
+    if (auto away = turn_away(lock)) return *std::move(away);
+    Lease& lease = tenant_->leases.at(lease_);
+    remote::Header header = request_.header;
+    const bool is_whole = header.handle == 0;
+    if (is_whole) {
+      PERDURE_ASSIGN(header.handle, lease.add(handle));
+    }
+    Result<Reply> reply =
+        answer_request({holdings_, *tenant_, lease_, lease, header, Decoder(request_.fields)});
+    if (is_whole) tenant_->release(lease_, header.handle);
+    return reply;
+  }
+
   Handle new_handle(Use use) const {
     return {std::make_shared<Segment>(holdings_.arena, tenant_->account), use};
   }
@@ -225,7 +242,7 @@ class Visit {
     return send({}, joined);
   }
 
-  Status write() {
+  Status write(Op op) {
     const remote::Header& asked = request_.header;
     Lock lock(holdings_.mutex);
     const std::optional<Reply> away = turn_away(lock);
@@ -233,11 +250,18 @@ class Visit {
                                                   : tenant_->leases.at(lease_).find(asked.handle);
     lock.unlock();
     if (away) return send(*away);
+    std::string trailer;
     const auto make_room = [&]() -> Status {
       PERDURE_TRY(handle);
+      if (op == Op::commit) {
+        Decoder in(request_.fields);
+        trailer = remote::decode_commit(in).trailer;
+        in.require(handle->use == Use::upload);
+        PERDURE_TRY(remote::check_decoded(in));
+      }
       if (handle->use == Use::object) return Error{ErrorKind::denied, "an object can't be changed"};
       PERDURE_TRY(check_range(*handle->segment, asked, handle->use == Use::upload));
-      return handle->segment->grow_to(asked.offset + asked.size);
+      return handle->segment->grow_to(asked.offset + asked.size + trailer.size());
     };
     if (const Status room = make_room(); !room.ok()) return send(reply_of(room.error()));
 
@@ -247,8 +271,14 @@ class Visit {
       PERDURE_TRY(channel_.read(run));
       request_.data_size -= run.size();
     }
-    cross_link(holdings_.bytes_written, asked.size);
-    return send(reply_of(conclude(asked.handle, *handle)));
+    for (std::size_t done = 0; done < trailer.size();) {
+      const MutableBytes run =
+          handle->segment->run_at(asked.offset + asked.size + done, trailer.size() - done);
+      done += trailer.copy(reinterpret_cast<char*>(run.data()), run.size(), done);
+    }
+    cross_link(holdings_.bytes_written, asked.size + trailer.size());
+    return send(
+        reply_of(op == Op::commit ? conclude_commit(*handle) : conclude(asked.handle, *handle)));
   }
 
   /// Gives this lease the name's workplace, or else the reply.

@@ -76,14 +76,31 @@ Status PieceWriter::append(ByteView bytes) {
   return queue(bytes);
 }
 
-Result<Piece> PieceWriter::finish() {
+Result<Piece> PieceWriter::seal() {
   sum_blocks(unsummed_, sums_);
   PERDURE_TRY(queue(std::as_bytes(std::span(sums_).first(listed_blocks(size_)))));
-  PERDURE_TRY(send(unsent_));
   return Piece{.data = striping_.data,
                .total = static_cast<std::uint32_t>(parts_.size()),
                .size = size_,
                .hash = hash_of_sums(sums_)};
+}
+
+Result<Piece> PieceWriter::finish() {
+  PERDURE_ASSIGN(const Piece piece, seal());
+  PERDURE_TRY(send(unsent_));
+  return piece;
+}
+
+Result<PieceWriter::Rest> PieceWriter::finish_alone(ByteView last) {
+  if (size_ == 0 && last.size() <= most_data_bytes) {
+    size_ = last.size();
+    add_to_sums(last);
+    PERDURE_ASSIGN(const Piece piece, seal());
+    return Rest{piece, 0, last, unsent_};
+  }
+  PERDURE_TRY(append(last));
+  PERDURE_ASSIGN(const Piece piece, seal());
+  return Rest{piece, sent_, unsent_};
 }
 
 Status PieceReader::fetch(std::uint64_t offset, MutableBytes into,

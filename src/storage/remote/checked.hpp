@@ -23,10 +23,23 @@ class PieceWriter {
   Status append(ByteView bytes);
   /// Gives all that it knows of the pieces: their numbers, the size and the hash.
   Result<Piece> finish();
+
+  /// What a pool that holds the whole object still lacks. It lasts as long as the writer and
+  /// `last`.
+  struct Rest {
+    Piece piece;
+    std::uint64_t offset = 0;
+    ByteView data;
+    ByteView trailer;
+  };
+  /// Appends `last` and finishes, but leaves as much unsent as can go along with a commit.
+  Result<Rest> finish_alone(ByteView last);
+
   const Parts& parts() const { return parts_; }
 
  private:
   void add_to_sums(ByteView bytes);
+  Result<Piece> seal();
   Status queue(ByteView bytes);
   Status send(ByteView bytes);
 

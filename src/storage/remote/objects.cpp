@@ -17,7 +17,7 @@ class NamedUpload final : public Upload {
     return on_object("write", url_, key_, [&] { return pieces_.append(bytes); });
   }
   Status commit(bool only_if_absent) override {
-    return on_object("write", url_, key_, [&] { return pieces_.commit(only_if_absent); });
+    return on_object("write", url_, key_, [&] { return pieces_.commit({}, only_if_absent); });
   }
 
  private:
@@ -82,7 +82,8 @@ Status create_name(const std::shared_ptr<Client>& client) {
       return lost;
     }
     if (found.verdict.kind == Verdict::Kind::absent) {
-      const Status made = PieceUpload(client, name_key, found.sessions).commit(true);
+      const Status made =
+          PieceUpload(client, name_key, found.sessions).commit({}, /*only_if_absent=*/true);
       if (made.ok()) client->has_lost_name(true);
       return made.is(ErrorKind::exists) ? create_name(client) : made;
     }
@@ -123,10 +124,7 @@ Status put_object(std::shared_ptr<Client> client, const std::string& key, ByteVi
   return on_object("write", client->url(), key, [&]() -> Status {
     PERDURE_TRY(check_key(key));
     PERDURE_ASSIGN(const Sessions sessions, client->sessions(client->url().data_pieces()));
-
-    PieceUpload upload(client, key, sessions);
-    PERDURE_TRY(upload.append(bytes));
-    return upload.commit(/*only_if_absent=*/false);
+    return PieceUpload(client, key, sessions).commit(bytes, /*only_if_absent=*/false);
   });
 }
 

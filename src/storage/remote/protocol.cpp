@@ -110,12 +110,13 @@ void encode(Encoder& out, const Commit& commit) {
   out.number(static_cast<std::uint64_t>(commit.kind));
   encode(out, commit.newest);
   out.number(commit.claim);
+  out.text(commit.trailer);
 }
 
 Commit decode_commit(Decoder& in) {
   constexpr auto last = static_cast<std::uint64_t>(Commit::Kind::alone_if_absent);
-  return {decode_key(in), decode_piece(in), static_cast<Commit::Kind>(in.number(last)),
-          decode_stamp(in), in.number()};
+  return {decode_key(in),   decode_piece(in), static_cast<Commit::Kind>(in.number(last)),
+          decode_stamp(in), in.number(),      in.text()};
 }
 
 void encode(Encoder& out, const Listing& listing) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // What a client and a pool say to each other. Each message is a Header, then `fields_size` bytes
-// from an Encoder, and then the data of a read or a write. Each request gets one reply.
+// from an Encoder, and then any data. Each request gets one reply.
 
 #include <compare>
 
@@ -27,7 +27,7 @@ enum class Op : std::uint32_t {
   map,          ///< `handle`, a local socket's name → extents; descriptors go to that socket.
   look,         ///< A key, whether to open its pieces → whether the name is known, sightings.
   list,         ///< A prefix, the last key seen, whether to go deep → a Listing.
-  commit,       ///< `handle`, a Commit.
+  commit,       ///< `handle`, a Commit. The upload's last data may come along, as for `write`.
   settle,       ///< A key, a stamp: that write is complete, so earlier ones go.
   withdraw,     ///< A key, a stamp: that write goes.
   forget,       ///< A key, a stamp: all pools have that removal, so it may go after a while.
@@ -143,6 +143,7 @@ struct Commit {
   Kind kind = Kind::pending;
   Stamp newest;
   std::uint64_t claim = 0;  ///< The token, if the writer has claimed the key.
+  std::string trailer;      ///< With data: what follows that in the upload.
 };
 
 struct Listing {

@@ -14,7 +14,7 @@ struct Request {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   Bytes fields;
-  ByteView data;      ///< Of a write.
+  ByteView data;      ///< Of a write or a commit.
   MutableBytes into;  ///< Of a read.
 };
 

@@ -74,8 +74,7 @@ Result<std::uint64_t> Publisher::publish(ByteView bytes) {
     // A number isn't used again after a failure, since a reader may have seen it.
     ++version_;
     PieceUpload upload(client_, key_, claimed_, token_);
-    Status written = upload.append(bytes);
-    if (written.ok()) written = upload.commit(/*only_if_absent=*/false, version_);
+    const Status written = upload.commit(bytes, /*only_if_absent=*/false, version_);
     if (!written.ok()) {
       PERDURE_TRY(check_not_fenced());
       return written.error();

@@ -37,11 +37,12 @@ Sessions PieceUpload::usable_sessions() const {
   return sessions;
 }
 
-Status PieceUpload::commit(bool only_if_absent, std::uint64_t version) {
+Status PieceUpload::commit(ByteView last, bool only_if_absent, std::uint64_t version) {
+  if (parts().size() == 1) return commit_alone(last, only_if_absent, version);
+  PERDURE_TRY(append(last));
   Commit commit{.key = key_, .claim = claim_};
   PERDURE_ASSIGN(commit.piece, writer_.finish());
   commit.piece.version = version;
-  if (parts().size() == 1) return commit_alone(commit, only_if_absent);
 
   std::optional<Instant> first_conflict;
   for (;;) {
@@ -64,11 +65,21 @@ Status PieceUpload::commit(bool only_if_absent, std::uint64_t version) {
   }
 }
 
-Status PieceUpload::commit_alone(Commit commit, bool only_if_absent) {
+Status PieceUpload::commit_alone(ByteView last, bool only_if_absent, std::uint64_t version) {
+  PERDURE_ASSIGN(const PieceWriter::Rest rest, writer_.finish_alone(last));
+  Commit commit{.key = key_,
+                .piece = rest.piece,
+                .claim = claim_,
+                .trailer = std::string(text_of(rest.trailer))};
+  commit.piece.version = version;
   commit.kind = only_if_absent ? Commit::Kind::alone_if_absent : Commit::Kind::alone;
   commit.piece.stamp = next_stamp({}, real_clock().wall(), random_id());
   PERDURE_TRY(check_usable(parts(), 1));
-  PERDURE_TRY(parts()[0]->session()->call(request_for(0, std::move(commit))));
+  Request request = request_for(0, std::move(commit));
+  request.offset = rest.offset;
+  request.size = rest.data.size();
+  request.data = rest.data;
+  PERDURE_TRY(parts()[0]->session()->call(request));
   parts()[0]->set_handle(0);
   return {};
 }

@@ -14,14 +14,15 @@ class PieceUpload {
               std::uint64_t claim = 0);
 
   Status append(ByteView bytes) { return writer_.append(bytes); }
-  /// A `version` of 0 keeps that of the object which it replaces.
-  Status commit(bool only_if_absent, std::uint64_t version = 0);
+  /// Appends `last` too, which can save a round trip. A `version` of 0 keeps that of the object
+  /// which it replaces.
+  Status commit(ByteView last, bool only_if_absent, std::uint64_t version = 0);
 
  private:
   const Parts& parts() const { return writer_.parts(); }
   Request request_for(std::size_t index, Commit commit) const;
   Sessions usable_sessions() const;
-  Status commit_alone(Commit commit, bool only_if_absent);
+  Status commit_alone(ByteView last, bool only_if_absent, std::uint64_t version);
   Status commit_everywhere(const Commit& commit);
   Status commit_in_turn(Commit commit, const Survey& before);
   Status conclude(Sessions committed, const Stamp& stamp, Status outcome);

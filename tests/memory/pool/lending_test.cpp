@@ -170,6 +170,7 @@ TEST_F(Lending, BadRequestsAreRefusedAndTheLeaseGoesOn) {
                                     {Op::read, handle + 1, 0, 1},
                                     {Op::write, handle, page, page, {}, data},
                                     {Op::write, 0, UINT64_MAX - 1, page, {}, data},
+                                    {Op::commit, 0, 0, page, {}, data},
                                     {Op::allocate, 0, 0, UINT64_MAX},
                                     {Op::finish_move},
                                     {Op::hello},
@@ -185,6 +186,39 @@ TEST_F(Lending, BadRequestsAreRefusedAndTheLeaseGoesOn) {
   }
   EXPECT_GT(refused, 390) << "a few make sense by chance";
   EXPECT_OK(session->call({Op::write, handle, 0, page, {}, data}));
+}
+
+TEST_F(Lending, TheEndOfAnObjectComesWithItsCommit) {
+  start(1, 16 * mib);
+  const auto client = connect(1);
+  for (const std::uint64_t size : {page, 5 * page - 1, mib, 4 * mib, 4 * mib + 1}) {
+    const Bytes bytes = seeded_bytes(size, size);
+    ASSERT_OK(remote::put_object(client, "whole", bytes));
+    const auto upload = must(remote::begin_upload(client, "in-parts"));
+    ASSERT_OK(upload->append(ByteView(bytes).first(size - page)));
+    ASSERT_OK(upload->append(ByteView(bytes).last(page)));
+    ASSERT_OK(upload->commit(/*only_if_absent=*/false));
+    for (const char* key : {"whole", "in-parts"}) {
+      // Reading a part takes the checksums that follow the data.
+      Bytes end(10);
+      ASSERT_OK(must(remote::open_object(client, key))->read(size - end.size(), end));
+      EXPECT_EQ(text_of(end), text_of(ByteView(bytes).last(end.size()))) << size;
+      EXPECT_TRUE(must(get(client, key)) == bytes) << size;
+      ASSERT_OK(remote::remove_object(*client, key));
+    }
+  }
+}
+
+TEST_F(Lending, ACommitThatIsRefusedKeepsNoneOfItsData) {
+  start(1);
+  const auto client = connect(1);
+  ASSERT_OK(remote::put_object(client, "key", bytes_of("first")));
+  const std::uint64_t before = used(0);
+  const auto upload = must(remote::begin_upload(client, "key"));
+  ASSERT_OK(upload->append(bytes_of("second")));
+  EXPECT_TRUE(upload->commit(/*only_if_absent=*/true).is(ErrorKind::exists));
+  EXPECT_TRUE(eventually([&] { return used(0) == before; }));
+  EXPECT_EQ(text(client, "key"), "first");
 }
 
 TEST_F(Lending, WhatIsNoMessageEndsItsConnectionAndNoOther) {
