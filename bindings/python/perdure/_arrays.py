@@ -5,6 +5,7 @@ A leaf describes a region: its `type`, the `size` of an element, and its `shape`
 """
 
 import ast
+import functools
 import importlib
 import math
 import sys
@@ -66,6 +67,8 @@ class Array:
 
     library: str
     leaf: Leaf
+    size: int
+    """In bytes."""
     identity: Hashable
     """Equal for two views of the same elements."""
     is_direct: bool
@@ -83,7 +86,7 @@ class Array:
         self.region("array").copy_from(_native.Memory(flat))
 
     def region(self, name: str, copy: bool = False, leaf: Leaf | None = None) -> _native.Region:
-        memory = self.memory(copy) if size_of(self.leaf) else None
+        memory = self.memory(copy) if self.size else None
         return _native.region(name, leaf or self.leaf, memory, self.stream)
 
 
@@ -95,6 +98,7 @@ class _Numpy(Array):
         if dtype.hasobject or dtype.itemsize == 0:
             raise WrongType(f"an array of dtype {dtype}")
         self._array = array
+        self.size = array.nbytes
         name = dtype.name if dtype.name in _TYPES else "opaque"
         self._stored = dtype if name == "opaque" else dtype.newbyteorder("=")
         self.leaf = {"type": name, "size": dtype.itemsize, "shape": list(array.shape)}
@@ -118,7 +122,19 @@ class _Numpy(Array):
         self._array[...] = flat.view(self._stored).reshape(self._array.shape)
 
 
+@functools.lru_cache(maxsize=4096)
+def _torch_leaf(dtype: Any, size: int, shape: Sequence[int]) -> tuple[Leaf, int]:
+    """With its bytes. All tensors of that type and shape share it, so it must not be changed."""
+    name = str(dtype).removeprefix("torch.")
+    leaf = {"type": name, "size": size, "shape": list(shape)}
+    if name not in _TYPES:
+        leaf |= {"type": "opaque", "dtype": name}
+    return leaf, size_of(leaf)
+
+
 class _Torch(Array):
+    """Training stalls while each tensor of its state passes through here."""
+
     library = "torch"
 
     def __init__(self, torch: Any, tensor: Any) -> None:
@@ -131,26 +147,18 @@ class _Torch(Array):
             raise WrongType("a tensor on the meta device, which has no values")
         self._torch = torch
         self.tensor = tensor
-        name = str(tensor.dtype).removeprefix("torch.")
-        self.leaf = {"type": name, "size": tensor.element_size(), "shape": list(tensor.shape)}
-        if name not in _TYPES:
-            self.leaf |= {"type": "opaque", "dtype": name}
-        is_contiguous = tensor.is_contiguous()
-        if not is_contiguous:
-            self.leaf |= _order_of(tensor.shape, tensor.stride(), 1)
-        self._is_reachable = tensor.is_cpu or (tensor.is_cuda and not torch.version.hip)
-        lazy = (tensor.is_conj(), tensor.is_neg())
-        self.is_direct = is_contiguous and self._is_reachable and not any(lazy)
-        self.identity = (
-            tensor.data_ptr(),
-            tensor.device,
-            name,
-            tensor.shape,
-            tensor.stride(),
-            lazy,
-        )
-        if tensor.is_cuda and self._is_reachable:
+        dtype, shape, is_cpu = tensor.dtype, tensor.shape, tensor.is_cpu
+        self.leaf, self.size = _torch_leaf(dtype, tensor.element_size(), shape)
+        strides = None if tensor.is_contiguous() else tensor.stride()
+        if strides:
+            self.leaf = self.leaf | _order_of(shape, strides, 1)
+        is_cuda = not is_cpu and tensor.is_cuda and not torch.version.hip
+        if is_cuda:
             self.stream = torch.cuda.current_stream(tensor.device).cuda_stream
+        is_conj, is_neg = tensor.is_conj(), tensor.is_neg()
+        self.is_direct = (is_cpu or is_cuda) and not (strides or is_conj or is_neg)
+        device = None if is_cpu else tensor.device
+        self.identity = (tensor.data_ptr(), device, dtype, shape, strides, is_conj, is_neg)
 
     def memory(self, copy: bool) -> _native.Memory:
         tensor = self.tensor.detach()
@@ -189,6 +197,7 @@ class _Foreign(Array):
         self._memory = memory
         self._array = array
         self.leaf = {"type": memory.type, "size": memory.size, "shape": memory.shape}
+        self.size = size_of(self.leaf)
         self.is_direct = memory.is_contiguous or 0 in memory.shape
         if not memory.type or not (self.is_direct or self._is_on_host):
             raise WrongType("an array of an unknown type, or a strided one on a GPU")

@@ -59,7 +59,7 @@ class Outline:
         fields = {"format": FORMAT, "tree": self.tree, "leaves": self.leaves, "own": self.own}
         if self.parts is not None:
             fields["parts"] = self.parts
-        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(fields, ensure_ascii=False, check_circular=False, separators=(",", ":"))
         return text.encode(errors="surrogatepass")
 
     @staticmethod

@@ -18,6 +18,7 @@ from ._outline import FACTORIES, REGION, Node, Outline, Path, describe_path
 
 _LONGEST_NAME = 1000  # In characters, of up to four bytes.
 _MAPPING_TYPES = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
+_CONTAINER_TYPES = frozenset((list, tuple, *_MAPPING_TYPES))
 
 
 @dataclass(frozen=True)
@@ -89,14 +90,15 @@ class Packer:
     """The regions refer to the state's own memory, except where `must_copy` says otherwise."""
 
     def __init__(
-        self, allow_pickle: bool, must_copy: Callable[[Array], bool] = lambda _: False
+        self, allow_pickle: bool, must_copy: Callable[[Array], bool] | None = None
     ) -> None:
         self._allow_pickle = allow_pickle
         self._must_copy = must_copy
-        self._names: dict[Hashable, str] = {}
-        self._seen: list[Array] = []  # So that no address is used twice.
+        self._known: dict[Hashable, tuple[str, Array]] = {}
         self._open: set[int] = set()
         self._is_vouched = False
+        torch = sys.modules.get("torch")
+        self._array_types = (np.ndarray, torch.Tensor) if torch else (np.ndarray,)
         self.leaves: dict[str, Leaf] = {}
         self.regions: dict[str, _native.Region] = {}
         self.vouched: set[str] = set()
@@ -122,18 +124,21 @@ class Packer:
             ) from None
 
     def add_array(self, array: Array, path: Path, box: Leaf | None = None) -> str:
-        identity = (array.identity, repr(box)) if size_of(array.leaf) else object()
-        if (name := self._names.get(identity)) is None:
-            name = self._names[identity] = self._name_for(path)
-            self._seen.append(array)
-            self.leaves[name] = array.leaf | (box or {})
-            self.regions[name] = array.region(name, self._must_copy(array), self.leaves[name])
+        identity = (array.identity, repr(box)) if box else array.identity
+        fresh = (self._name_for(path), array)  # Holding the array keeps its address from reuse.
+        name, _ = self._known.setdefault(identity, fresh) if array.size else fresh
+        if name not in self.leaves:
+            leaf = self.leaves[name] = array.leaf | box if box else array.leaf
+            copy = self._must_copy is not None and self._must_copy(array)
+            self.regions[name] = array.region(name, copy, leaf)
         if self._is_vouched:
             self.vouched.add(name)
         return name
 
     def _name_for(self, path: Path) -> str:
-        text = "/".join(map(str, path)).encode(errors="replace").decode().replace("\0", "?")
+        text = "/".join(map(str, path))
+        if not text.isprintable():
+            text = text.encode(errors="replace").decode().replace("\0", "?")
         stem = name = text[:_LONGEST_NAME] or "value"
         count = 1
         while name in self.leaves or name == REGION:
@@ -162,6 +167,10 @@ class Packer:
 
     def _node(self, value: Any, path: Path, is_named: bool) -> Node:
         kind = type(value)
+        if kind in self._array_types:
+            return self._array_node(value, path)
+        if kind in _CONTAINER_TYPES:
+            return self._container(value, path)
         # A number with a name gets a region, in which `perdure diff` applies its tolerance.
         if kind is float and is_named:
             return ["float.region", self._add_scalar(value, path)]
@@ -170,8 +179,6 @@ class Packer:
         if kind in (bytes, bytearray):
             name = self._add_bytes(bytes(value), path)
             return ["bytes.region" if kind is bytes else "bytearray", name]
-        if kind in (list, tuple, *_MAPPING_TYPES):
-            return self._container(value, path)
         if kind in (set, frozenset):
             return [kind.__name__, sorted(map(_key_node, value), key=repr)]
         if kind is Replicated:
@@ -181,12 +188,17 @@ class Packer:
             return node
         if isinstance(value, np.generic):
             return ["numpy.scalar", self._add_scalar(value, path)]
+        return self._array_node(value, path)
+
+    def _array_node(self, value: Any, path: Path) -> Node:
         if (array := array_of(value)) is None:
             return _plain_node(value)
         node = [array.library, self.add_array(array, path)]
         if array.library == "torch":
-            node += ["Parameter"] * (kind.__name__ == "Parameter")
-            node += ["requires_grad"] * value.requires_grad
+            if type(value).__name__ == "Parameter":
+                node.append("Parameter")
+            if value.requires_grad:
+                node.append("requires_grad")
         return node
 
     def _container(self, value: Any, path: Path) -> Node:
@@ -220,6 +232,8 @@ class _Refused(Exception):
 
 
 def _mapping_key(key: object) -> Node:
+    if type(key) is str:
+        return key
     try:
         return _key_node(key)
     except WrongType as refusal:
