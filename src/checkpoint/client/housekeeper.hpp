@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <set>
 #include <vector>
 
 #include "base/worker.hpp"
 #include "checkpoint/client/membership.hpp"
+#include "checkpoint/client/pruner.hpp"
 #include "storage/store/event_log.hpp"
 #include "storage/store/holds.hpp"
 
@@ -66,22 +66,7 @@ class Housekeeper {
   void finish_pruning();
 
  private:
-  using Shelf = std::pair<Role, Series>;
-
-  /// A tier that keeps every version needn't be listed after each, which would cost ever more.
-  struct LastPrune {
-    std::uint64_t highest_version = 0;  ///< A write above it replaces none.
-    std::size_t commits_to_skip = 0;
-  };
-
   bool looks_after(Role role) const;
-  Status prune_shelf(const Shelf& shelf, const WriteId& anchor);
-  bool is_unsettled(const Shelf& shelf, const WriteId& write, const WriteId& anchor);
-  Status prune_prints(const Shelf& shelf, const WriteId& anchor,
-                      const std::vector<WriteId>& removed);
-  Status commit_and_prune_shelf(const Shelf& shelf);
-  void warn_if_filling(Role role, std::uint64_t version_bytes);
-  void warn_once(const std::string& message);
 
   const Membership& member_;
   const Store& store_;
@@ -91,18 +76,10 @@ class Housekeeper {
   std::mutex mutex_;
   std::deque<Series> claimed_;
   /// Completed writes wait here, so that many that come quickly share one prune.
-  std::map<Shelf, std::vector<WriteId>> uncommitted_;
+  std::map<Pruner::Shelf, std::vector<WriteId>> uncommitted_;
   std::optional<std::uint64_t> reading_until_;
   bool reclaimed_ = false;
-  // Jobs alone use these.
-  bool warned_of_filling_ = false;
-  int outrun_prunes_ = 0;  ///< In a row.
-  std::string last_warning_;
-  std::map<Shelf, LastPrune> last_prunes_;
-  std::map<Shelf, WriteId> held_back_;   ///< The anchors of prunes that spared a guarded write.
-  std::map<Shelf, WriteId> unfinished_;  ///< Likewise, for finish_pruning.
-  std::set<Shelf> reviewed_;             ///< Those whose last prune was ours, and ran to its end.
-  std::map<Series, std::deque<WriteId>> overdue_;
+  Pruner pruner_;  ///< For jobs alone.
   Worker worker_;
 };
 
