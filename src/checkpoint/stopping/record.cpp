@@ -9,6 +9,7 @@
 #include "base/descriptor.hpp"
 #include "base/file_system.hpp"
 #include "base/host.hpp"
+#include "base/posix_file.hpp"
 #include "storage/format/envelope.hpp"
 
 namespace perdure::record {
@@ -22,6 +23,7 @@ constexpr std::uint64_t largest_record = 4 * mib;
 
 Status write_text(const std::string& path, const std::string& text, mode_t mode, bool synced) {
   const Bytes bytes = seal_envelope(job_magic, bytes_of(text));
+  PERDURE_TRY(check_file_size_limit(bytes.size(), path));
   const std::string draft = fmt::format("{}/.{:016x}", parent_of(path), random_id());
   Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, owner_only));
   if (!file.valid()) return system_failure("write", path, errno);

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "base/host.hpp"
+#include "base/posix_file.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "base/units.hpp"
@@ -108,8 +109,10 @@ Status Backing::open_memory(std::uint64_t least_size) {
   PERDURE_TRY(check_room(least_size));
   file_ = Descriptor(::memfd_create("perdure-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file_.valid()) return system_failure("create", "shared memory", errno);
-  const auto all = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * alignment_;
+  auto all = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * alignment_;
+  while (all > 0 && !check_file_size_limit(round_up(all, alignment_), "").ok()) all /= 2;
   PERDURE_TRY(map(all, least_size));
+  PERDURE_TRY(check_file_size_limit(mapped_.size(), "shared memory"));
   if (::ftruncate(file_.get(), static_cast<off_t>(mapped_.size())) != 0) {
     return system_failure("size", "shared memory", errno);
   }
@@ -171,6 +174,7 @@ Status Backing::open_file(std::uint64_t present_size, std::uint64_t least_size) 
     PERDURE_TRY(check_overwritable(start));
   }
   owns_path_ = true;
+  PERDURE_TRY(check_file_size_limit(huge_page + least_size, path));
   struct statvfs volume {};
   if (::ftruncate(file_.get(), 0) != 0 || ::fchmod(file_.get(), 0600) != 0 ||
       ::pwrite(file_.get(), pool_mark.data(), pool_mark.size(), 0) < 0 ||
@@ -203,6 +207,7 @@ Status Backing::check_room(std::uint64_t size) const {
 Status Backing::take(const remote::Extent& extent) {
   if (!is_device_) {
     PERDURE_TRY(check_room(extent.size));
+    PERDURE_TRY(check_file_size_limit(extent.offset + extent.size, describe()));
     while (::fallocate(file_.get(), 0, static_cast<off_t>(extent.offset),
                        static_cast<off_t>(extent.size)) != 0) {
       if (errno != EINTR) return system_failure("reserve room in", describe(), errno);

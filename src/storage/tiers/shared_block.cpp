@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/descriptor.hpp"
+#include "base/posix_file.hpp"
 
 namespace perdure {
 
@@ -27,6 +28,7 @@ void SharedBlock::map_file(IfAbsent if_absent) {
   struct stat status {};
   if (!file.valid() || ::fstat(file.get(), &status) != 0) return;
   if (!S_ISREG(status.st_mode) || status.st_uid != ::geteuid()) return;
+  if (!check_file_size_limit(size_, path_).ok()) return;
   // Everyone allocates, since its maker may not have got that far, and a full tmpfs raises SIGBUS.
   if (::fallocate(file.get(), 0, 0, static_cast<off_t>(size_)) != 0) return;
   void* memory = ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);

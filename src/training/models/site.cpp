@@ -11,6 +11,7 @@
 
 #include "base/host.hpp"
 #include "base/location.hpp"
+#include "base/posix_file.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "storage/format/envelope.hpp"
@@ -56,19 +57,13 @@ std::string rack_name(const StoreAddress& address, const Settings& settings,
 Status write_private_file(const std::string& path, ByteView bytes) {
   const std::string temporary = fmt::format("{}.{:016x}.tmp", path, random_id());
   Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  bool is_written = file.valid();
-  while (is_written && !bytes.empty()) {
-    const ssize_t count = ::write(file.get(), bytes.data(), bytes.size());
-    is_written = count >= 0 || errno == EINTR;
-    if (count > 0) bytes = bytes.subspan(static_cast<std::size_t>(count));
-  }
-  if (is_written && ::close(file.release()) == 0 &&
-      ::rename(temporary.c_str(), path.c_str()) == 0) {
-    return {};
-  }
-  const int cause = errno;
-  ::unlink(temporary.c_str());
-  return system_failure("write", path, cause);
+  if (!file.valid()) return system_failure("write", path, errno);
+  const std::unique_ptr<File> draft = make_posix_file(std::move(file), path);
+  Status written = draft->write_at(0, bytes);
+  if (written.ok()) written = draft->close();
+  if (written.ok()) written = real_file_system().rename(temporary, path);
+  if (!written.ok()) ::unlink(temporary.c_str());
+  return written;
 }
 
 Result<Site> Site::find(Settings settings, std::string cache, IfMissing if_missing,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "checkpoint/stopping/mailbox.hpp"
+#include "support/file_size_limit.hpp"
 #include "support/sandbox.hpp"
 
 namespace perdure {
@@ -48,6 +49,14 @@ TEST(Record, DamageAndLinksAreRefused) {
   EXPECT_TRUE(record::read<Order>(path + "-hard", &author).is(ErrorKind::damaged));
   flip_bit(path, 20);
   EXPECT_TRUE(record::read<Order>(path).is(ErrorKind::damaged));
+}
+
+TEST(Record, FailsAtTheFileSizeLimitAndLivesOn) {
+  const Sandbox sandbox;
+  const auto write = [&] {
+    return record::write(sandbox.disk() + "/order", Order{}, record::owner_only);
+  };
+  EXPECT_FALSE(with_file_size_limit(0, write).ok());
 }
 
 TEST(Record, AStoresAddressTravelsWithoutSecrets) {

@@ -6,7 +6,9 @@
 #include <thread>
 
 #include "storage/tiers/directory_tier.hpp"
+#include "support/file_size_limit.hpp"
 #include "support/sandbox.hpp"
+#include "training/models/site.hpp"
 
 namespace perdure::models {
 namespace {
@@ -71,6 +73,13 @@ TEST_F(JournalTest, OneThatHasBeenDeletedIsNotCarriedOn) {
   ASSERT_OK(add(journal, "a"));
   std::filesystem::remove_all(sandbox.memory() + "/models.models");
   EXPECT_THAT(outcome_of(add(journal, "b")), testing::HasSubstr("has been deleted"));
+}
+
+TEST(PrivateFile, FailsAtTheFileSizeLimitAndLeavesNothing) {
+  const Sandbox sandbox;
+  const auto write = [&] { return write_private_file(sandbox.disk() + "/file", bytes_of("text")); };
+  EXPECT_FALSE(with_file_size_limit(2, write).ok());
+  EXPECT_TRUE(std::filesystem::is_empty(sandbox.disk()));
 }
 
 }  // namespace
