@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/log.hpp"
 #include "base/units.hpp"
 #include "cases.hpp"
 #include "launcher.hpp"
@@ -67,13 +68,17 @@ Result<Plan> make_plan(const Arguments& arguments) {
   Plan plan = arguments.quick ? Plan{.size = quick_size, .rounds = 1, .quick = true} : Plan{};
   if (arguments.rounds > 0) plan.rounds = arguments.rounds;
   if (!arguments.size.empty()) {
-    PERDURE_ASSIGN(plan.size, parse_size(arguments.size));
+    const Result<std::uint64_t> size = parse_size(arguments.size);
+    if (!size.ok()) return size.error().within("--size");
+    plan.size = *size;
   }
   if (plan.size < least_size || plan.size > 1024 * gib) {
     return make_error(ErrorKind::invalid_argument, "--size must lie between {} and 1 TiB",
                       format_size(least_size));
   }
-  PERDURE_ASSIGN(plan.timeout, parse_duration(arguments.timeout));
+  const Result<Duration> timeout = parse_duration(arguments.timeout);
+  if (!timeout.ok()) return timeout.error().within("--timeout");
+  plan.timeout = *timeout;
   PERDURE_ASSIGN(plan.folder, real_path(arguments.folder));
   PERDURE_ASSIGN(plan.memory_folder, real_path(arguments.memory_folder));
   if (!arguments.peer.empty()) {
@@ -122,10 +127,12 @@ int main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : could_not_do_it;
+    if (error.get_exit_code() == 0) return app.exit(error);
+    perdure::log_error(fmt::format("{}; see `perdure bench --help`", error.what()));
+    return could_not_do_it;
   }
   const perdure::Status status = perdure::without_exceptions([&] { return run(arguments); });
   if (status.ok()) return 0;
-  fmt::print(stderr, "perdure bench: {}\n", status.error().message);
+  perdure::log_error(status.error().message);
   return could_not_do_it;
 }
