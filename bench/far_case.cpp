@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "bare_paging.hpp"
+#include "base/environment.hpp"
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -216,8 +217,7 @@ Status run_far(const Plan& plan, Section& section) {
   const std::string token = fmt::format("{:x}{:x}", random_id(), random_id());
   ::setenv(remote::token_variable, token.c_str(), 1);
   ::unsetenv(far::local_variable);
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  std::vector<std::string> environment = environment_with({});
   PERDURE_ASSIGN(cli::ChildProcess pool,
                  cli::ChildProcess::start({*program, "pool", "serve", "--listen", "127.0.0.1:0",
                                            "--size", std::to_string(size + 2 * least_far_size)},

@@ -1,11 +1,11 @@
 #include "report.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <utility>
 
@@ -107,11 +107,6 @@ void Samples::add_result(const std::string& line) {
 std::vector<double> Samples::operator[](const std::string& name) const {
   const auto found = values_.find(name);
   return found == values_.end() ? std::vector<double>{} : found->second;
-}
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
 void Section::note_once(std::string note) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/median.hpp"
 #include "plan.hpp"
 
 namespace perdure::bench {
@@ -23,9 +24,6 @@ class Samples {
  private:
   std::map<std::string, std::vector<double>> values_;
 };
-
-/// Requires at least one value.
-double median(std::vector<double> values);
 
 enum class Unit : std::uint8_t { seconds, bytes, count, rate };
 

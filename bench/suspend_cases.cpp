@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "base/environment.hpp"
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -67,9 +68,8 @@ class JobSite {
     return words;
   }
   Result<Running> start(Words command) const {
-    Words environment;
-    for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-    PERDURE_ASSIGN(auto child, cli::ChildProcess::start(inside(std::move(command)), environment));
+    PERDURE_ASSIGN(auto child,
+                   cli::ChildProcess::start(inside(std::move(command)), environment_with({})));
     return Running{std::move(child)};
   }
   Result<Running> perdure(Words words, const Words& command = {}) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/text_file.hpp"
 #include "base/units.hpp"
 #include "launcher.hpp"
@@ -24,8 +25,7 @@ double resident_peak_of(pid_t process) {
 }  // namespace
 
 Result<CommandRun> run_timed(const Plan& plan, const std::vector<std::string>& command) {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  std::vector<std::string> environment = environment_with({});
   CommandRun run;
   const Instant start = real_clock().now();
   PERDURE_ASSIGN(auto child, cli::ChildProcess::start(command, std::move(environment)));

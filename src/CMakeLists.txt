@@ -1,4 +1,4 @@
-perdure_part(base PUBLIC fmt::fmt Threads::Threads)
+perdure_part(base PUBLIC fmt::fmt Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(perdure_base PUBLIC PERDURE_VERSION_TEXT="${PROJECT_VERSION}")
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)
   # It has moved fmt::format and fmt::join out of the lighter headers that we include.
@@ -37,11 +37,11 @@ perdure_part(storage/format PUBLIC perdure_base perdure_kernels
 perdure_part(storage/modules PUBLIC perdure_format PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(perdure_modules PRIVATE ${PROJECT_SOURCE_DIR}/include)
 perdure_part(storage/remote PUBLIC perdure_format perdure_net)
-perdure_part(storage/tiers PUBLIC perdure_base PRIVATE perdure_remote ${CMAKE_DL_LIBS})
+perdure_part(storage/tiers PUBLIC perdure_base PRIVATE perdure_remote)
 add_subdirectory(storage/s3)
 perdure_part(storage/fingerprint PUBLIC perdure_format perdure_tiers)
 perdure_part(storage/arrays PUBLIC perdure_format
-             PRIVATE PkgConfig::ISAL nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+             PRIVATE PkgConfig::ISAL nlohmann_json::nlohmann_json)
 add_subdirectory(storage/arrays/hdf5)
 perdure_part(storage/store PUBLIC perdure_device perdure_fingerprint perdure_modules perdure_net
              PRIVATE nlohmann_json::nlohmann_json)
@@ -50,14 +50,14 @@ perdure_part(storage/interchange PUBLIC perdure_store)
 
 perdure_part(checkpoint/staging PUBLIC perdure_store)
 perdure_part(checkpoint/redundancy PUBLIC perdure_staging)
-perdure_part(checkpoint/engine PUBLIC perdure_redundancy PRIVATE ${CMAKE_DL_LIBS})
+perdure_part(checkpoint/engine PUBLIC perdure_redundancy)
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(perdure_engine PRIVATE PERDURE_LIB_TO_BIN="${lib_to_bin}")
 perdure_part(checkpoint/stopping PUBLIC perdure_engine)
 perdure_part(checkpoint/client PUBLIC perdure_stopping)
 perdure_part(checkpoint/elastic PUBLIC perdure_client)
 
-perdure_part(memory/classes PUBLIC perdure_base PRIVATE ${CMAKE_DL_LIBS})
+perdure_part(memory/classes PUBLIC perdure_base)
 if(HWLOC_FOUND)
   perdure_plugin(hwloc SOURCES memory/classes/hwloc/reader.cpp
                  EXPORTS memory/classes/hwloc/exports.map LINK perdure_classes PkgConfig::HWLOC)

@@ -1,6 +1,7 @@
 // plan, apply and destroy, and Slurm's hooks, which do the same for a job.
 
 #include "actions.hpp"
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "connection.hpp"
 #include "output/phrases.hpp"
@@ -81,11 +82,6 @@ Result<Exit> destroy_stack(const Arguments& arguments) {
   return Exit::success;
 }
 
-std::string slurm_variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 /// One for each node, from a comment such as "fabric: gpu=2 memory=128GiB".
 Result<Document> slurm_systems(const Arguments& arguments, const std::string& job,
                                std::string wishes) {
@@ -100,7 +96,7 @@ Result<Document> slurm_systems(const Arguments& arguments, const std::string& jo
                                                  std::string(word.substr(equals + 1))));
   }
   PERDURE_ASSIGN(const fabric::Names nodes, ask_program({"scontrol", "show", "hostnames",
-                                                         slurm_variable("SLURM_JOB_NODELIST")},
+                                                         environment_value("SLURM_JOB_NODELIST")},
                                                         /*must_succeed=*/true));
   Document systems = Document::array();
   for (const std::string& node : nodes) {
@@ -115,14 +111,14 @@ Result<Document> slurm_systems(const Arguments& arguments, const std::string& jo
 
 Result<Exit> run_slurm_hook(const Arguments& arguments) {
   const std::string hook = arguments.text(hook_argument);
-  const std::string job = slurm_variable("SLURM_JOB_ID");
+  const std::string job = environment_value("SLURM_JOB_ID");
   if ((hook != "prolog" && hook != "epilog") || job.empty()) {
     return Error{
         ErrorKind::invalid_argument,
         "Slurm runs this, with prolog as PrologSlurmctld and with epilog as EpilogSlurmctld"};
   }
   constexpr std::string_view mark = "fabric:";
-  const std::string comment = slurm_variable("SLURM_JOB_COMMENT");
+  const std::string comment = environment_value("SLURM_JOB_COMMENT");
   Document body{{"Stack", "slurm-" + job}, {"Systems", Document::array()}};
   if (hook == "prolog") {
     if (!comment.starts_with(mark)) return Exit::success;

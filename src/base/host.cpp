@@ -13,6 +13,7 @@
 #include <initializer_list>
 #include <limits>
 
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 
@@ -21,8 +22,7 @@ namespace {
 
 std::string first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
+    if (std::string value = environment_value(name); !value.empty()) return value;
   }
   return "";
 }

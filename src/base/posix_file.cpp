@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/write_queue.hpp"
 
 namespace perdure {
@@ -132,6 +134,17 @@ class PosixFile final : public File {
 
 std::unique_ptr<File> make_posix_file(Descriptor descriptor, std::string path) {
   return std::make_unique<PosixFile>(std::move(descriptor), std::move(path));
+}
+
+Result<std::unique_ptr<File>> create_nameless_file(const std::string& fallback) {
+  const std::string chosen = environment_value("TMPDIR");
+  const std::string& folder = chosen.empty() ? fallback : chosen;
+  std::string label = "a temporary file in " + folder;
+  std::string path = folder + "/perdure-XXXXXX";
+  Descriptor descriptor(::mkostemp(path.data(), O_CLOEXEC));
+  if (!descriptor.valid()) return system_failure("create", label, errno);
+  ::unlink(path.c_str());
+  return make_posix_file(std::move(descriptor), std::move(label));
 }
 
 Status check_file_size_limit(std::uint64_t size, const std::string& path) {

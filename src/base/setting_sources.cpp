@@ -1,10 +1,9 @@
 #include "base/setting_sources.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <set>
 
+#include "base/environment.hpp"
 #include "base/ini.hpp"
 #include "base/setting_keys.hpp"
 #include "base/setting_sections.hpp"
@@ -29,15 +28,10 @@ std::string_view without_blanks_and_quotes(std::string_view value) {
 
 Environment environment_of(const SettingsSources& sources) {
   Environment variables;
-  const auto add = [&](std::string_view entry) {
+  for (const std::string_view entry : sources.environment.value_or(environment_with({}))) {
     const std::size_t equals = entry.find('=');
-    if (equals == std::string_view::npos) return;
+    if (equals == std::string_view::npos) continue;
     variables.emplace(entry.substr(0, equals), without_blanks_and_quotes(entry.substr(equals + 1)));
-  };
-  if (sources.environment) {
-    std::ranges::for_each(*sources.environment, add);
-  } else {
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) add(*entry);
   }
   return variables;
 }

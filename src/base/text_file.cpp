@@ -6,9 +6,10 @@
 
 #include <array>
 #include <cerrno>
-#include <memory>
 
 #include "base/bytes.hpp"
+#include "base/descriptor.hpp"
+#include "base/escapes.hpp"
 
 namespace perdure {
 namespace {
@@ -21,15 +22,6 @@ Error not_text() {
 
 Error unreadable(const std::string& path, std::string_view reason) {
   return {ErrorKind::invalid_argument, fmt::format("cannot read {}: {}", path, reason), path};
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  constexpr std::array<char32_t, 4> lead_bits = {0x00, 0xC0, 0xE0, 0xF0};
-  const int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += static_cast<char>(lead_bits[following] | code >> (6 * following));
-  for (int i = following - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
-  }
 }
 
 Result<std::string> from_utf16(std::string_view bytes, bool big_endian) {
@@ -63,20 +55,18 @@ Result<std::string> to_utf8(std::string_view bytes) {
 }  // namespace
 
 Result<std::string> read_small_file(const std::string& path) {
-  int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-  if (descriptor < 0) return system_failure("read", path, errno);
-  const auto close = [](const int* open) { ::close(*open); };
-  const std::unique_ptr<int, decltype(close)> closer(&descriptor, close);
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (!file.valid()) return system_failure("read", path, errno);
 
   struct stat facts {};
-  if (::fstat(descriptor, &facts) != 0) return system_failure("read", path, errno);
+  if (::fstat(file.get(), &facts) != 0) return system_failure("read", path, errno);
   if (S_ISDIR(facts.st_mode)) return unreadable(path, "it is a folder, not a file");
   if (S_ISFIFO(facts.st_mode)) return unreadable(path, "it is a pipe, not a file");
 
   std::string bytes;
   std::array<char, 4096> buffer{};
   while (bytes.size() <= largest_file_bytes) {
-    const ssize_t count = ::read(descriptor, buffer.data(), buffer.size());
+    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
     if (count == 0) return bytes;
     if (count > 0) {
       bytes.append(buffer.data(), static_cast<std::size_t>(count));

@@ -11,7 +11,14 @@
 namespace perdure::net {
 namespace {
 
-constexpr std::string_view ucx_plugin_name = "perdure/libperdure-ucx.so";
+constexpr Plugin ucx_plugin{
+    .name = "ucx",
+    .release = ucx_plugin_release,
+    .entry = "perdure_ucx_open",
+    .title = "UCX",
+    .needed_to_build = "UCX (on Debian, libucx-dev)",
+    .needed_to_run = "UCX (on Debian, libucx0)",
+};
 
 /// UCX takes over SIGHUP and the fault signals as it is loaded. Only variables can stop that, and
 /// they are the application's, so this puts back what was there. If the application's MPI has
@@ -48,32 +55,9 @@ auto on_own_thread(Function function) {
   return result;
 }
 
-/// It is never unloaded, since UCX may have hooked the C library.
 Result<PerdureUcxOpen*> load_entry() {
-  const std::optional<std::string> path = find_plugin(ucx_plugin_name);
-  if (!path) {
-    return make_error(
-        ErrorKind::unsupported,
-        "this Perdure has no UCX plug-in ({} is not among its libraries); install UCX "
-        "(on Debian, libucx-dev), and build and install Perdure again",
-        ucx_plugin_name);
-  }
   const SignalsKept signals;
-  void* const plugin = ::dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (plugin == nullptr) {
-    return make_error(ErrorKind::unsupported,
-                      "the UCX plug-in can't be loaded: {}; it needs UCX on this node (on Debian, "
-                      "libucx0)",
-                      ::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread
-  }
-  auto* const release =
-      reinterpret_cast<PerdureUcxRelease*>(::dlsym(plugin, "perdure_ucx_release"));
-  auto* const open = reinterpret_cast<PerdureUcxOpen*>(::dlsym(plugin, "perdure_ucx_open"));
-  const std::string_view found = release == nullptr ? "unknown" : release();
-  if (found == ucx_plugin_release && open != nullptr) return open;
-  return make_error(ErrorKind::unsupported,
-                    "{} is from another release ({}) than this Perdure ({}); install both again",
-                    *path, found, ucx_plugin_release);
+  return load_plugin<PerdureUcxOpen>(ucx_plugin);
 }
 
 const Result<PerdureUcxOpen*>& entry() {

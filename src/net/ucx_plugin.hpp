@@ -45,6 +45,5 @@ OpenedLink open_ucx_link(const std::string& interface = "");
 }  // namespace perdure::net
 
 extern "C" {
-using PerdureUcxRelease = const char*();
 using PerdureUcxOpen = void(const char* interface, perdure::net::OpenedLink* opened);
 }

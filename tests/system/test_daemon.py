@@ -202,6 +202,20 @@ def test_velocs_threaded_setting_starts_no_daemon(node):
     job.close_silently()
 
 
+def test_a_library_that_was_loaded_by_a_relative_path_finds_its_daemon(node):
+    script = """
+import ctypes, os, sys
+os.chdir(sys.argv[1])
+library = ctypes.CDLL("./libperdure.so")
+os.chdir("/")
+handle = ctypes.c_void_p()
+assert library.perdure_open(b"state", None, ctypes.byref(handle)) == 0
+assert library.perdure_close(handle) == 0
+"""
+    folder = next(BIN.parent.glob("lib*/libperdure.so")).parent
+    assert node.run(sys.executable, "-c", script, folder, PATH="").stderr == ""
+
+
 def test_veloc_bin_says_where_the_daemon_is(node):
     copy = Path(shutil.copy(PERDURED, node.disk))
     job = node.open(before=["env", f"VELOC_BIN={node.disk}"])

@@ -1,7 +1,5 @@
 #include "stagger/runner.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,10 +8,11 @@
 #include <csignal>
 #include <map>
 
+#include "base/environment.hpp"
 #include "base/log.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "output/phrases.hpp"
-#include "system/child_process.hpp"
 #include "system/interruption.hpp"
 
 namespace perdure::cli {
@@ -27,22 +26,13 @@ constexpr int status_of_unstartable = 127;
 
 Result<pid_t> start_process_group(std::vector<std::string> command, const std::string& folder,
                                   int output_descriptor) {
-  std::vector<std::string> environment = environment_with({"PWD=" + folder});
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&actions, output_descriptor, STDOUT_FILENO);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t leader = 0;
-  const int cause = ::posix_spawnp(&leader, command[0].c_str(), &actions, &attributes,
-                                   exec_array(command).data(), exec_array(environment).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (cause != 0) return system_failure("run", printable(command[0]), cause);
-  return leader;
+  return spawn_child({.command = std::move(command),
+                      .environment = environment_with({"PWD=" + folder}),
+                      .output = output_descriptor,
+                      .errors = STDERR_FILENO,
+                      .folder = folder,
+                      .searches_path = true,
+                      .leads_group = true});
 }
 
 class BatchRun {

@@ -20,16 +20,6 @@ namespace {
 /// More only compete for the memory bus.
 constexpr std::size_t most_print_threads = 16;
 
-/// False if it is being deleted from every tier that had it.
-Result<bool> hold_version(Holds& holds, const CatalogueEntry& entry) {
-  bool stays = false;
-  for (const auto& [role, ranks] : entry.shards) {
-    PERDURE_ASSIGN(const bool held, holds.hold_for_reading(role, entry.series, entry.write));
-    stays |= held;
-  }
-  return stays;
-}
-
 Result<bool> is_left_to_its_job(const Store& store, const CatalogueEntry& entry) {
   const auto& [role, ranks] = *entry.shards.rbegin();
   if (!is_to_have_prints(store, role, {entry.series, entry.write, *ranks.begin()})) return false;
@@ -86,7 +76,7 @@ Result<std::uint64_t> PrintOrder::add(const Store& store, const ShardId& shard) 
 Result<PrintedVersion> PrintOrder::add(const Store& store, const CatalogueEntry& entry) {
   PrintedVersion version{entry.series, entry.write};
   Holds holds(store);
-  PERDURE_ASSIGN(const bool stays, hold_version(holds, entry));
+  PERDURE_ASSIGN(const bool stays, hold_entry(holds, entry));
   if (!stays) version.outcome = PrintedVersion::Outcome::skipped;
   for (std::uint32_t rank = 0; stays && rank < entry.write.ranks; ++rank) {
     PERDURE_ASSIGN(const std::uint64_t bytes, add(store, ShardId{entry.series, entry.write, rank}));
@@ -157,7 +147,7 @@ Result<PrintedVersion> PrintOrder::put_in_store(const Store& store, const Catalo
   }
   PERDURE_ASSIGN(const bool is_left, has_none ? is_left_to_its_job(store, entry) : false);
   Holds holds(store);
-  PERDURE_ASSIGN(const bool stays, hold_version(holds, entry));
+  PERDURE_ASSIGN(const bool stays, hold_entry(holds, entry));
   if (is_left || !stays) return version;
 
   std::vector<std::uint32_t> ranks(entry.write.ranks);

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "analysis/compare/version_pair.hpp"
 #include "analysis/history/history.hpp"
 #include "base/log.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "output/export_report.hpp"
 #include "output/phrases.hpp"
@@ -40,14 +40,14 @@ Status keep_matching(std::vector<analysis::Field>& fields,
                      const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
     if (std::ranges::none_of(fields, [&](const analysis::Field& field) {
-          return analysis::fits_pattern(pattern, field.info.name);
+          return fits_pattern(pattern, field.info.name);
         })) {
       return make_error(ErrorKind::not_found, "no region that matches {}", in_quotes(pattern));
     }
   }
   std::erase_if(fields, [&](const analysis::Field& field) {
     return !patterns.empty() && std::ranges::none_of(patterns, [&](const std::string& pattern) {
-      return analysis::fits_pattern(pattern, field.info.name);
+      return fits_pattern(pattern, field.info.name);
     });
   });
   return fields.empty() ? Status{Error{ErrorKind::not_found, "no regions"}} : Status{};

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -18,46 +16,17 @@ constexpr int most_final_reads = 64;
 
 }  // namespace
 
-std::vector<char*> exec_array(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-std::vector<std::string> environment_with(std::vector<std::string> variables) {
-  const std::vector<std::string> given = variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::string_view name = text.substr(0, text.find('=') + 1);
-    if (std::ranges::none_of(given, [&](const auto& one) { return one.starts_with(name); })) {
-      variables.emplace_back(text);
-    }
-  }
-  return variables;
-}
-
 Result<ChildProcess> ChildProcess::start(std::vector<std::string> command,
                                          std::vector<std::string> environment) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return system_failure("run", command.front(), errno);
   Descriptor reading(ends[0]);
   const Descriptor writing(ends[1]);
-  const std::vector<char*> arguments = exec_array(command);
-  const std::vector<char*> variables = exec_array(environment);
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, writing.get(), STDERR_FILENO);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  pid_t pid = 0;
-  const int cause =
-      ::posix_spawn(&pid, arguments[0], &actions, nullptr, arguments.data(), variables.data());
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (cause != 0) return system_failure("run", command.front(), cause);
+  PERDURE_ASSIGN(const pid_t pid, spawn_child({.command = std::move(command),
+                                               .environment = std::move(environment),
+                                               .output = writing.get(),
+                                               .errors = writing.get(),
+                                               .closes_other_descriptors = true}));
   return ChildProcess(pid, std::move(reading));
 }
 

@@ -8,15 +8,11 @@
 
 #include "base/clock.hpp"
 #include "base/descriptor.hpp"
+#include "base/environment.hpp"
 #include "base/result.hpp"
+#include "base/spawn.hpp"
 
 namespace perdure::cli {
-
-/// The null-terminated array that exec takes. It points into `words`.
-std::vector<char*> exec_array(std::vector<std::string>& words);
-
-/// Those "NAME=value", and the rest of this process's environment.
-std::vector<std::string> environment_with(std::vector<std::string> variables);
 
 /// A program whose output and errors are read line by line. It gets no input. Destroying one that
 /// still runs kills it, though not its children.

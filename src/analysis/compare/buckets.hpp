@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/descriptor.hpp"
+#include "base/file_system.hpp"
 #include "base/result.hpp"
 
 namespace perdure::analysis {
@@ -13,7 +14,7 @@ namespace perdure::analysis {
 /// nameless file in TMPDIR.
 class Buckets {
  public:
-  explicit Buckets(std::size_t count);
+  explicit Buckets(std::size_t count) : buckets_(count) {}
 
   Status add(std::size_t bucket, ByteView record);
   /// All that bucket's records, in no order. It is then empty.
@@ -32,11 +33,10 @@ class Buckets {
   };
 
   Status write_out(Bucket& bucket);
-  Status transfer(bool is_write, std::uint64_t offset, void* bytes, std::size_t size);
+  Status read_back(std::uint64_t offset, MutableBytes into);
 
   std::vector<Bucket> buckets_;
-  std::string folder_;
-  Descriptor file_;
+  std::unique_ptr<File> file_;
   std::uint64_t file_size_ = 0;
 };
 

@@ -6,22 +6,12 @@
 #include <limits>
 #include <tuple>
 
+#include "storage/format/number_list.hpp"
+
 namespace perdure::analysis {
 namespace {
 
 constexpr std::size_t most_samples = 8;
-
-template <class Numbers>
-void encode_numbers(Encoder& out, const Numbers& numbers) {
-  out.number(numbers.size());
-  for (const std::uint64_t number : numbers) out.number(number);
-}
-
-std::vector<std::uint64_t> decode_numbers(Decoder& in) {
-  std::vector<std::uint64_t> numbers(in.count());
-  for (std::uint64_t& number : numbers) number = in.number();
-  return numbers;
-}
 
 }  // namespace
 

@@ -1,13 +1,13 @@
 #include "analysis/compare/version_pair.hpp"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <deque>
 #include <map>
 
 #include "analysis/compare/particles.hpp"
+#include "base/pattern.hpp"
 #include "storage/arrays/array_file.hpp"
 
 namespace perdure::analysis {
@@ -109,11 +109,6 @@ Result<std::vector<RegionFindings>> compare_species(std::span<const RegionSides>
 }
 
 }  // namespace
-
-bool fits_pattern(const std::string& pattern, const std::string& name) {
-  return pattern == name || pattern == '/' + name ||
-         ::fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
-}
 
 Result<VersionFindings> compare_version(Snapshot a, Snapshot b, std::pair<bool, bool> is_file,
                                         const CompareOptions& options,

@@ -15,9 +15,6 @@ struct Seen {
   std::uint64_t bytes = 0;
 };
 
-/// Whether a pattern of `--region` picks that name.
-bool fits_pattern(const std::string& pattern, const std::string& name);
-
 /// Collective. Chooses and pairs the regions of two versions, and compares them. `is_file` says for
 /// A and B whether it is a file of arrays.
 Result<VersionFindings> compare_version(Snapshot a, Snapshot b, std::pair<bool, bool> is_file,

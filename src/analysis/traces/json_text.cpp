@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/escapes.hpp"
 #include "base/text.hpp"
 
 namespace perdure {
@@ -25,14 +26,10 @@ std::optional<std::uint32_t> take_code_unit(std::string_view& text) {
 }
 
 void append_code_point(std::string& out, std::uint32_t point) {
-  if (point < 0x80 || (point & ~0x7FU) == low_surrogates + 0x80) {
+  if ((point & ~0x7FU) == low_surrogates + 0x80) {
     out += static_cast<char>(point);
-    return;
-  }
-  const int trailing = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xFF80U >> trailing) | (point >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i) {
-    out += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
+  } else {
+    append_utf8(out, point);
   }
 }
 

@@ -5,6 +5,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/median.hpp"
+
 namespace perdure::variation {
 namespace {
 
@@ -27,22 +29,16 @@ double deviation_between(std::span<const double> lengths, const Sides& sides) {
       }
     }
   }
-  return median_of(std::move(distances)) / median_distance;
+  return median(std::move(distances)) / median_distance;
 }
 
 }  // namespace
-
-double median_of(std::vector<double> values) {
-  if (values.empty()) return 0;
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 double median_of(std::span<const double> by_run, const Group& group) {
   std::vector<double> values;
   values.reserve(group.size());
   for (const std::size_t run : group) values.push_back(by_run[run]);
-  return median_of(std::move(values));
+  return median(std::move(values));
 }
 
 std::size_t typical_of(std::span<const double> lengths, Group group) {

@@ -11,7 +11,6 @@
 namespace perdure::variation {
 
 /// 0 for none.
-double median_of(std::vector<double> values);
 double median_of(std::span<const double> by_run, const Group& group);
 
 /// The run of median length; of two, the shorter.

@@ -1,20 +1,20 @@
 #include "checkpoint/engine/daemon_launch.hpp"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "base/environment.hpp"
+#include "base/plugin.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
 #include "checkpoint/engine/local_socket.hpp"
 #include "checkpoint/engine/protocol.hpp"
 #include "checkpoint/engine/recorded_span.hpp"
@@ -28,11 +28,6 @@ namespace fs = std::filesystem;
 
 /// A daemon that was idle may exit just as a rank reaches it.
 constexpr int most_launches = 5;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
-  return value == nullptr ? "" : value;
-}
 
 /// umask(2) can only be read by changing it, which would affect the application's other threads.
 std::string umask_line() {
@@ -58,62 +53,32 @@ std::string socket_name(const std::string& job) {
 }
 
 std::vector<fs::path> folders_to_search() {
-  std::vector<fs::path> folders{variable("VELOC_BIN")};
+  const fs::path own = own_folder();
   std::error_code ignored;
-  Dl_info library{};
-  if (::dladdr(reinterpret_cast<void*>(&variable), &library) != 0) {
-    const fs::path folder = fs::canonical(library.dli_fname, ignored).parent_path();
-    if (!ignored) {
-      // The first is for the Python module, which has the programs below it.
-      folders.insert(folders.end(),
-                     {folder / "bin", folder / PERDURE_LIB_TO_BIN, folder / "../bin"});
-    }
-  }
-  folders.push_back(fs::read_symlink("/proc/self/exe", ignored).parent_path());
-  const std::string path = variable("PATH") + ':';
-  for (std::size_t start = 0; start < path.size(); start = path.find(':', start) + 1) {
-    folders.emplace_back(path.substr(start, path.find(':', start) - start));
-  }
+  // The second is for the Python module, which has the programs below it.
+  std::vector<fs::path> folders{environment_value("VELOC_BIN"), own / "bin",
+                                own / PERDURE_LIB_TO_BIN, own / "../bin",
+                                fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  const std::string path = environment_value("PATH");
+  for (const std::string_view folder : split(path, ':')) folders.emplace_back(folder);
   return folders;
 }
 
-/// Each rank sends its own credentials, so the daemon has no use for those of the first.
-std::vector<char*> environment_without_credentials() {
-  std::vector<char*> entries;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!text.starts_with("AWS_") && !is_pool_credential(text)) entries.push_back(*entry);
-  }
-  entries.push_back(nullptr);
-  return entries;
-}
-
-/// posix_spawn, because fork can corrupt memory that is registered for RDMA. The child inherits
-/// no descriptor, since mpirun waits until all copies of a rank's pipes are closed.
-Result<pid_t> spawn(std::string program, std::string socket) {
-  const std::vector<char*> environment = environment_without_credentials();
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  }
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);  // Else perdured does.
-#endif
-  std::string for_library = "--for-library";
-  const std::array<char*, 4> arguments{program.data(), for_library.data(), socket.data(), nullptr};
-  pid_t child = 0;
-  const int code =
-      posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) return system_failure("start", program, code);
-  return child;
+Result<pid_t> spawn_daemon(const std::string& program, const std::string& socket) {
+  ChildPlan plan{{program, "--for-library", socket}, environment_with({})};
+  // Each rank sends its own credentials, so the daemon has no use for those of the first.
+  std::erase_if(plan.environment, [](std::string_view entry) {
+    return entry.starts_with("AWS_") || is_pool_credential(entry);
+  });
+  // mpirun waits until all copies of a rank's pipes are closed. Failing this, perdured closes them.
+  plan.closes_other_descriptors = true;
+  return spawn_child(std::move(plan));
 }
 
 /// The program binds its socket, detaches and exits, so its exit says that the daemon is ready.
 Status launch(const Settings& settings, const std::string& socket) {
   PERDURE_ASSIGN(const std::string program, find_daemon_program(settings));
-  PERDURE_ASSIGN(const pid_t child, spawn(program, socket));
+  PERDURE_ASSIGN(const pid_t child, spawn_daemon(program, socket));
   const Instant start = std::chrono::steady_clock::now();
   int status = 0;
   // An application that ignores SIGCHLD, or reaps all children, takes the status; connect tells.

@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "base/descriptor.hpp"
+#include "base/escapes.hpp"
 #include "base/host.hpp"
 #include "base/text.hpp"
 #include "net/address.hpp"
@@ -25,12 +26,6 @@ constexpr long day_seconds = 24L * 3600;
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-std::string hexadecimal(std::span<const unsigned char> bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
-}
-
 std::string scrypt(std::string_view password, unsigned cost, std::string_view salt) {
   std::array<unsigned char, 32> hash{};
   if (EVP_PBE_scrypt(password.data(), password.size(),
@@ -38,7 +33,7 @@ std::string scrypt(std::string_view password, unsigned cost, std::string_view sa
                      8, 1, 1ULL << 30, hash.data(), hash.size()) != 1) {
     throw std::runtime_error("cannot hash a password");
   }
-  return fmt::format("scrypt${}${}${}", cost, salt, hexadecimal(hash));
+  return fmt::format("scrypt${}${}${}", cost, salt, to_hex(std::as_bytes(std::span(hash))));
 }
 
 template <class Write>
@@ -62,7 +57,7 @@ std::string random_token(std::size_t bytes) {
   if (RAND_bytes(token.data(), static_cast<int>(bytes)) != 1) {
     throw std::runtime_error("cannot get random bytes");
   }
-  return hexadecimal(token);
+  return to_hex(std::as_bytes(std::span(token)));
 }
 
 std::string digest_of(std::string_view text) {
@@ -70,7 +65,7 @@ std::string digest_of(std::string_view text) {
   if (EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_sha256(), nullptr) != 1) {
     throw std::runtime_error("cannot compute SHA-256");
   }
-  return hexadecimal(digest);
+  return to_hex(std::as_bytes(std::span(digest)));
 }
 
 std::string hash_password(std::string_view password) {

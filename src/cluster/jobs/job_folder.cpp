@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/folder.hpp"
 #include "base/host.hpp"
 #include "checkpoint/stopping/record.hpp"
@@ -19,11 +20,6 @@ constexpr Duration finished_job_life = std::chrono::hours(7 * 24);
 constexpr std::size_t most_requests_at_once = 64;
 /// Anyone can leave a request, which says who they are, and nobody can touch another's.
 constexpr mode_t drop_box = 01733;
-
-std::string variable_or_empty(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 /// 0 if there is none.
 Result<std::uint64_t> last_run(const std::string& job) {
@@ -82,10 +78,10 @@ Status await_vacancy(const JobFolder& folder, const JobStatus& mine, Clock& cloc
 }  // namespace
 
 Result<std::string> default_jobs_dir() {
-  std::string folder = variable_or_empty("PERDURE_JOBS_DIR");
+  std::string folder = environment_value("PERDURE_JOBS_DIR");
   if (folder.empty()) {
-    folder = variable_or_empty("XDG_STATE_HOME");
-    if (!folder.starts_with('/')) folder = variable_or_empty("HOME") + "/.local/state";
+    folder = environment_value("XDG_STATE_HOME");
+    if (!folder.starts_with('/')) folder = environment_value("HOME") + "/.local/state";
     if (folder == "/.local/state") {
       return Error{ErrorKind::invalid_argument,
                    "HOME is not set; name a folder for jobs with PERDURE_JOBS_DIR"};

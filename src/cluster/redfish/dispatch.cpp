@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/escapes.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "cluster/http/secrets.hpp"
@@ -23,30 +24,17 @@ const std::vector<Route>& all_routes() {
   return routes;
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    unsigned value = 0;
-    const char* const digits = text.data() + index + 1;
-    const bool is_escape = text[index] == '%' && index + 2 < text.size() &&
-                           std::from_chars(digits, digits + 2, value, 16).ptr == digits + 2;
-    plain += is_escape ? static_cast<char>(value) : text[index] == '+' ? ' ' : text[index];
-    if (is_escape) index += 2;
-  }
-  return plain;
-}
-
 void read_target(Call& call) {
   const std::string_view target = call.request.target;
   const std::size_t question = std::min(target.find('?'), target.size());
-  call.path = percent_decoded(target.substr(0, question));
+  call.path = url_decoded(target.substr(0, question));
   if (call.path.size() > 1 && call.path.ends_with('/')) call.path.pop_back();
   for (const std::string_view item :
        split(target.substr(std::min(question + 1, target.size())), '&')) {
     const std::size_t equals = std::min(item.find('='), item.size());
     if (item.empty()) continue;
-    call.query[percent_decoded(item.substr(0, equals))] =
-        percent_decoded(item.substr(std::min(equals + 1, item.size())));
+    call.query[url_decoded(item.substr(0, equals))] =
+        url_decoded(item.substr(std::min(equals + 1, item.size())));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/median.hpp"
 #include "memory/advisor/quantities.hpp"
 #include "memory/advisor/records.hpp"
 #include "memory/advisor/regression.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/median.hpp"
 #include "memory/advisor/regression.hpp"
 
 namespace perdure::advisor {

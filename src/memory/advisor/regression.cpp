@@ -81,9 +81,4 @@ double quantile(Row values, double part) {
   return values[std::clamp<std::size_t>(rank, 1, values.size()) - 1];
 }
 
-double median(Row values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 }  // namespace perdure::advisor

@@ -18,6 +18,5 @@ double r_squared(const Row& measured, const Row& predicted);
 
 /// The least of `values` that at least `part` of them don't exceed. There must be some.
 double quantile(Row values, double part);
-double median(Row values);
 
 }  // namespace perdure::advisor

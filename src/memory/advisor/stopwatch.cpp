@@ -2,16 +2,16 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstdlib>
-#include <map>
 
 #include "base/descriptor.hpp"
+#include "base/environment.hpp"
 #include "base/folder.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "memory/advisor/whole_file.hpp"
@@ -20,39 +20,16 @@
 namespace perdure::advisor {
 namespace {
 
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
-  std::vector<std::string> environment;
-  for (const auto& [name, value] : changes) environment.push_back(name + '=' + value);
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string variable = *entry;
-    if (!changes.contains(variable.substr(0, variable.find('=')))) environment.push_back(variable);
-  }
-  return environment;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-Result<pid_t> spawn_workload(const Workload& workload, std::vector<std::string> environment,
+Result<pid_t> spawn_workload(const Workload& workload, std::vector<std::string> variables,
                              const std::string& output) {
-  std::vector<std::string> command = workload.command;
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT,
-                                     0600);
-  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  ::posix_spawn_file_actions_addchdir_np(&actions, workload.folder.c_str());
-  pid_t pid = 0;
-  const int cause = ::posix_spawnp(&pid, command.front().c_str(), &actions, nullptr,
-                                   pointers_to(command).data(), pointers_to(environment).data());
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (cause == 0) return pid;
-  return system_failure("run", fmt::format("{} in {}", command.front(), workload.folder), cause);
+  const Descriptor file(::open(output.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (!file.valid()) return system_failure("create", output, errno);
+  return spawn_child({.command = workload.command,
+                      .environment = environment_with(std::move(variables)),
+                      .output = file.get(),
+                      .errors = file.get(),
+                      .folder = workload.folder,
+                      .searches_path = true});
 }
 
 /// Its wait status. It is killed if the patience runs out.
@@ -91,13 +68,12 @@ Result<Timing> time_in_folder(const std::string& folder, const Workload& workloa
                               const Patience& patience) {
   const std::string report = folder + "/report";
   const std::string output = folder + "/output";
-  std::map<std::string, std::string> variables{{"PERDURE_FAR_LOCAL", shares},
-                                               {"PERDURE_FAR_REPORT", report}};
-  if (!access.url.empty()) variables[remote::url_variable] = access.url;
-  if (!access.token.empty()) variables[remote::token_variable] = access.token;
+  std::vector<std::string> variables{"PERDURE_FAR_LOCAL=" + shares, "PERDURE_FAR_REPORT=" + report};
+  if (!access.url.empty()) variables.push_back(remote::url_variable + ('=' + access.url));
+  if (!access.token.empty()) variables.push_back(remote::token_variable + ('=' + access.token));
 
   const Instant start = real_clock().now();
-  PERDURE_ASSIGN(const pid_t pid, spawn_workload(workload, environment_with(variables), output));
+  PERDURE_ASSIGN(const pid_t pid, spawn_workload(workload, std::move(variables), output));
   PERDURE_ASSIGN(const int status, await_workload(pid, patience));
   const double seconds = to_seconds(real_clock().now() - start);
   if (status != 0) return workload_failure(status, output);
@@ -108,9 +84,8 @@ Result<Timing> time_in_folder(const std::string& folder, const Workload& workloa
 
 Result<Timing> time_command(const Workload& workload, const std::string& shares,
                             const Access& access, const Patience& patience) {
-  const char* const parent = std::getenv("TMPDIR");
-  std::string folder = fmt::format("{}/perdure-advise-XXXXXX",
-                                   parent != nullptr && *parent == '/' ? parent : "/tmp");
+  const std::string parent = environment_value("TMPDIR");
+  std::string folder = (parent.starts_with('/') ? parent : "/tmp") + "/perdure-advise-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) return system_failure("create", folder, errno);
   Result<Timing> timing = time_in_folder(folder, workload, shares, access, patience);
   (void)remove_tree(folder);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <random>
 
+#include "base/escapes.hpp"
 #include "base/threads.hpp"
 #include "memory/advisor/features.hpp"
 #include "memory/advisor/quantities.hpp"
@@ -19,9 +20,7 @@ constexpr std::size_t load_threads = 3;
 
 Result<std::string> new_token() {
   PERDURE_ASSIGN(const net::Secret random, net::make_secret());
-  std::string token;
-  for (const std::byte byte : random) token += fmt::format("{:02x}", std::to_integer<int>(byte));
-  return token;
+  return to_hex(random);
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 #include <array>
 #include <cmath>
-#include <cstdlib>
+
+#include "base/environment.hpp"
 
 namespace perdure::advisor {
 namespace {
@@ -49,9 +50,9 @@ Error xgboost_missing(std::string_view cause) {
 }
 
 Result<void*> open_xgboost() {
-  const char* const named = std::getenv(xgboost_variable);
+  const std::string named = environment_value(xgboost_variable);
   std::vector<const char*> names{"libxgboost.so.0", "libxgboost.so"};
-  if (named != nullptr && *named != '\0') names = {named};
+  if (!named.empty()) names = {named.c_str()};
   for (const char* name : names) {
     if (void* library = ::dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)) return library;
   }

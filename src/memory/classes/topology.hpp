@@ -44,7 +44,6 @@ inline constexpr const char* hwloc_plugin_release = PERDURE_VERSION_TEXT ", inte
 }  // namespace perdure::classes
 
 extern "C" {
-using PerdureHwlocRelease = const char*();
 using PerdureHwlocRead = void(const char* xml_file,
                               perdure::Result<perdure::classes::Topology>* topology);
 }

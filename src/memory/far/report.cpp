@@ -1,13 +1,13 @@
 #include "memory/far/report.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
 
+#include "base/environment.hpp"
+#include "base/file_system.hpp"
 #include "base/log.hpp"
 #include "memory/far/per_process.hpp"
 
@@ -37,13 +37,9 @@ std::string report_line(const std::string& name, const Statistics& statistics) {
 void append_report(Region& region, const std::string& path) noexcept {
   const Status outcome = without_exceptions([&]() -> Status {
     PERDURE_ASSIGN(const Statistics statistics, region.statistics());
-    const std::string line = report_line(region.name(), statistics);
-    const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-    const ssize_t count = file.valid() ? ::write(file.get(), line.data(), line.size()) : -1;
-    if (count == static_cast<ssize_t>(line.size())) return {};
-    return system_failure("report a far region to", path, count < 0 ? errno : ENOSPC);
+    return status_of(real_file_system().append(path, report_line(region.name(), statistics)));
   });
-  if (!outcome.ok()) warn(outcome.error().message);
+  if (!outcome.ok()) warn(outcome.error().within("cannot report a far region").message);
 }
 
 void report_open_regions() {
@@ -57,8 +53,8 @@ void report_open_regions() {
 
 void expect_report(Region& region) {
   auto& due = per_process<DueReports>();
-  const char* const path = std::getenv(report_variable);
-  if (path == nullptr || *path == '\0') return;
+  const std::string path = environment_value(report_variable);
+  if (path.empty()) return;
   [[maybe_unused]] static const int at_exit = std::atexit(report_open_regions);
   // The program may change its working directory.
   std::error_code error;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/escapes.hpp"
 #include "base/text.hpp"
 #include "storage/arrays/origin.hpp"
 #include "storage/arrays/safetensors.hpp"
@@ -28,10 +29,10 @@ std::string fit_name(std::string_view name, ArrayFormat format) {
     const std::size_t length = utf8_length(rest);
     const bool is_unfit = length == 0 || static_cast<unsigned char>(c) < ' ' || is_dots ||
                           (c == '/' && is_odd_path) || (c == '\\' && format == ArrayFormat::npz);
-    fit += is_unfit ? arrays::percent_escape(c) : std::string(rest.substr(0, length));
+    fit += is_unfit ? percent_escape(c) : std::string(rest.substr(0, length));
     rest.remove_prefix(is_unfit ? 1 : length);
   }
-  if (fit.starts_with(file_prefix)) fit.replace(1, 1, arrays::percent_escape('/'));
+  if (fit.starts_with(file_prefix)) fit.replace(1, 1, percent_escape('/'));
   if (fit.size() <= longest_exported_name) return fit;
   return fit_name(name.substr(0, longest_exported_name / 3), format);
 }

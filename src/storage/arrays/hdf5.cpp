@@ -1,7 +1,5 @@
 #include "storage/arrays/hdf5.hpp"
 
-#include <dlfcn.h>
-
 #include "base/plugin.hpp"
 #include "base/posix_file.hpp"
 #include "storage/arrays/hdf5_plugin.hpp"
@@ -9,32 +7,15 @@
 namespace perdure::arrays {
 namespace {
 
-constexpr std::string_view hdf5_plugin_name = "perdure/libperdure-hdf5.so";
+constexpr Plugin hdf5_plugin{
+    .name = "hdf5",
+    .release = hdf5_plugin_release,
+    .entry = "perdure_hdf5_entries",
+    .title = "HDF5",
+    .needed_to_build = "HDF5 (on Debian, libhdf5-dev)",
+    .needed_to_run = "HDF5 (on Debian, libhdf5-dev)",
+};
 constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1A\n";
-
-/// It is never unloaded, since the arrays that it gives have their code in it.
-Result<const Hdf5Plugin*> load_hdf5_plugin() {
-  const std::optional<std::string> path = find_plugin(hdf5_plugin_name);
-  if (!path) {
-    return make_error(ErrorKind::unsupported,
-                      "this Perdure has no HDF5 plug-in ({} is not among its libraries); install "
-                      "HDF5 (on Debian, libhdf5-dev), and build and install Perdure again",
-                      hdf5_plugin_name);
-  }
-  void* const library = ::dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (library == nullptr) {
-    return make_error(ErrorKind::unsupported,
-                      "the HDF5 plug-in can't be loaded: {}; install HDF5 on this node (on Debian, "
-                      "libhdf5-dev)",
-                      ::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread
-  }
-  auto* const entry = reinterpret_cast<PerdureHdf5Entry*>(::dlsym(library, "perdure_hdf5_entry"));
-  const Hdf5Plugin* const plugin = entry == nullptr ? nullptr : entry(hdf5_plugin_release);
-  if (plugin != nullptr) return plugin;
-  return make_error(ErrorKind::unsupported,
-                    "{} is from another release than this Perdure ({}); install both again", *path,
-                    hdf5_plugin_release);
-}
 
 }  // namespace
 
@@ -47,14 +28,14 @@ Result<bool> has_hdf5_signature(ByteSource& source) {
 }
 
 Result<ArrayFile> read_hdf5(const std::shared_ptr<ByteSource>& source, const ReadMeter& meter) {
-  const Result<const Hdf5Plugin*> plugin = load_hdf5_plugin();
+  const Result<const Hdf5Plugin*> plugin = load_plugin<const Hdf5Plugin>(hdf5_plugin);
   if (!plugin.ok()) return plugin.error().within("cannot read " + source->label());
   return (*plugin)->read(source, meter);
 }
 
 Status write_hdf5(OutputFile& file, std::span<const OutputArray> arrays) {
   const std::string context = "cannot write " + file.path();
-  const Result<const Hdf5Plugin*> plugin = load_hdf5_plugin();
+  const Result<const Hdf5Plugin*> plugin = load_plugin<const Hdf5Plugin>(hdf5_plugin);
   if (!plugin.ok()) return plugin.error().within(context);
 
   // The library would run into `ulimit -f` and be killed, so this errs on the large side.

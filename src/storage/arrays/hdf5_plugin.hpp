@@ -10,6 +10,7 @@
 
 namespace perdure::arrays {
 
+/// It exports one, as `perdure_hdf5_entries`.
 struct Hdf5Plugin {
   Result<ArrayFile> (*read)(const std::shared_ptr<ByteSource>& source, const ReadMeter& meter);
   /// Overwrites `path` with all of a file but the cells, and says where each array's belong.
@@ -21,8 +22,3 @@ struct Hdf5Plugin {
 inline constexpr const char* hdf5_plugin_release = PERDURE_VERSION_TEXT ", interface 1";
 
 }  // namespace perdure::arrays
-
-extern "C" {
-/// Null unless `release` is the plug-in's own.
-using PerdureHdf5Entry = const perdure::arrays::Hdf5Plugin*(const char* release);
-}

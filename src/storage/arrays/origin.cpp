@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/escapes.hpp"
 #include "base/text.hpp"
 #include "storage/format/typing.hpp"
 
@@ -39,19 +40,6 @@ class RestoredArray final : public Array {
   std::shared_ptr<Array> stored_;
   RegionInfo info_;
 };
-
-std::string percent_decoded(std::string_view text) {
-  std::string result;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned char code = 0;
-    const char* const digits = text.data() + at + 1;
-    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
-                           std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2;
-    result += is_escape ? static_cast<char>(code) : text[at];
-    if (is_escape) at += 2;
-  }
-  return result;
-}
 
 /// Gives `info` the cells that the note names, if its own can have been made of those.
 bool restore_cells(RegionInfo& info, std::string_view type_name, std::uint64_t size) {
@@ -95,8 +83,6 @@ std::optional<RegionInfo> original_info(RegionInfo info) {
 }
 
 }  // namespace
-
-std::string percent_escape(char c) { return fmt::format("%{:02X}", static_cast<unsigned char>(c)); }
 
 std::string origin_note(const RegionInfo& region, std::optional<std::uint32_t> rank) {
   std::string note = "region=";

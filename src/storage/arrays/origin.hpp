@@ -25,7 +25,4 @@ Attributes with_origin(std::string note);
 /// Makes regions again of the arrays whose notes fit them, and give them a name of their own.
 void restore_origins(ArrayFile& file);
 
-/// "%2F" for '/'.
-std::string percent_escape(char c);
-
 }  // namespace perdure::arrays

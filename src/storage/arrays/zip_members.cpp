@@ -1,11 +1,8 @@
 #include "storage/arrays/zip_members.hpp"
 
-#include <fcntl.h>
 #include <isa-l/igzip_lib.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <mutex>
@@ -42,15 +39,9 @@ class InflatedSpace {
 
  private:
   Status create() {
-    const char* const chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): never set
-    // /tmp is often in RAM.
-    const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-    const std::string label = "a temporary file in " + folder;
-    std::string path = folder + "/perdure-XXXXXX";
-    Descriptor descriptor(::mkostemp(path.data(), O_CLOEXEC));
-    if (!descriptor.valid()) return with_advice(system_failure("create", label, errno));
-    ::unlink(path.c_str());
-    file_ = make_posix_file(std::move(descriptor), label);
+    auto file = create_nameless_file("/var/tmp");  // /tmp is often in RAM.
+    if (!file.ok()) return with_advice(file.error());
+    file_ = *std::move(file);
     return {};
   }
 

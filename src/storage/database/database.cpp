@@ -50,10 +50,6 @@ void Statement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_fi
 
 void Statement::reset() { sqlite3_reset(statement_.get()); }
 
-int Statement::index_of(const char* name) const {
-  return sqlite3_bind_parameter_index(statement_.get(), name) - 1;
-}
-
 void Statement::bind_integer(int index, std::int64_t value) {
   sqlite3_bind_int64(statement_.get(), index + 1, value);
 }

@@ -43,11 +43,6 @@ class Statement {
       bind_text(index, value);
     }
   }
-  /// Binds a parameter such as ":from", if it has one of that name.
-  template <class Value>
-  void bind_named(const char* name, const Value& value) {
-    if (const int index = index_of(name); index >= 0) bind(index, value);
-  }
   void reset();
 
   /// Whether there is another row.
@@ -78,7 +73,6 @@ class Statement {
     void operator()(sqlite3_stmt* statement) const;
   };
 
-  int index_of(const char* name) const;
   void bind_integer(int index, std::int64_t value);
   void bind_real(int index, double value);
   void bind_text(int index, std::string_view value);

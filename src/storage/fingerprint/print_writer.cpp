@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cstring>
 
 #include "base/threads.hpp"
 #include "storage/fingerprint/print_file.hpp"
 #include "storage/fingerprint/print_layout.hpp"
+#include "storage/format/codec.hpp"
 
 namespace perdure {
 namespace {
@@ -13,11 +13,6 @@ constexpr std::size_t batch_for_each_thread = 32;
 constexpr std::size_t largest_batch = 256;
 /// A thread is worth starting for this much.
 constexpr std::uint64_t least_bytes_for_thread = 2 * mib;
-
-bool is_all_zero(ByteView bytes) {
-  return bytes.empty() || (bytes.front() == std::byte{0} &&
-                           std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
-}
 
 class StreamingPrintWriter final : public PrintWriter {
  public:

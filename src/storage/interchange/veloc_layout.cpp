@@ -4,6 +4,7 @@
 
 #include "storage/format/encoding.hpp"
 #include "storage/format/envelope.hpp"
+#include "storage/format/number_list.hpp"
 #include "storage/interchange/veloc_file.hpp"
 
 namespace perdure {
@@ -108,17 +109,6 @@ Status split_aggregate(const VelocFolder& folder, ExpectedRanks expected, VelocL
   return {};
 }
 
-void encode(Encoder& out, const std::vector<std::uint64_t>& numbers) {
-  out.number(numbers.size());
-  for (const std::uint64_t number : numbers) out.number(number);
-}
-
-std::vector<std::uint64_t> decode_numbers(Decoder& in) {
-  std::vector<std::uint64_t> numbers(in.count());
-  for (std::uint64_t& number : numbers) number = in.number();
-  return numbers;
-}
-
 }  // namespace
 
 VelocLayout lay_out_singly(const VelocSeries& series, std::uint64_t version) {
@@ -154,10 +144,10 @@ Bytes encode(const VelocLayout& layout) {
   out.text(layout.series);
   out.number(layout.version);
   out.number(layout.ranks);
-  encode(out, layout.bounds);
+  encode_numbers(out, layout.bounds);
   out.number(layout.is_indexed ? 1 : 0);
   out.text(layout.remark);
-  encode(out, layout.successors);
+  encode_numbers(out, layout.successors);
   return std::move(out).bytes();
 }
 

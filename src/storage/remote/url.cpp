@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/setting_values.hpp"
 #include "base/text.hpp"
 #include "kernels/digest.hpp"
@@ -18,11 +18,6 @@ constexpr std::array<std::string_view, 5> url_options{"parity", "timeout", "leas
 constexpr std::array<std::string_view, 3> transport_words{"auto", "tcp", "ucx"};
 constexpr Duration least_lease = std::chrono::milliseconds(100);
 constexpr Duration longest_wait = std::chrono::hours(24 * 365);
-
-std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
-  return value == nullptr ? "" : value;
-}
 
 bool is_name_character(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||

@@ -1,8 +1,8 @@
 #include "storage/s3/listing.hpp"
 
-#include <charconv>
 #include <set>
 
+#include "base/escapes.hpp"
 #include "storage/s3/xml.hpp"
 
 namespace perdure::s3 {
@@ -10,23 +10,6 @@ namespace {
 
 /// An upload's entry is "<name>.<its id in hex>.s3-upload", since an id may hold a slash.
 constexpr std::string_view upload_suffix = ".s3-upload";
-
-std::optional<char> hex_byte(std::string_view digits) {
-  unsigned char byte = 0;
-  const char* const end = digits.data() + digits.size();
-  if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) return {};
-  return static_cast<char>(byte);
-}
-
-std::string url_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    const std::optional<char> byte = text[0] == '%' ? hex_byte(text.substr(1, 2)) : std::nullopt;
-    decoded += byte.value_or(text[0] == '+' ? ' ' : text[0]);
-    text.remove_prefix(byte ? 3 : 1);
-  }
-  return decoded;
-}
 
 Request listing_request(const Client& client, const std::string& folder, Fields query,
                         std::string_view document) {
@@ -79,7 +62,7 @@ class Entries {
     } else if (upload_id.empty()) {
       entries_.push_back({name});
     } else {
-      entries_.push_back({fmt::format("{}.{}{}", name, to_hex(upload_id), upload_suffix),
+      entries_.push_back({fmt::format("{}.{}{}", name, to_hex(bytes_of(upload_id)), upload_suffix),
                           /*is_folder=*/false, name});
     }
   }
@@ -135,13 +118,9 @@ std::optional<UploadName> parse_upload_key(std::string_view key) {
   key.remove_suffix(upload_suffix.size());
   const std::size_t dot = key.rfind('.');
   if (dot == std::string_view::npos || dot + 1 == key.size()) return std::nullopt;
-  UploadName upload{std::string(key.substr(0, dot))};
-  for (std::size_t at = dot + 1; at < key.size(); at += 2) {
-    const std::optional<char> byte = hex_byte(key.substr(at, 2));
-    if (!byte) return std::nullopt;
-    upload.id += *byte;
-  }
-  return upload;
+  std::optional<std::string> id = from_hex(key.substr(dot + 1));
+  if (!id) return std::nullopt;
+  return UploadName{std::string(key.substr(0, dot)), *std::move(id)};
 }
 
 }  // namespace perdure::s3

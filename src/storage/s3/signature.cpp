@@ -9,12 +9,12 @@
 #include <memory>
 #include <stdexcept>
 
+#include "base/escapes.hpp"
+
 namespace perdure::s3 {
 namespace {
 
 using Digest = std::array<unsigned char, 32>;
-
-std::string as_text(const Digest& digest) { return {digest.begin(), digest.end()}; }
 
 void require(bool succeeded) {
   if (!succeeded) throw std::runtime_error("OpenSSL cannot compute SHA-256");
@@ -25,7 +25,7 @@ std::string hmac(std::string_view key, std::string_view text) {
   require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
                reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(),
                nullptr) != nullptr);
-  return as_text(digest);
+  return {digest.begin(), digest.end()};
 }
 
 std::string encode(std::string_view text, std::string_view also_kept) {
@@ -33,7 +33,7 @@ std::string encode(std::string_view text, std::string_view also_kept) {
   for (const char c : text) {
     const bool kept = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
                       also_kept.find(c) != std::string_view::npos;
-    encoded += kept ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+    encoded += kept ? std::string(1, c) : percent_escape(c);
   }
   return encoded;
 }
@@ -48,13 +48,6 @@ std::string timestamp(WallTime time) {
 
 }  // namespace
 
-std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string hex;
-  for (const unsigned char byte : bytes) hex += {digits[byte >> 4], digits[byte & 15]};
-  return hex;
-}
-
 std::string sha256_hex(std::span<const ByteView> pieces) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   require(state && EVP_DigestInit_ex(state.get(), EVP_sha256(), nullptr) == 1);
@@ -63,7 +56,7 @@ std::string sha256_hex(std::span<const ByteView> pieces) {
   }
   Digest digest{};
   require(EVP_DigestFinal_ex(state.get(), digest.data(), nullptr) == 1);
-  return to_hex(as_text(digest));
+  return to_hex(std::as_bytes(std::span(digest)));
 }
 
 std::string encode_path(std::string_view path) { return encode(path, "-._~/"); }
@@ -104,7 +97,7 @@ Fields sign(const RequestToSign& request, const Credentials& credentials, std::s
   }
   headers["authorization"] =
       fmt::format("AWS4-HMAC-SHA256 Credential={}/{},SignedHeaders={},Signature={}",
-                  credentials.key_id, scope, names, to_hex(hmac(key, statement)));
+                  credentials.key_id, scope, names, to_hex(bytes_of(hmac(key, statement))));
   return headers;
 }
 

@@ -23,7 +23,6 @@ struct Credentials {
   bool operator==(const Credentials&) const = default;
 };
 
-std::string to_hex(std::string_view bytes);
 std::string sha256_hex(std::span<const ByteView> pieces);
 
 /// Percent-encodes all but the unreserved characters and slashes.

@@ -5,6 +5,8 @@
 #include <array>
 #include <charconv>
 
+#include "base/escapes.hpp"
+
 namespace perdure::s3 {
 namespace {
 
@@ -23,10 +25,8 @@ std::string entity_text(std::string_view name) {
   unsigned code = 0;
   std::from_chars(name.data() + 1 + is_hex, name.data() + name.size(), code, is_hex ? 16 : 10);
   if (code == 0 || code > 0x10FFFF) return "";
-  if (code < 0x80) return {static_cast<char>(code)};
-  const int following = 1 + (code >= 0x800) + (code >= 0x10000);
-  std::string utf8{static_cast<char>(0xFF80 >> following | code >> (6 * following))};
-  for (int i = following - 1; i >= 0; --i) utf8 += static_cast<char>(0x80 | (code >> (6 * i) & 63));
+  std::string utf8;
+  append_utf8(utf8, code);
   return utf8;
 }
 

@@ -1,6 +1,7 @@
 #include "storage/store/catalogue.hpp"
 
 #include "storage/format/parity.hpp"
+#include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
 
 namespace perdure {
@@ -94,6 +95,15 @@ Result<std::vector<CatalogueEntry>> read_catalogue(const Store& store, const Ser
     earlier->second = entries.size() - 1;
   }
   return entries;
+}
+
+Result<bool> hold_entry(Holds& holds, const CatalogueEntry& entry) {
+  bool stays = false;
+  for (const auto& [role, ranks] : entry.shards) {
+    PERDURE_ASSIGN(const bool held, holds.hold_for_reading(role, entry.series, entry.write));
+    stays |= held;
+  }
+  return stays;
 }
 
 }  // namespace perdure

@@ -14,6 +14,8 @@
 
 namespace perdure {
 
+class Holds;
+
 enum class WriteState : std::uint8_t {
   complete,    ///< Every shard is on some tier.
   replaced,    ///< Complete, but a later complete write has the same version number.
@@ -43,5 +45,8 @@ Result<std::vector<Series>> list_series(const Store& store);
 
 /// Oldest first. Leaves out writes that are being deleted, and those of which nothing is left.
 Result<std::vector<CatalogueEntry>> read_catalogue(const Store& store, const Series& series);
+
+/// Holds it for reading on each tier that has it. False if it is being deleted from them all.
+Result<bool> hold_entry(Holds& holds, const CatalogueEntry& entry);
 
 }  // namespace perdure

@@ -59,16 +59,6 @@ Status check_welcome(const CopyPlan& plan, const Store& destination, const CopyR
                     root, describe(request.series, plan.in_the_way.back()));
 }
 
-/// False if it is being deleted from every tier that had it.
-Result<bool> hold(Holds& holds, const CatalogueEntry& entry) {
-  bool stays = false;
-  for (const auto& [role, ranks] : entry.shards) {
-    PERDURE_ASSIGN(const bool held, holds.hold_for_reading(role, entry.series, entry.write));
-    stays |= held;
-  }
-  return stays;
-}
-
 /// Whether it was pruned before its hold took effect, or has left staging, which takes none.
 bool has_gone(const Store& source, const CatalogueEntry& entry) {
   const auto now = read_catalogue(source, entry.series);
@@ -106,7 +96,7 @@ Status carry_out(const CopyPlan& plan, const Store& source, const Store& destina
   Holds holds(source);
   std::vector<bool> is_held;
   for (const CopyStep& step : plan.steps) {
-    PERDURE_ASSIGN(const bool held, hold(holds, step.from));
+    PERDURE_ASSIGN(const bool held, hold_entry(holds, step.from));
     is_held.push_back(held);
   }
 

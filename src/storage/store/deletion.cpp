@@ -5,6 +5,7 @@
 #include "storage/store/holds.hpp"
 #include "storage/store/needs.hpp"
 #include "storage/store/records.hpp"
+#include "storage/store/slot_file.hpp"
 #include "storage/store/standing.hpp"
 
 namespace perdure {
@@ -138,6 +139,15 @@ bool is_held_by_reader(const SeriesListing& listing, const WriteId& write, WallT
   return std::ranges::any_of(listing.holds, [&](const HoldName& hold) {
     return hold.attempt == write.attempt && hold.sequence == write.sequence &&
            is_in_force(hold, now);
+  });
+}
+
+bool has_live_slot(Tier& staging, const Series& series, const WriteId& write,
+                   const std::set<std::uint32_t>& ranks) {
+  return std::ranges::any_of(ranks, [&](std::uint32_t rank) {
+    const std::string key = shard_key({series, write, rank}, ShardFile::slot);
+    const SlotFile::State slot = SlotFile::probe(staging.locate(key)).value_or({});
+    return slot.owned || slot.flushing;
   });
 }
 

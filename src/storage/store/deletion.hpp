@@ -5,6 +5,7 @@
 // held, its space is reclaimed.
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "storage/store/listing.hpp"
@@ -19,6 +20,10 @@ struct Deleted {
 };
 
 bool is_held_by_reader(const SeriesListing& listing, const WriteId& write, WallTime now);
+
+/// A slot belongs to its rank while that lives, and to an engine while that flushes it.
+bool has_live_slot(Tier& staging, const Series& series, const WriteId& write,
+                   const std::set<std::uint32_t>& ranks);
 
 /// `writes` is sorted. One that is pinned or held by a reader stays. One that a reader takes hold
 /// of just as it is marked stays hidden, and goes with a later deletion. Also finishes the

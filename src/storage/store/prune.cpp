@@ -10,7 +10,6 @@
 #include "storage/store/needs.hpp"
 #include "storage/store/records.hpp"
 #include "storage/store/retention.hpp"
-#include "storage/store/slot_file.hpp"
 #include "storage/store/standing.hpp"
 
 namespace perdure {
@@ -18,16 +17,6 @@ namespace {
 
 /// A series that keeps all is reviewed only this many writes back, since each must be read.
 constexpr std::size_t writes_reviewed = 16;
-
-/// A slot belongs to its rank while that lives, and to an engine while that flushes it.
-bool has_live_slot(Tier& tier, const Series& series, const WriteId& write,
-                   const std::set<std::uint32_t>& ranks) {
-  return std::any_of(ranks.begin(), ranks.end(), [&](std::uint32_t rank) {
-    const auto slot =
-        SlotFile::probe(tier.locate(shard_key({series, write, rank}, ShardFile::slot)));
-    return slot.ok() && (slot->owned || slot->flushing);
-  });
-}
 
 /// Spares the newest complete write of each other job that is still writing, and all after it.
 void spare_live_writers(std::vector<WriteFacts>& writes, const SeriesListing& listing,
@@ -221,12 +210,6 @@ Result<std::vector<WriteId>> plan_prune(const Store& store, const PruneRequest& 
   PERDURE_ASSIGN(const auto listing, list_writes(store.tier(request.role), request.series));
   PERDURE_ASSIGN(const auto writes, gather_facts(store, request, listing));
   return plan_retention(writes, request.anchor, request.keep);
-}
-
-Result<std::vector<WriteId>> remove_writes(const Store& store, Role role, const Series& series,
-                                           const std::vector<WriteId>& writes) {
-  PERDURE_ASSIGN(Deleted deleted, delete_writes(store, role, series, writes));
-  return std::move(deleted.writes);
 }
 
 Result<std::vector<WriteId>> commit_and_prune(const Store& store, const PruneRequest& request) {

@@ -29,10 +29,6 @@ Status commit_write(const Store& store, Role role, const Series& series, const W
 /// What retention would delete. Changes nothing.
 Result<std::vector<WriteId>> plan_prune(const Store& store, const PruneRequest& request);
 
-/// The writes that delete_writes deletes, with its default options.
-Result<std::vector<WriteId>> remove_writes(const Store& store, Role role, const Series& series,
-                                           const std::vector<WriteId>& writes);
-
 /// Commits the anchor, and then deletes what retention allows.
 Result<std::vector<WriteId>> commit_and_prune(const Store& store, const PruneRequest& request);
 

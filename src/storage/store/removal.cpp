@@ -7,7 +7,6 @@
 #include "storage/store/holds.hpp"
 #include "storage/store/listing.hpp"
 #include "storage/store/prints.hpp"
-#include "storage/store/slot_file.hpp"
 
 namespace perdure {
 namespace {
@@ -31,15 +30,6 @@ void add_hold(Protections& protections, const SeriesListing& listing, const Hold
       if (listed.committed) return;
     }
   }
-}
-
-Result<bool> has_live_slot(Tier& staging, const Series& series, const WriteId& write) {
-  PERDURE_ASSIGN(const auto ranks, list_shards(staging, series, write));
-  return std::ranges::any_of(ranks, [&](std::uint32_t rank) {
-    const std::string key = shard_key({series, write, rank}, ShardFile::slot);
-    const SlotFile::State slot = SlotFile::probe(staging.locate(key)).value_or({});
-    return slot.owned || slot.flushing;
-  });
 }
 
 /// Also deletes what dead processes left in the folder, which would keep it from going.
@@ -93,7 +83,8 @@ Result<Protections> find_protections(const Store& store, const Series& series) {
     for (const auto& [write, listed] : listing.writes) {
       if (listed.pinned) protect(protections, write, Protection::pinned);
       if (role != Role::staging) continue;
-      PERDURE_ASSIGN(const bool live, has_live_slot(store.tier(role), series, write));
+      PERDURE_ASSIGN(const auto ranks, list_shards(store.tier(role), series, write));
+      const bool live = has_live_slot(store.tier(role), series, write, ranks);
       if (live) protect(protections, write, Protection::running_job);
     }
   }

@@ -1,11 +1,9 @@
 #include "storage/tiers/bucket_tier.hpp"
 
-#include <dlfcn.h>
-
-#include <cstdlib>
 #include <filesystem>
 #include <mutex>
 
+#include "base/environment.hpp"
 #include "base/plugin.hpp"
 
 namespace perdure {
@@ -13,40 +11,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view plugin_name = "perdure/libperdure-s3.so";
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any
-  return value == nullptr ? "" : value;
-}
-
-Result<std::string> find_s3_plugin() {
-  if (auto path = find_plugin(plugin_name)) return *std::move(path);
-  return make_error(ErrorKind::unsupported,
-                    "this Perdure has no S3 plug-in ({} is not among its libraries); install "
-                    "libcurl and OpenSSL (on Debian, libcurl4-openssl-dev and libssl-dev), and "
-                    "build and install Perdure again",
-                    plugin_name);
-}
-
-/// It is never unloaded, since libcurl and OpenSSL leave callbacks behind.
-Result<PerdureS3Open*> load_plugin() {
-  PERDURE_ASSIGN(const std::string path, find_s3_plugin());
-  void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (plugin == nullptr) {
-    return make_error(ErrorKind::unsupported,
-                      "the S3 plug-in can't be loaded: {}; it needs libcurl and OpenSSL on this "
-                      "node (on Debian, libcurl4 and libssl3)",
-                      ::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is per thread
-  }
-  auto* const release = reinterpret_cast<PerdureS3Release*>(::dlsym(plugin, "perdure_s3_release"));
-  auto* const open = reinterpret_cast<PerdureS3Open*>(::dlsym(plugin, "perdure_s3_open"));
-  const std::string_view found = release == nullptr ? "unknown" : release();
-  if (found == s3_plugin_release && open != nullptr) return open;
-  return make_error(ErrorKind::unsupported,
-                    "{} is from another release ({}) than this Perdure ({}); install both again",
-                    path, found, s3_plugin_release);
-}
+constexpr Plugin s3_plugin{
+    .name = "s3",
+    .release = s3_plugin_release,
+    .entry = "perdure_s3_open",
+    .title = "S3",
+    .needed_to_build = "libcurl and OpenSSL (on Debian, libcurl4-openssl-dev and libssl-dev)",
+    .needed_to_run = "libcurl and OpenSSL (on Debian, libcurl4 and libssl3)",
+};
 
 /// Passes each call on to the plug-in's tier. One that can't be opened is tried again next time.
 class BucketTier final : public Tier {
@@ -90,7 +62,7 @@ class BucketTier final : public Tier {
   Result<Tier*> opened() {
     const std::lock_guard lock(mutex_);
     if (tier_) return tier_.get();
-    PERDURE_ASSIGN(PerdureS3Open* const open_bucket, load_plugin());
+    PERDURE_ASSIGN(PerdureS3Open* const open_bucket, load_plugin<PerdureS3Open>(s3_plugin));
     OpenedBucket tier = Error{};
     open_bucket(&source_, &tier);
     PERDURE_ASSIGN(tier_, std::move(tier));
@@ -108,7 +80,7 @@ std::vector<std::string> aws_environment_of_process() {
   std::vector<std::string> entries;
   for (const char* name :
        {"HOME", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE"}) {
-    std::string path = variable(name);
+    std::string path = environment_value(name);
     std::error_code ignored;
     if (!path.empty() && !path.starts_with("~/")) path = fs::absolute(path, ignored);
     entries.push_back(fmt::format("{}={}", name, path));
@@ -118,7 +90,7 @@ std::vector<std::string> aws_environment_of_process() {
         "AWS_DEFAULT_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL",
         "AWS_ENDPOINT_URL_S3", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_MAX_ATTEMPTS",
         "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"}) {
-    const std::string value = variable(name);
+    const std::string value = environment_value(name);
     if (!value.empty()) entries.push_back(fmt::format("{}={}", name, value));
   }
   return entries;

@@ -27,7 +27,6 @@ inline constexpr const char* s3_plugin_release = PERDURE_VERSION_TEXT ", interfa
 }  // namespace perdure
 
 extern "C" {
-using PerdureS3Release = const char*();
 /// Reads the profile files, and sends no request.
 using PerdureS3Open = void(const perdure::BucketSource* source, perdure::OpenedBucket* opened);
 }

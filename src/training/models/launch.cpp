@@ -1,7 +1,5 @@
 #include "training/models/launch.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -9,33 +7,17 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/environment.hpp"
+#include "base/spawn.hpp"
 #include "checkpoint/engine/daemon_launch.hpp"
 #include "checkpoint/engine/local_socket.hpp"
 
 namespace perdure::models {
 namespace {
 
-/// posix_spawn, because fork can corrupt memory that is registered for RDMA.
-Result<pid_t> spawn_keeper(std::string program, const Descriptor& input,
-                           std::vector<std::string> environment) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  }
-  std::string flag = "--for-models";
-  const std::array<char*, 3> arguments{program.data(), flag.data(), nullptr};
-  std::vector<char*> variables;
-  variables.reserve(environment.size() + 1);
-  for (std::string& variable : environment) variables.push_back(variable.data());
-  variables.push_back(nullptr);
-  pid_t child = 0;
-  const int code =
-      posix_spawn(&child, program.c_str(), &actions, nullptr, arguments.data(), variables.data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) return system_failure("start", program, code);
-  return child;
+Result<pid_t> spawn_keeper(const std::string& program, const Descriptor& input,
+                           const std::vector<std::string>& environment) {
+  return spawn_child({{program, "--for-models"}, environment, input.get()});
 }
 
 Status launch_keeper(const Settings& settings, const Bytes& order,
@@ -71,12 +53,7 @@ Launch launcher_of(SettingsSources sources, const Site& site) {
     out.text(key);
     out.text(value);
   }
-  if (!sources.environment) {
-    sources.environment.emplace();
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-      sources.environment->emplace_back(*entry);
-    }
-  }
+  if (!sources.environment) sources.environment = environment_with({});
   return [settings = site.settings(), order = std::move(out).bytes(),
           environment = *std::move(sources.environment)] {
     return launch_keeper(settings, order, environment);

@@ -156,9 +156,9 @@ TEST_F(Recovery, HoldsItsVersionAgainstAPrune) {
   run_job({2});
   EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1, 2));
   const WriteId held = (*reader)->manifest().shard.write;
-  EXPECT_THAT(*remove_writes(store(), Role::persistent, {"s"}, {held}), IsEmpty());
+  EXPECT_THAT(delete_writes(store(), Role::persistent, {"s"}, {held})->writes, IsEmpty());
   session->done_reading();
-  EXPECT_THAT(*remove_writes(store(), Role::persistent, {"s"}, {held}), ElementsAre(held));
+  EXPECT_THAT(delete_writes(store(), Role::persistent, {"s"}, {held})->writes, ElementsAre(held));
 }
 
 TEST_F(Recovery, FindsAVersionThatOnlyTheNodesOwnScratchesHave) {

@@ -96,10 +96,10 @@ class Removal : public Sweep {
 
   JobReport remove(Site& site) {
     const Store store(address_, site.environment());
-    const auto removed = remove_writes(store, Role::persistent, Site::series, doomed_);
+    const auto removed = delete_writes(store, Role::persistent, Site::series, doomed_);
     if (!removed.ok())
       return {.errors = {store.on_tier(Role::persistent, removed.error()).message}};
-    EXPECT_EQ(*removed, std::vector{doomed_.at(1)});
+    EXPECT_EQ(removed->writes, std::vector{doomed_.at(1)});
     return {};
   }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/median.hpp"
 #include "made_up.hpp"
 #include "memory/advisor/exploration.hpp"
 #include "memory/advisor/records.hpp"

@@ -183,7 +183,7 @@ TEST_F(Chain, ADryRunChangesNothingAndForetellsTheSpaceThatIsFreed) {
 TEST_F(Chain, AJobRepacksBelowAHalfAndAPersonBelowNineTenths) {
   put(1, "abcdef");
   put(2, "abcdEF");
-  must(remove_writes(store, Role::persistent, series, {write(1)}));
+  must(delete_writes(store, Role::persistent, series, {write(1)}));
   EXPECT_EQ(chunks_in(1), 6U);
   EXPECT_GT(must(remove(7)).freed_bytes, 2 * letter_bytes);
   EXPECT_EQ(chunks_in(1), 4U);
@@ -249,7 +249,7 @@ TEST_F(Chain, ATierThatCannotTakeAMarkLosesOnlyWhatNothingNeeds) {
   EXPECT_THAT(sound_versions(), ElementsAre(1, 2, 3));
 
   files.is_full = [&](const std::string&) { return fs::exists(pack(1)); };
-  EXPECT_THAT(must(remove_writes(meddled, Role::persistent, series, {write(1), write(2)})),
+  EXPECT_THAT(must(delete_writes(meddled, Role::persistent, series, {write(1), write(2)})).writes,
               ElementsAre(write(1), write(2)));
   EXPECT_THAT(listed_versions(), ElementsAre(3));
   EXPECT_THAT(sound_versions(), ElementsAre(3));
@@ -286,7 +286,7 @@ TEST_F(Chain, ALateRepackDoesNotBringBackWhatAnotherPruneDeleted) {
   put(2, "abCDEF");
   // Just as the repack begins to write.
   files.is_full = [&](const std::string& path) {
-    if (path.starts_with(pack(1))) must(remove_writes(store, Role::persistent, series, {write(2)}));
+    if (path.starts_with(pack(1))) must(delete_writes(store, Role::persistent, series, {write(2)}));
     return false;
   };
   must(remove(1));
@@ -342,7 +342,7 @@ TEST_F(Chain, TheDamagedIndexOfARetiredPackIsFoundAndRebuiltFromItsUsers) {
   put(1, "abcdef");
   put(2, "abcdeF");
   put(3, "ABcdeF");
-  must(remove_writes(store, Role::persistent, series, {write(1)}));
+  must(delete_writes(store, Role::persistent, series, {write(1)}));
   damage_index(1);
   EXPECT_TRUE(verify(write(3)).is_restorable());
   EXPECT_THAT(sound_versions(), IsEmpty());

@@ -73,7 +73,7 @@ TEST_F(Verify, AFlushThatHasNotEndedIsNoDamage) {
 
 TEST_F(Verify, AWriteThatWasPrunedSinceTheListingIsNotDamaged) {
   const CatalogueEntry entry = entry_of(put_version(Role::persistent, write_of(1)));
-  must(remove_writes(store, Role::persistent, series, {entry.write}));
+  must(delete_writes(store, Role::persistent, series, {entry.write}));
   const Verdict verdict = must(verify_write(store, entry));
   EXPECT_FALSE(verdict.present);
   EXPECT_THAT(verdict.findings, IsEmpty());
@@ -82,10 +82,11 @@ TEST_F(Verify, AWriteThatWasPrunedSinceTheListingIsNotDamaged) {
 TEST_F(Verify, HoldsTheWriteAgainstAPruneWhileItReads) {
   const WriteId write = put_version(Role::persistent, write_of(1, 2));
   const auto prune = [&](double) {
-    EXPECT_THAT(must(remove_writes(store, Role::persistent, series, {write})), IsEmpty());
+    EXPECT_THAT(must(delete_writes(store, Role::persistent, series, {write})).writes, IsEmpty());
   };
   EXPECT_TRUE(must(verify_write(store, entry_of(write), {.on_progress = prune})).is_sound());
-  EXPECT_THAT(must(remove_writes(store, Role::persistent, series, {write})), ElementsAre(write));
+  EXPECT_THAT(must(delete_writes(store, Role::persistent, series, {write})).writes,
+              ElementsAre(write));
 }
 
 TEST(FaultOf, ANewerFormatOrALackOfPermissionIsNotDamage) {

@@ -18,8 +18,12 @@ constexpr Hdf5Plugin entries{
 }  // namespace
 }  // namespace perdure::arrays::hdf5
 
-extern "C" [[gnu::visibility("default")]] const perdure::arrays::Hdf5Plugin* perdure_hdf5_entry(
-    const char* release) noexcept {
-  using namespace perdure::arrays;
-  return std::string_view(release) == hdf5_plugin_release ? &hdf5::entries : nullptr;
+extern "C" {
+
+[[gnu::visibility("default")]] const char* perdure_hdf5_release() noexcept {
+  return perdure::arrays::hdf5_plugin_release;
+}
+
+[[gnu::visibility("default")]] extern const perdure::arrays::Hdf5Plugin perdure_hdf5_entries =
+    perdure::arrays::hdf5::entries;
 }
