@@ -8,10 +8,10 @@
 #include "analysis/traces/chrome_writer.hpp"
 #include "analysis/traces/placed_total.hpp"
 #include "answers.hpp"
+#include "base/draft_file.hpp"
 #include "base/units.hpp"
 #include "output/phrases.hpp"
 #include "output/progress_bar.hpp"
-#include "storage/arrays/output_file.hpp"
 #include "system/interruption.hpp"
 
 namespace perdure::cli {
@@ -122,7 +122,7 @@ bool is_earlier_export(const std::string& path) {
 
 Result<ExportCounts> export_run(Profile& profile, const std::string& path, bool force) {
   PERDURE_ASSIGN(const RunSummary run, profile.summary());
-  arrays::OutputFile file(path, {.replace = force || is_earlier_export(path)});
+  DraftFile file(path, force || is_earlier_export(path));
   PERDURE_TRY(file.create());
   ExportCounts counts;
   ChromeWriter writer(run.facts, {run.operations, run.files, run.sites},

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp output/*.cpp system/*.cpp)
 add_library(perdure_shell STATIC ${sources})
 target_include_directories(perdure_shell PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(perdure_shell PUBLIC perdure_base
-                      PRIVATE perdure_tiers CLI11::CLI11 nlohmann_json::nlohmann_json)
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # The demo's solver runs only under the launcher of the MPI that it was built with.
 set_source_files_properties(system/programs.cpp PROPERTIES

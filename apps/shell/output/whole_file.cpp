@@ -1,15 +1,14 @@
 #include "output/whole_file.hpp"
 
-#include <filesystem>
-
-#include "storage/tiers/directory_tier.hpp"
+#include "base/draft_file.hpp"
 
 namespace perdure::cli {
 
 Status write_whole_file(const std::string& path, std::string_view text) {
-  const std::filesystem::path whole = std::filesystem::absolute(path);
-  return make_directory_tier(real_file_system(), whole.parent_path())
-      ->put(whole.filename(), bytes_of(text));
+  DraftFile file(path, /*may_replace=*/true);
+  PERDURE_TRY(file.create());
+  PERDURE_TRY(file.write(0, text));
+  return file.publish();
 }
 
 }  // namespace perdure::cli

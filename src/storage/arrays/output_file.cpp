@@ -1,12 +1,5 @@
 #include "storage/arrays/output_file.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <cerrno>
-
-#include "base/host.hpp"
-#include "base/posix_file.hpp"
 #include "base/text.hpp"
 #include "storage/arrays/tiles.hpp"
 
@@ -28,38 +21,7 @@ void widen_bfloat16(MutableBytes cells) {
 }  // namespace
 
 OutputFile::OutputFile(std::string path, ExportOptions options)
-    : path_(std::move(path)),
-      folder_(parent_of(path_).empty() ? "." : parent_of(path_)),
-      temporary_path_(fmt::format("{}/perdure-export-{:016x}.tmp", folder_, random_id())),
-      options_(std::move(options)) {}
-
-OutputFile::~OutputFile() {
-  if (file_) (void)real_file_system().remove_file(temporary_path_);
-}
-
-Error OutputFile::taken() const {
-  return make_error(ErrorKind::exists, "{} exists; give --force to replace it", path_);
-}
-
-Status OutputFile::create() {
-  struct stat status {};
-  if (::lstat(path_.c_str(), &status) == 0) {
-    if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) {
-      return make_error(ErrorKind::exists, "{} exists, and is not a file", path_);
-    }
-    if (!options_.replace) return taken();
-  } else if (errno != ENOENT) {
-    return system_failure("create", path_, errno);
-  }
-  Descriptor file(::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file.valid()) return system_failure("create", path_, errno);
-  file_ = make_posix_file(std::move(file), path_);
-  return {};
-}
-
-Status OutputFile::write(std::uint64_t offset, std::string_view bytes) {
-  return file_->write_at(offset, bytes_of(bytes));
-}
+    : DraftFile(std::move(path), options.replace), options_(std::move(options)) {}
 
 Status OutputFile::write_cells(std::uint64_t offset, const OutputArray& array,
                                const std::function<void(ByteView cells)>& observe) {
@@ -76,26 +38,11 @@ Status OutputFile::write_cells(std::uint64_t offset, const OutputArray& array,
     if (!read.ok()) return read.error().within("cannot export region " + in_quotes(info.name));
     if (growth > 1) widen_bfloat16(cells_);
     if (observe) observe(cells_);
-    PERDURE_TRY(file_->write_at(offset, cells_));
+    PERDURE_TRY(write(offset, cells_));
     bytes_done_ += cells_.size();
     if (options_.on_progress) PERDURE_TRY(options_.on_progress(bytes_done_));
   }
   return {};
-}
-
-Status OutputFile::publish() {
-  FileSystem& files = real_file_system();
-  PERDURE_TRY(file_->sync());
-  PERDURE_TRY(file_->close());
-  // Unlike a rename, a link spares a file that has appeared meanwhile. Not all file systems link.
-  if (!options_.replace && files.link(temporary_path_, path_).ok()) {
-    PERDURE_TRY(files.remove_file(temporary_path_));
-  } else {
-    if (!options_.replace && files.exists(path_).value_or(true)) return taken();
-    PERDURE_TRY(files.rename(temporary_path_, path_));
-  }
-  file_.reset();
-  return files.sync_directory(folder_);
 }
 
 }  // namespace perdure::arrays
