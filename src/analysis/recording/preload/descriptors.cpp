@@ -30,12 +30,13 @@ Reference identify(Process& process, int descriptor) {
   return identify_as(process, descriptor, nullptr, 0);
 }
 
-Reference note_opened(Process& process, int descriptor, Opening opening) {
+[[gnu::hot, gnu::flatten]] Reference note_opened(Process& process, int descriptor,
+                                                 Opening opening) {
   return identify_as(process, descriptor, opening.path,
                      opening.is_at_start ? process.sharing.load() : 0);
 }
 
-void forget(unsigned first, unsigned last) {
+[[gnu::hot]] void forget(unsigned first, unsigned last) {
   Process* process = recorded_process();
   if (process == nullptr || first >= process->files_end) return;
   if (first == last && process->files[first].path == 0) return;
@@ -57,7 +58,7 @@ void note_all_shared() {
   if (Process* process = recorded_process()) ++process->sharing;
 }
 
-std::int64_t offset_before(Process& process, int descriptor, std::uint64_t bytes) {
+[[gnu::hot]] std::int64_t offset_before(Process& process, int descriptor, std::uint64_t bytes) {
   constexpr auto relaxed = std::memory_order_relaxed;
   const auto moved = static_cast<std::int64_t>(bytes);
   OpenFile* entry = entry_of(process, descriptor);

@@ -208,35 +208,37 @@ bool join_last_calls(const CallsRecord& next) {
   return true;
 }
 
-bool list_call(Process& process, Kind kind, const Call& call, const Outcome& outcome) {
+bool list_call(Process& process, Kind kind, const Call& call, const Outcome& outcome,
+               std::uint64_t end_ticks) {
   Writer writer(process);
   if (!writer) return false;
   const CallsRecord record{.head = {.kind = kind, .count = 1},
                            .origin = origin_of(process, writer, call),
                            .path = outcome.path == OpenFile::unnamed ? 0 : outcome.path,
                            .start_ticks = outcome.start_ticks,
-                           .end_ticks = outcome.end_ticks,
+                           .end_ticks = end_ticks,
                            .bytes = outcome.bytes,
                            .offset = outcome.offset};
   return record.origin != 0 && (join_last_calls(record) || writer.append(record) != 0);
 }
 
-void list_or_count(Process& process, Kind kind, const Call& call, Outcome outcome) {
-  outcome.end_ticks = std::max(outcome.end_ticks, outcome.start_ticks);
-  if (!list_call(process, kind, call, outcome)) [[unlikely]] {
+void list_or_count(Process& process, Kind kind, const Call& call, const Outcome& outcome) {
+  const std::uint64_t end_ticks = std::max(outcome.end_ticks, outcome.start_ticks);
+  if (!list_call(process, kind, call, outcome, end_ticks)) [[unlikely]] {
     Unlisted& total =
         process.header
             ->unlisted[static_cast<std::size_t>(call.layer)][static_cast<std::size_t>(call.effect)];
     add_atomically<std::uint64_t>(total.calls, 1);
     add_atomically(total.bytes, outcome.bytes);
-    add_atomically(total.busy_ticks, outcome.end_ticks - outcome.start_ticks);
+    add_atomically(total.busy_ticks, end_ticks - outcome.start_ticks);
   }
-  sample_if_due(process, outcome.end_ticks);
+  sample_if_due(process, end_ticks);
 }
 
 }  // namespace
 
-void log_call(Process& process, const Call& call, const Outcome& outcome) {
+[[gnu::hot, gnu::flatten]] void log_call(Process& process, const Call& call,
+                                         const Outcome& outcome) {
   list_or_count(process, Kind::calls, call, outcome);
 }
 
@@ -245,7 +247,7 @@ void log_match(Process& process, const Call& call, Outcome outcome, int sender) 
   list_or_count(process, Kind::match, call, outcome);
 }
 
-Reference log_path(Process& process, std::string_view path) {
+[[gnu::hot]] Reference log_path(Process& process, std::string_view path) {
   return Writer(process).append(PathRecord{{Kind::path}}, path);
 }
 

@@ -101,29 +101,64 @@ template <std::size_t capacity>
 }
 
 std::uint64_t hash_of(std::string_view text) {
+  const auto mixed = [](std::uint64_t hash) { return (hash ^ hash >> 29) * 0x9e3779b97f4a7c15; };
   std::uint64_t hash = 0;
-  for (const char letter : text) hash = std::rotl(hash, 7) + static_cast<unsigned char>(letter);
-  return (hash ^ hash >> 29) * 0x9e3779b97f4a7c15;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    hash = mixed(hash + word);
+  }
+  for (const char letter : text) hash = std::rotl(hash, 8) + static_cast<unsigned char>(letter);
+  return mixed(mixed(hash));
+}
+
+std::string_view folder_of(std::string_view path) { return {path.data(), path.rfind('/') + 1}; }
+
+/// What the opens in one folder have met.
+class KnownFolder {
+ public:
+  KnownFolder(Process& process, std::string_view folder)
+      : key_(hash_of(folder) << 8), entry_(process.folders[(key_ >> 40) % process.folders.size()]) {
+    const std::uint64_t held = entry_.load(std::memory_order_relaxed) ^ key_;
+    opens_ = held <= folder_with_links ? held : 0;
+  }
+
+  bool is_trusted() const { return opens_ == trusted_folder; }
+  void note_open(bool met_no_link) {
+    entry_.store(key_ | (met_no_link && opens_ < trusted_folder ? opens_ + 1 : folder_with_links),
+                 std::memory_order_relaxed);
+  }
+
+ private:
+  std::uint64_t key_;
+  std::atomic<std::uint64_t>& entry_;
+  std::uint64_t opens_ = 0;
+};
+
+[[gnu::noinline]] Reference name_by_walking(Process& process, int descriptor, const char* given) {
+  std::array<char, usual_path_size> buffer;
+  Guess guess{given == nullptr ? std::string_view() : absolute(AT_FDCWD, given, buffer)};
+  const std::string_view folder = folder_of(guess.path);
+  if (folder.empty() || folder == "/dev/")
+    return look_up<usual_path_size>(process, descriptor, guess);
+
+  KnownFolder known(process, folder);
+  if (known.is_trusted()) return log_or_unnamed(process, guess.path);
+  const Reference path = look_up<usual_path_size>(process, descriptor, guess);
+  known.note_open(guess.was_right);
+  return path;
 }
 
 }  // namespace
 
-Reference name_descriptor(Process& process, int descriptor, const char* given) {
-  std::array<char, usual_path_size> buffer;
-  Guess guess{given == nullptr ? std::string_view() : absolute(AT_FDCWD, given, buffer)};
-  const std::string_view folder(guess.path.data(), guess.path.rfind('/') + 1);
-  if (folder.empty() || folder == "/dev/")
-    return look_up<usual_path_size>(process, descriptor, guess);
-
-  const std::uint64_t key = hash_of(folder) << 8;
-  std::atomic<std::uint64_t>& entry = process.folders[(key >> 40) % process.folders.size()];
-  const std::uint64_t held = entry.load(std::memory_order_relaxed);
-  const std::uint64_t opens = (held ^ key) <= folder_with_links ? held ^ key : 0;
-  if (opens == trusted_folder) return log_or_unnamed(process, guess.path);
-  const Reference path = look_up<usual_path_size>(process, descriptor, guess);
-  entry.store(key | (guess.was_right && opens < trusted_folder ? opens + 1 : folder_with_links),
-              std::memory_order_relaxed);
-  return path;
+[[gnu::hot]] Reference name_descriptor(Process& process, int descriptor, const char* given) {
+  // A trusted folder is spelt as a walk would leave it, so only the name in it could need one.
+  if (given != nullptr && *given == '/') {
+    const std::string_view path = given;
+    const std::string_view folder = folder_of(path);
+    const bool is_plain = path.back() != '/' && path.back() != '.';
+    if (is_plain && KnownFolder(process, folder).is_trusted()) return log_or_unnamed(process, path);
+  }
+  return name_by_walking(process, descriptor, given);
 }
 
 Reference name_path(Process& process, int folder, const char* path) {
