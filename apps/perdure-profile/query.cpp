@@ -91,7 +91,7 @@ Result<Answer> ask_window(const Arguments& arguments, const std::string& path,
   PERDURE_ASSIGN(const Duration to, arguments.time(query_to, Duration::max()));
   if (to <= from) return Error{ErrorKind::invalid_argument, "--to must be later than --from"};
   PERDURE_ASSIGN(Profile profile, open_and_warn(path));
-  PERDURE_ASSIGN(const Answer run, profile.select("SELECT 1 FROM run WHERE events > 0"));
+  PERDURE_ASSIGN(const Answer run, profile.look_up("SELECT 1 FROM run WHERE events > 0"));
   if (run.rows.empty()) {
     return make_error(ErrorKind::unsupported,
                       "{} has no timeline to take a window of; a Darshan log has one only if the "
@@ -124,8 +124,8 @@ Result<Answer> ask_question(const Arguments& arguments, std::size_t most_rows) {
   PERDURE_ASSIGN(Profile profile, open_and_warn(paths[0]));
   if (arguments.has(query_sql)) return ask_sql(profile, arguments.text(query_sql), most_rows);
   PERDURE_ASSIGN(const std::string table, table_grouped_by(arguments));
-  return profile.select("SELECT * FROM " + (arguments.has(query_stragglers) ? "stragglers" : table),
-                        most_rows);
+  return profile.look_up(
+      "SELECT * FROM " + (arguments.has(query_stragglers) ? "stragglers" : table), most_rows);
 }
 
 std::string_view empty_answer(const Arguments& arguments) {

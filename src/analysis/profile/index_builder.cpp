@@ -206,7 +206,11 @@ Status IndexBuilder::write_events() {
   };
   PERDURE_TRY(sorter_.drain(write));
   PERDURE_TRY(timeline.finish());
-  return totals.finish();
+  std::vector<DataFile> data_files;
+  data_files.reserve(used_paths_.size());
+  for (const TraceId path : used_paths_) data_files.push_back({paths_[path]});
+  PERDURE_TRY(totals.finish(data_files));
+  return write_data_files(index_, std::move(data_files));
 }
 
 Status IndexBuilder::write_names() {

@@ -8,7 +8,7 @@ namespace perdure {
 // in summaries.cpp.
 const DatabaseFormat index_format{.name = "the index of a profile",
                                   .id = 0x50524958,  // "PRIX"
-                                  .version = 1,
+                                  .version = 2,
                                   .schema = R"(
 CREATE TABLE seal(stamp TEXT, modified INTEGER);
 CREATE TABLE run(source TEXT, command TEXT, ranks INTEGER, began_ns INTEGER, duration_ns INTEGER,
@@ -23,12 +23,17 @@ CREATE TABLE samples(process INTEGER, time_ns INTEGER, cpu_ns INTEGER, runnable_
                      device_bytes_written INTEGER);
 CREATE TABLE timeline(id INTEGER PRIMARY KEY, process INTEGER, first_ns INTEGER, last_ns INTEGER,
                       sums BLOB, checksum INTEGER);
+CREATE TABLE stretches(process INTEGER, first_ns INTEGER, last_ns INTEGER, sums BLOB,
+                       checksum INTEGER, first_block INTEGER, last_block INTEGER);
 CREATE TABLE event_blocks(id INTEGER PRIMARY KEY, packed BLOB, checksum INTEGER);
 CREATE TABLE total_blocks(packed BLOB, checksum INTEGER);
 CREATE TABLE process_totals(process INTEGER, phase INTEGER, operation INTEGER, calls INTEGER,
                             bytes INTEGER, busy_ns INTEGER);
 CREATE TABLE file_totals(file INTEGER, layer TEXT, processes INTEGER, calls INTEGER, opens INTEGER,
                          bytes_read INTEGER, bytes_written INTEGER, busy_ns INTEGER);
+CREATE TABLE data_files(id INTEGER PRIMARY KEY, last_path TEXT, most_bytes_read INTEGER);
+CREATE TABLE data_file_blocks(id INTEGER PRIMARY KEY, packed BLOB, checksum INTEGER, text BLOB,
+                              text_checksum INTEGER);
 CREATE TABLE stragglers(rank INTEGER, pid INTEGER, layer TEXT, operation TEXT, seconds REAL,
                         usual_seconds REAL, lost_seconds REAL);
 )",

@@ -49,7 +49,7 @@ struct TotalColumn {
   };
 };
 
-/// A row of `timeline`'s sums: what a block of events has of one operation.
+/// A row of the sums in `timeline` and `stretches`: what their events have of one operation.
 struct SumColumn {
   enum : std::uint8_t { operation, calls, bytes, busy_ns, count };
 };

@@ -13,10 +13,13 @@ struct Profile::State {
   OpenIndex index;
   std::vector<std::string> warnings;
   bool is_fresh = false;
+  bool is_ready_for_sql = false;
 
   Status take(OpenIndex opened) {
     index = std::move(opened);
-    PERDURE_TRY(prepare_for_sql(index.database));
+    is_ready_for_sql = false;
+    // Built-in questions read few pages twice, and fresh memory costs more than reading one.
+    PERDURE_TRY(index.database.run("PRAGMA cache_size = 16"));
     PERDURE_ASSIGN(warnings, read_warnings(index.database));
     if (index.path.empty()) {
       warnings.emplace_back(
@@ -85,7 +88,23 @@ Result<std::vector<UsageSample>> Profile::samples(TraceId process) {
   return state_->reading([&](Database& index) { return read_samples(index, process); });
 }
 
+Result<std::vector<DataFileBounds>> Profile::data_file_bounds() {
+  return state_->reading(read_data_file_bounds);
+}
+
+Result<DataFileBlock> Profile::data_file_block(std::size_t number) {
+  return state_->reading([&](Database& index) { return DataFileBlock::read(index, number); });
+}
+
 Result<Answer> Profile::select(std::string_view sql, std::size_t most_rows) {
+  return state_->reading([&](Database& index) -> Result<Answer> {
+    if (!state_->is_ready_for_sql) PERDURE_TRY(prepare_for_sql(index));
+    state_->is_ready_for_sql = true;
+    return answer_sql(index, sql, most_rows);
+  });
+}
+
+Result<Answer> Profile::look_up(std::string_view sql, std::size_t most_rows) {
   return state_->reading([&](Database& index) { return answer_sql(index, sql, most_rows); });
 }
 

@@ -7,6 +7,7 @@
 
 #include "analysis/events/sink.hpp"
 #include "analysis/profile/answer.hpp"
+#include "analysis/profile/data_files.hpp"
 #include "base/result.hpp"
 
 namespace perdure {
@@ -64,8 +65,14 @@ class Profile {
   /// By time.
   Result<std::vector<UsageSample>> samples(TraceId process);
 
+  /// The files whose bytes it read or wrote, by path.
+  Result<std::vector<DataFileBounds>> data_file_bounds();
+  Result<DataFileBlock> data_file_block(std::size_t number);
+
   /// One statement, which can only read, on the tables in docs/profile.md.
   Result<Answer> select(std::string_view sql, std::size_t most_rows = all_rows);
+  /// The same for a statement of our own, without setting up `events` and `totals`.
+  Result<Answer> look_up(std::string_view sql, std::size_t most_rows = all_rows);
   /// Time by operation from `from_ns` until before `to_ns`, the longest first.
   Result<Answer> window(std::int64_t from_ns, std::int64_t to_ns);
 

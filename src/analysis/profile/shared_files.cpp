@@ -1,61 +1,141 @@
 #include "analysis/profile/shared_files.hpp"
 
 #include <algorithm>
-
-#include "analysis/profile/numbering.hpp"
+#include <optional>
 
 namespace perdure {
 namespace {
 
-// MPI-IO's bytes show again as POSIX's. Streams and devices, which Darshan names "<STDOUT>" and so
-// on, are another thing to each job.
-constexpr std::string_view data_files = R"(
-SELECT path, bytes_read, bytes_written FROM file_totals CROSS JOIN files ON id = file
-WHERE layer IN ('posix', 'stdio') AND bytes_read + bytes_written > 0
-  AND path NOT GLOB '<*>' AND path NOT GLOB '/proc/*'
-  AND (path NOT GLOB '/dev/*' OR path GLOB '/dev/shm/*'))";
+std::int64_t add_up_to_most(std::int64_t a, std::int64_t b) {
+  return b > 0 && a > INT64_MAX - b ? INT64_MAX : a + b;
+}
 
-struct FileUse {
-  TraceId file = no_id;
-  std::uint32_t job = 0;
-  std::int64_t bytes_read = 0;
-  std::int64_t bytes_written = 0;
+/// One job's place among its files.
+struct JobCursor {
+  NamedProfile* job = nullptr;
+  std::vector<DataFileBounds> bounds;
+  std::size_t number = 0;
+  std::optional<DataFileBlock> block;  ///< Of that number, once it is needed.
 };
 
 struct SharedFile {
-  std::span<const FileUse> uses;  ///< One for each job.
+  std::string path;
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
+  struct Use {
+    const std::string* job;
+    bool reads;
+    bool writes;
+  };
+  std::vector<Use> uses;
 };
 
-std::int64_t add_up_to_most(std::int64_t a, std::int64_t b) {
-  return a + std::min(b, INT64_MAX - a);
-}
+/// The first few of the files that it is offered in the order of their paths.
+class MostRead {
+ public:
+  explicit MostRead(std::size_t count) : count_(count) {}
 
-/// By file and then job, with one for each pair.
-Result<std::vector<FileUse>> collect_uses(std::span<NamedProfile> jobs, NumberedNames& paths) {
-  std::vector<FileUse> uses;
-  for (std::uint32_t job = 0; job < jobs.size(); ++job) {
-    PERDURE_ASSIGN(const Answer files, jobs[job].profile.select(data_files));
-    Tally<FileUse> of_job;
-    for (const Answer::Row& row : files.rows) {
-      FileUse& use = of_job[{paths.id_of(std::get<std::string>(row[0]))}];
-      use.bytes_read += std::get<std::int64_t>(row[1]);
-      use.bytes_written += std::get<std::int64_t>(row[2]);
+  bool would_take(std::int64_t bytes_read) const {
+    return heap_.size() < count_ || bytes_read > heap_.front().bytes_read;
+  }
+
+  void take(SharedFile file) {
+    heap_.push_back(std::move(file));
+    std::ranges::push_heap(heap_, comes_first);
+    if (heap_.size() <= count_) return;
+    std::ranges::pop_heap(heap_, comes_first);
+    heap_.pop_back();
+  }
+
+  std::vector<SharedFile> in_order() && {
+    std::ranges::sort(heap_, comes_first);
+    return std::move(heap_);
+  }
+
+ private:
+  static bool comes_first(const SharedFile& a, const SharedFile& b) {
+    return std::tie(b.bytes_read, a.path) < std::tie(a.bytes_read, b.path);
+  }
+
+  std::size_t count_;
+  std::vector<SharedFile> heap_;
+};
+
+/// Reads the blocks that the jobs are at, and passes over the paths up to `done`.
+Status catch_up(std::span<JobCursor> cursors, const std::optional<std::string>& done) {
+  for (JobCursor& cursor : cursors) {
+    if (!cursor.block) {
+      PERDURE_ASSIGN(cursor.block, cursor.job->profile.data_file_block(cursor.number));
     }
-    for (const auto& [key, use] : of_job.take()) {
-      uses.push_back({key[0], job, use.bytes_read, use.bytes_written});
+    while (done && cursor.block->has_file() && cursor.block->file().path <= *done) {
+      cursor.block->step();
     }
   }
-  std::ranges::stable_sort(uses, {}, &FileUse::file);
-  return uses;
+  return {};
 }
 
-Answer::Names jobs_with(std::int64_t FileUse::*bytes, const SharedFile& file,
-                        std::span<const NamedProfile> jobs) {
+/// Gives `first` the jobs that are at the lowest path. Returns false once a block has run out.
+bool find_first(std::span<JobCursor> cursors, std::vector<JobCursor*>& first) {
+  first.clear();
+  for (JobCursor& cursor : cursors) {
+    if (!cursor.block->has_file()) return false;
+    const int order =
+        first.empty() ? 0 : cursor.block->file().path.compare(first[0]->block->file().path);
+    if (order < 0) first.clear();
+    if (order <= 0) first.push_back(&cursor);
+  }
+  return true;
+}
+
+void offer_file(std::span<JobCursor* const> users, MostRead& best) {
+  std::int64_t bytes_read = 0;
+  for (const JobCursor* user : users) {
+    bytes_read = add_up_to_most(bytes_read, user->block->file().bytes_read);
+  }
+  if (!best.would_take(bytes_read)) return;
+  SharedFile shared{std::string(users[0]->block->file().path), bytes_read};
+  for (const JobCursor* user : users) {
+    const DataFile file = user->block->file();
+    shared.bytes_written = add_up_to_most(shared.bytes_written, file.bytes_written);
+    shared.uses.push_back({&user->job->name, file.bytes_read > 0, file.bytes_written > 0});
+  }
+  best.take(std::move(shared));
+}
+
+/// Each turn deals with the paths up to the nearest end of a block.
+Status merge_jobs(std::vector<JobCursor> cursors, MostRead& best) {
+  std::optional<std::string> done;
+  std::vector<JobCursor*> first;
+  while (true) {
+    std::erase_if(cursors, [](const JobCursor& it) { return it.number == it.bounds.size(); });
+    if (cursors.size() < 2) return {};
+    std::string end = cursors[0].bounds[cursors[0].number].last_path;
+    std::int64_t most_bytes_read = 0;
+    for (const JobCursor& cursor : cursors) {
+      const DataFileBounds& bounds = cursor.bounds[cursor.number];
+      if (bounds.last_path < end) end = bounds.last_path;
+      most_bytes_read = add_up_to_most(most_bytes_read, bounds.most_bytes_read);
+    }
+    if (best.would_take(most_bytes_read)) {
+      PERDURE_TRY(catch_up(cursors, done));
+      while (find_first(cursors, first)) {
+        if (first.size() > 1) offer_file(first, best);
+        for (JobCursor* cursor : first) cursor->block->step();
+      }
+    }
+    for (JobCursor& cursor : cursors) {
+      if (cursor.bounds[cursor.number].last_path != end) continue;
+      ++cursor.number;
+      cursor.block.reset();
+    }
+    done = std::move(end);
+  }
+}
+
+Answer::Names jobs_that(bool SharedFile::Use::*did, const SharedFile& file) {
   Answer::Names names;
-  for (const FileUse& use : file.uses) {
-    if (use.*bytes > 0) names.push_back(jobs[use.job].name);
+  for (const SharedFile::Use& use : file.uses) {
+    if (use.*did) names.push_back(*use.job);
   }
   return names;
 }
@@ -63,32 +143,22 @@ Answer::Names jobs_with(std::int64_t FileUse::*bytes, const SharedFile& file,
 }  // namespace
 
 Result<Answer> find_shared_files(std::span<NamedProfile> jobs, std::size_t most_rows) {
-  NumberedNames paths;
-  PERDURE_ASSIGN(const std::vector<FileUse> uses, collect_uses(jobs, paths));
-  std::vector<SharedFile> shared;
-  for (std::size_t first = 0, end = 0; first < uses.size(); first = end) {
-    SharedFile file;
-    for (; end < uses.size() && uses[end].file == uses[first].file; ++end) {
-      file.bytes_read = add_up_to_most(file.bytes_read, uses[end].bytes_read);
-      file.bytes_written = add_up_to_most(file.bytes_written, uses[end].bytes_written);
-    }
-    file.uses = std::span(uses).subspan(first, end - first);
-    if (file.uses.size() > 1) shared.push_back(file);
+  std::vector<JobCursor> cursors;
+  for (NamedProfile& job : jobs) {
+    PERDURE_ASSIGN(std::vector<DataFileBounds> bounds, job.profile.data_file_bounds());
+    cursors.push_back({&job, std::move(bounds)});
   }
-  std::ranges::sort(shared, [&](const SharedFile& a, const SharedFile& b) {
-    if (a.bytes_read != b.bytes_read) return a.bytes_read > b.bytes_read;
-    return paths[a.uses[0].file] < paths[b.uses[0].file];
-  });
+  // One more tells whether there are more.
+  MostRead best(most_rows == all_rows ? all_rows : most_rows + 1);
+  PERDURE_TRY(merge_jobs(std::move(cursors), best));
 
   Answer answer{{"file", "jobs", "bytes_read", "bytes_written", "read_by", "written_by"}};
-  answer.has_more = shared.size() > most_rows;
-  shared.resize(std::min(shared.size(), most_rows));
-  for (const SharedFile& file : shared) {
-    answer.rows.push_back({std::string(paths[file.uses[0].file]), std::ssize(file.uses),
-                           file.bytes_read, file.bytes_written,
-                           jobs_with(&FileUse::bytes_read, file, jobs),
-                           jobs_with(&FileUse::bytes_written, file, jobs)});
+  for (SharedFile& file : std::move(best).in_order()) {
+    answer.rows.push_back({std::move(file.path), std::ssize(file.uses), file.bytes_read,
+                           file.bytes_written, jobs_that(&SharedFile::Use::reads, file),
+                           jobs_that(&SharedFile::Use::writes, file)});
   }
+  answer.keep_first(most_rows);
   return answer;
 }
 

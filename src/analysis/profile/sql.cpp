@@ -74,6 +74,7 @@ Answer::Cell cell_at(const Statement& row, int column) {
 }  // namespace
 
 Status prepare_for_sql(Database& index) {
+  PERDURE_TRY(index.run("PRAGMA cache_size = -2000"));  // In KiB, and SQLite's default.
   PERDURE_TRY(index.offer({"event_rows",
                            {"process", "start_ns", "end_ns", "busy_ns", "calls", "bytes", "offset",
                             "thread", "operation", "file", "site", "sender", "use", "phase"},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "analysis/profile/index_format.hpp"
 #include "analysis/profile/numbering.hpp"
 
@@ -18,7 +20,8 @@ struct CallSum {
   }
 };
 
-/// Fills `event_blocks` and `timeline`, from one process after another, each by start time.
+/// Fills `event_blocks`, `timeline` and `stretches`, from one process after another, each by start
+/// time. A stretch is several blocks in a row.
 class TimelineWriter {
  public:
   static Result<TimelineWriter> start(Database& index);
@@ -26,21 +29,33 @@ class TimelineWriter {
   /// Ends the process before, and gets ready for one with about so many events.
   Status next_process(std::int64_t events);
   Status add(const TraceEvent& event, TraceId phase);
-  Status finish() { return end_block(); }
+  Status finish();
 
  private:
+  /// Of a block or a stretch.
+  struct Summary {
+    std::int64_t first_ns = std::numeric_limits<std::int64_t>::max();
+    std::int64_t last_ns = std::numeric_limits<std::int64_t>::min();
+    Tally<CallSum> sums;
+
+    void cover(std::int64_t start_ns, std::int64_t end_ns);
+  };
+
   Status end_block();
+  Status end_stretch();
 
+  Statement insert_events_;
   Statement insert_block_;
-  Statement insert_sums_;
+  Statement insert_stretch_;
   std::size_t events_in_a_block_ = 0;
+  std::int64_t blocks_in_a_stretch_ = 0;
   std::int64_t blocks_ = 0;
+  std::int64_t blocks_before_stretch_ = 0;
 
-  RowPacker<EventColumn::count> events_;
-  Tally<CallSum> sums_;
   TraceId process_ = no_id;
-  std::int64_t first_ns_ = 0;
-  std::int64_t last_ns_ = 0;
+  RowPacker<EventColumn::count> events_;
+  Summary block_;
+  Summary stretch_;
 };
 
 }  // namespace perdure

@@ -25,9 +25,9 @@ Status TotalsWriter::add(const TraceEvent& event, TraceId phase) {
   return {};
 }
 
-Status TotalsWriter::finish() {
+Status TotalsWriter::finish(std::span<DataFile> data_files) {
   PERDURE_TRY(write_totals());
-  return write_files();
+  return write_files(data_files);
 }
 
 void TotalsWriter::add_to_file(TraceId file, const Operation& operation, const CallSum& sum) {
@@ -61,7 +61,7 @@ Status TotalsWriter::write_totals() {
                         checksum_of_block(block.bytes()));
 }
 
-Status TotalsWriter::write_files() {
+Status TotalsWriter::write_files(std::span<DataFile> data_files) {
   auto files = files_.take();
   std::ranges::sort(files, [](const auto& a, const auto& b) {
     return std::tie(b.value.busy_ns, a.key) < std::tie(a.value.busy_ns, b.key);
@@ -69,11 +69,17 @@ Status TotalsWriter::write_files() {
   PERDURE_ASSIGN(Statement insert,
                  index_.prepare("INSERT INTO file_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?)"));
   for (const auto& [key, total] : files) {
+    const auto layer = static_cast<Layer>(key[1]);
+    // MPI-IO's bytes show again as POSIX's.
+    if (layer == Layer::posix || layer == Layer::stdio) {
+      data_files[key[0]].bytes_read += total.bytes_read;
+      data_files[key[0]].bytes_written += total.bytes_written;
+    }
     const std::int64_t processes =
         std::max<std::int64_t>(total.processes, total.of_all_ranks ? ranks_ : 0);
     PERDURE_TRY(insert
-                    .with(key[0], name_of(static_cast<Layer>(key[1])), processes, total.calls,
-                          total.opens, total.bytes_read, total.bytes_written, total.busy_ns)
+                    .with(key[0], name_of(layer), processes, total.calls, total.opens,
+                          total.bytes_read, total.bytes_written, total.busy_ns)
                     .run());
   }
   return {};

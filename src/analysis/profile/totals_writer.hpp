@@ -3,6 +3,7 @@
 #include <limits>
 #include <span>
 
+#include "analysis/profile/data_files.hpp"
 #include "analysis/profile/timeline_writer.hpp"
 
 namespace perdure {
@@ -15,7 +16,8 @@ class TotalsWriter {
       : index_(index), operations_(operations), ranks_(ranks) {}
 
   Status add(const TraceEvent& event, TraceId phase);
-  Status finish();
+  /// Also adds the bytes of each file's I/O to `data_files`, which has one for each id.
+  Status finish(std::span<DataFile> data_files);
 
  private:
   struct Total {
@@ -37,7 +39,7 @@ class TotalsWriter {
 
   void add_to_file(TraceId file, const Operation& operation, const CallSum& sum);
   Status write_totals();
-  Status write_files();
+  Status write_files(std::span<DataFile> data_files);
 
   Database& index_;
   std::span<const Operation> operations_;

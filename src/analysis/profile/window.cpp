@@ -83,26 +83,47 @@ class WindowTally {
   Tally<WindowTotal> totals_;
 };
 
+// Each gives the sums, their checksum, whether all is in the window, the process, and what it
+// holds.
+constexpr std::string_view stretches_in_window = R"(
+SELECT sums, checksum, first_ns >= ?1 AND last_ns < ?2, process, first_block, last_block
+FROM stretches WHERE last_ns >= ?1 AND first_ns < ?2 ORDER BY rowid)";
+constexpr std::string_view blocks_in_window = R"(
+SELECT sums, checksum, first_ns >= ?1 AND last_ns < ?2, process, id
+FROM timeline WHERE last_ns >= ?1 AND first_ns < ?2 AND id BETWEEN ?3 AND ?4)";
+
+/// Adds the sums of the rows that lie inside the window, and leaves the others to `look_into`.
+template <class LookInto>
+Status tally_rows(Statement& rows, WindowTally& tally, LookInto look_into) {
+  while (true) {
+    PERDURE_ASSIGN(const bool has_row, rows.next());
+    if (!has_row) return {};
+    tally.turn_to(static_cast<TraceId>(rows.integer(3)));
+    if (rows.integer(2) == 0) {
+      PERDURE_TRY(look_into());
+      continue;
+    }
+    PERDURE_ASSIGN(const ByteView sums, checked_block(rows, 0));
+    tally.add_sums(sums);
+  }
+}
+
 Status tally_window(Database& index, std::int64_t from_ns, std::int64_t to_ns, WindowTally& tally) {
-  PERDURE_ASSIGN(Statement blocks, index.prepare(R"(
-      SELECT sums, checksum, id, process, first_ns >= ?1 AND last_ns < ?2 FROM timeline
-      WHERE last_ns >= ?1 AND first_ns < ?2 ORDER BY id)"));
+  PERDURE_ASSIGN(Statement stretches, index.prepare(stretches_in_window));
+  PERDURE_ASSIGN(Statement blocks, index.prepare(blocks_in_window));
   PERDURE_ASSIGN(Statement events,
                  index.prepare("SELECT packed, checksum FROM event_blocks WHERE id = ?"));
-  blocks.with(from_ns, to_ns);
-  while (true) {
-    PERDURE_ASSIGN(const bool has_block, blocks.next());
-    if (!has_block) return {};
-    tally.turn_to(static_cast<TraceId>(blocks.integer(3)));
-    if (blocks.integer(4) != 0) {
-      PERDURE_ASSIGN(const ByteView sums, checked_block(blocks, 0));
-      tally.add_sums(sums);
-    } else {
-      PERDURE_TRY(events.with(blocks.integer(2)).next());
-      PERDURE_ASSIGN(const ByteView packed, checked_block(events, 0));
-      tally.add_events(packed);
-    }
-  }
+  const auto into_block = [&]() -> Status {
+    PERDURE_TRY(events.with(blocks.integer(4)).next());
+    PERDURE_ASSIGN(const ByteView packed, checked_block(events, 0));
+    tally.add_events(packed);
+    return {};
+  };
+  const auto into_stretch = [&] {
+    return tally_rows(blocks.with(from_ns, to_ns, stretches.integer(4), stretches.integer(5)),
+                      tally, into_block);
+  };
+  return tally_rows(stretches.with(from_ns, to_ns), tally, into_stretch);
 }
 
 }  // namespace

@@ -270,5 +270,44 @@ TEST_F(Index, SharedFilesAreThoseWhoseBytesSeveralJobsTouch) {
               ElementsAre(R"(/data 2 20 20 { "reader" } { "writer" })"));
 }
 
+TEST_F(Index, TheMostReadSharedFilesAreThoseThatAFullCountFinds) {
+  struct Count {
+    int jobs = 0;
+    std::int64_t bytes = 0;
+  };
+  std::map<std::string, Count> counts;
+  std::mt19937 random(3);
+  std::vector<NamedProfile> jobs;
+  // Blocks end at other paths in each job. Most sizes are equal, so most blocks can't matter.
+  for (const unsigned one_in : {1, 2, 7}) {
+    std::ofstream(run_ + "/" + std::to_string(one_in)) << "new";
+    jobs.push_back({"job", open([&](TraceSink& sink) {
+                      const TraceId read = sink.operation(Layer::posix, Effect::read, "read");
+                      for (int i = 0; i < 6000; ++i) {
+                        if (random() % one_in != 0) continue;
+                        const std::string path = fmt::format("/{}/{}", i % 3 == 0 ? "é" : "e", i);
+                        const std::int64_t bytes = random() % 1500 == 0 ? 100 : 1;
+                        must(sink.add(call(no_id, read, 0, 1, sink.file(path), bytes)));
+                        counts[path] = {counts[path].jobs + 1, counts[path].bytes + bytes};
+                      }
+                    })});
+  }
+  std::vector<std::pair<std::string, Count>> shared(counts.begin(), counts.end());
+  std::erase_if(shared, [](const auto& file) { return file.second.jobs < 2; });
+  std::ranges::stable_sort(shared, {}, [](const auto& file) { return -file.second.bytes; });
+
+  for (const std::size_t most : std::vector<std::size_t>{1, 20, 600, shared.size(), all_rows}) {
+    const Answer answer = must(find_shared_files(jobs, most));
+    EXPECT_EQ(answer.has_more, most < shared.size());
+    const std::vector<std::string> lines = lines_of(answer);
+    ASSERT_EQ(lines.size(), std::min(most, shared.size()));
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const auto& [path, count] = shared[i];
+      ASSERT_THAT(lines[i],
+                  testing::StartsWith(fmt::format("{} {} {} ", path, count.jobs, count.bytes)));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace perdure
