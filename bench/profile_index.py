@@ -55,7 +55,7 @@ def make_recording(run: Path, perdure: Path, events: int, files: int) -> None:
                 file.truncate(4096)
         ranks = f'for r in $(seq 0 {RANKS - 1}); do PMI_RANK=$r "$@" --load $r "$0" & done; wait'
         loader = [sys.executable, __file__, "--events", str(events), "--files", str(files)]
-        record = [str(perdure), "profile", "record", "-o", str(run), "--limit", "64GiB", "--"]
+        record = [str(perdure), "profile", "record", "-o", str(run), "--max-size", "64GiB", "--"]
         subprocess.run([*record, "sh", "-c", ranks, data, *loader], check=True)
 
 

@@ -65,10 +65,8 @@ Json json_of_cell(const Answer::Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* names = std::get_if<Answer::Names>(&cell)) return json_array(*names);
   if (const auto* number = std::get_if<double>(&cell)) return *number;
-  const auto* number = std::get_if<std::int64_t>(&cell);
-  if (number == nullptr) return {};
-  if (*number < 0) return static_cast<double>(*number);
-  return static_cast<std::uint64_t>(*number);
+  if (const auto* number = std::get_if<std::int64_t>(&cell)) return *number;
+  return {};
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/bytes.hpp"
 #include "base/host.hpp"
 #include "base/plugin.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "system/child_process.hpp"
 #include "system/programs.hpp"
@@ -20,7 +21,7 @@ namespace {
 constexpr Parameter recording_option{"-o,--output", Arity::required,
                                      "A new or empty folder for the recording", "RUN"};
 constexpr Parameter recording_limit_option{
-    "--limit", Arity::optional,
+    "--max-size", Arity::optional,
     "The most disk for each host (default: 1GiB); beyond it, calls are only counted", "SIZE"};
 constexpr Parameter recorded_command{"COMMAND", Arity::command,
                                      "A program, script or launcher, with its arguments"};
@@ -87,9 +88,9 @@ Result<recording::NewRecording> recording_from(const Arguments& arguments) {
   }
   if (arguments.has(recording_limit_option)) {
     const Result<std::uint64_t> limit = parse_size(arguments.text(recording_limit_option));
-    if (!limit.ok()) return limit.error().within("--limit");
+    if (!limit.ok()) return limit.error().within("--max-size");
     if (*limit < least_recording_limit) {
-      return make_error(ErrorKind::invalid_argument, "--limit must be at least {}",
+      return make_error(ErrorKind::invalid_argument, "--max-size must be at least {}",
                         format_size(least_recording_limit));
     }
     run.limit_bytes = *limit;
@@ -107,9 +108,9 @@ Result<Exit> run_record(const Arguments& arguments) {
                  "name a folder and a command: perdure profile record -o RUN -- COMMAND"};
   }
   if (!find_program(command.front())) {
-    return make_error(ErrorKind::not_found, "cannot run {}: there is no such program{}",
-                      command.front(),
-                      command.front().find('/') == std::string::npos ? " in PATH" : " to execute");
+    const bool is_path = command.front().find('/') != std::string::npos;
+    return make_error(ErrorKind::not_found, "cannot run {}: {}", in_quotes(command.front()),
+                      is_path ? "there is no such program to execute" : "it is not on PATH");
   }
   PERDURE_ASSIGN(const recording::NewRecording run, recording_from(arguments));
   PERDURE_ASSIGN(std::vector<std::string> variables, preloading_variables());

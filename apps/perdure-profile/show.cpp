@@ -44,18 +44,22 @@ constexpr std::array<GlanceSection, 4> glance_sections{{
 
 struct Glance {
   Answer facts;
+  bool has_ranks = false;
   Answer layers;
   std::vector<Answer> sections;
 };
 
 Result<Glance> take_glance(Profile& profile) {
   Glance glance;
-  PERDURE_ASSIGN(glance.facts, profile.select(facts_of_run));
-  PERDURE_ASSIGN(glance.layers, profile.select("SELECT * FROM by_layer"));
+  PERDURE_ASSIGN(glance.facts, profile.look_up(facts_of_run));
+  PERDURE_ASSIGN(const Answer ranked,
+                 profile.look_up("SELECT 1 FROM processes WHERE rank >= 0", 1));
+  glance.has_ranks = !ranked.rows.empty();
+  PERDURE_ASSIGN(glance.layers, profile.look_up("SELECT * FROM by_layer"));
   for (const GlanceSection& section : glance_sections) {
     PERDURE_ASSIGN(
         glance.sections.emplace_back(),
-        profile.select(fmt::format("SELECT * FROM {}", section.table), rows_in_a_glance));
+        profile.look_up(fmt::format("SELECT * FROM {}", section.table), rows_in_a_glance));
   }
   return glance;
 }
@@ -86,7 +90,8 @@ std::string first_words_of(const std::string& command) {
   return command.substr(0, std::min(command.rfind(' ', longest), longest)) + " ...";
 }
 
-void print_facts_of_run(const Answer& facts) {
+void print_facts_of_run(const Glance& glance) {
+  const Answer& facts = glance.facts;
   const auto cell = [&](std::string_view column) -> const Answer::Cell& {
     return facts.rows.at(0).at(std::ranges::find(facts.columns, column) - facts.columns.begin());
   };
@@ -96,8 +101,12 @@ void print_facts_of_run(const Answer& facts) {
     return static_cast<std::uint64_t>(std::get<std::int64_t>(cell(column)));
   };
 
-  std::vector<std::string> size{counted(count("ranks"), "rank")};
-  if (count("processes") > count("ranks")) {
+  // Where no process has a rank, `ranks` counts the processes, unless the trace gives its own
+  // number.
+  const bool has_ranks = glance.has_ranks || count("ranks") != count("processes");
+  std::vector<std::string> size;
+  if (has_ranks) size.push_back(counted(count("ranks"), "rank"));
+  if (!has_ranks || count("processes") > count("ranks")) {
     size.push_back(counted(count("processes"), "process", "processes"));
   }
   if (count("hosts") > 0) size.push_back(counted(count("hosts"), "host"));
@@ -120,7 +129,7 @@ void print_facts_of_run(const Answer& facts) {
 }
 
 void print_glance(const Glance& glance) {
-  print_facts_of_run(glance.facts);
+  print_facts_of_run(glance);
   if (glance.layers.rows.empty()) {
     fmt::print("\nThe run has no calls.\n");
   } else {

@@ -81,6 +81,26 @@ def test_tables(site, trace, words, title, first_row):
     assert table(site, trace, *words)[:2] == [title, first_row]
 
 
+def test_processes_without_ranks_are_not_called_ranks(site):
+    events = [span(pid, "posix", "read", 0, 1) | {"args": {}} for pid in range(2)]
+    (site.disk / "serial.json").write_text(json.dumps(events))
+    assert re.search(r"size +2 processes, ", site.perdure("profile", "show", "serial.json").stdout)
+
+
+def test_json_keeps_integers_whole(site, trace):
+    sql = "select -2 as a, -9223372036854775807 as b"
+    (row,) = site.json("profile", "query", trace, "--sql", sql)["rows"]
+    assert repr(row) == "{'a': -2, 'b': -9223372036854775807}"
+
+
+def test_a_query_starts_no_library_that_it_does_not_need(site, trace):
+    """Highway 1.0 takes longer to start than a query takes."""
+    done = site.run([PERDURE, "profile", "show", trace], variables={"LD_DEBUG": "files"})
+    started = re.findall(r"calling init: (\S+)", done.stderr)
+    assert any("libc.so" in library for library in started)
+    assert not [library for library in started if "libhwy" in library]
+
+
 def test_a_limit_says_that_there_is_more(site, trace):
     answer = site.json("profile", "query", trace, "--by", "file", "--limit", 2)
     assert [row["file"] for row in answer["rows"]] == ["/in/2", "/out"]

@@ -237,14 +237,14 @@ def test_usage_counts_the_device_and_not_the_cache(here):
 
 def test_past_the_limit_calls_are_counted_and_the_folder_stops_growing(here):
     script = f"for turn in 1 2 3; do {IO} scattered; done"
-    found = record(here, "sh", "-c", script, options=["--limit", "512KiB"])
+    found = record(here, "sh", "-c", script, options=["--max-size", "512KiB"])
     assert sum(path.stat().st_size for path in found.folder.glob("*.events")) <= 512 << 10
     assert found.total("bytes", effect="read") == 3 * 80_000
     assert 0 < found.total("calls", name="unlisted read") < 30_000
     assert "the limit of 512 KiB was reached" in found.warnings[0]
 
     script = "for turn in $(seq 30); do /bin/true; done"
-    crowded = record(here, "sh", "-c", script, options=["--limit", "64KiB"], name="crowded")
+    crowded = record(here, "sh", "-c", script, options=["--max-size", "64KiB"], name="crowded")
     assert sum(path.stat().st_size for path in crowded.folder.glob("*.events")) <= 64 << 10
     assert "processes that started after the limit" in crowded.warnings[0]
 
@@ -295,9 +295,9 @@ def test_the_library_needs_only_the_c_library(here):
     ("words", "complaint"),
     [
         (["-o", "run"], "give a command after `--`"),
-        (["-o", "run", "--", "no-such-program"], "no such program in PATH"),
-        (["-o", "run", "--limit", "1k", "--", "true"], "at least 64 KiB"),
-        (["-o", "run", "--limit", "lots", "--", "true"], "--limit"),
+        (["-o", "run", "--", "no-such-program"], "it is not on PATH"),
+        (["-o", "run", "--max-size", "1k", "--", "true"], "at least 64 KiB"),
+        (["-o", "run", "--max-size", "lots", "--", "true"], "--max-size"),
         (["-o", ".", "--", "true"], "isn't empty"),
         (["-o", "in", "--", "true"], "/in"),
     ],

@@ -22,7 +22,7 @@ constexpr Parameter runs_argument{
     "RUNS", Arity::repeated,
     "Two or more recordings or traces; or baseline runs, the word vs, and others"};
 constexpr Parameter noise_option{"--noise", Arity::optional,
-                                 "The least that like runs deviate in length; by default 3%",
+                                 "The least that like runs deviate in length (default: 3%)",
                                  "PERCENT"};
 constexpr Parameter store_option{"--store", Arity::repeated,
                                  "Compare results too; once for each run, in their order", "STORE"};

@@ -15,13 +15,14 @@ class Json {
  public:
   using Array = std::vector<Json>;
   using Object = std::vector<std::pair<std::string, Json>>;  ///< Printed in this order.
-  using Value =
-      std::variant<std::nullptr_t, bool, std::uint64_t, double, std::string, Array, Object>;
+  using Value = std::variant<std::nullptr_t, bool, std::uint64_t, std::int64_t, double, std::string,
+                             Array, Object>;
 
   Json() = default;
   Json(bool value) : value_(value) {}
   Json(std::uint32_t value) : value_(std::uint64_t{value}) {}
   Json(std::uint64_t value) : value_(value) {}
+  Json(std::int64_t value) : value_(value) {}
   Json(double value) : value_(value) {}
   Json(const char* value) : value_(std::string(value)) {}
   Json(std::string_view value) : value_(std::string(value)) {}

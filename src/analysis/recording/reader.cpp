@@ -149,7 +149,7 @@ class RunReader {
     }
     if (header.lack == over_limit) {
       troubles_.note(fmt::format("{} was reached, so later calls are only counted, with no file or "
-                                 "phase; record with a higher --limit",
+                                 "phase; record with a higher --max-size",
                                  limit_),
                      who);
     } else if (header.lack != 0) {

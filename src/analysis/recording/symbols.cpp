@@ -14,7 +14,8 @@ namespace perdure::recording {
 namespace {
 
 constexpr std::uint64_t largest_symbol_table = 128 * mib;
-constexpr std::size_t longest_symbol = 1024;
+constexpr std::size_t longest_symbol = 4096;
+constexpr std::size_t longest_name_shown = 120;
 
 /// As many as the file has.
 template <class T>
@@ -44,7 +45,29 @@ std::string symbol_at(const std::string& module, std::uint64_t offset) {
   return plain ? plain.get() : name.data();
 }
 
+/// "f<...>(vector<...>)". What follows `operator` is no bracket.
+std::string without_template_arguments(std::string_view name) {
+  std::string kept;
+  int depth = 0;
+  bool is_operator = false;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const char letter = name[at];
+    is_operator = (is_operator || name.substr(0, at).ends_with("operator")) &&
+                  std::string_view("<=>-").find(letter) != std::string_view::npos;
+    if (letter == '>' && !is_operator && depth > 0) --depth;
+    if (depth == 0) kept += letter;
+    if (letter == '<' && !is_operator && depth++ == 0) kept += "...";
+  }
+  return kept;
+}
+
 }  // namespace
+
+std::string short_name(std::string name) {
+  if (name.size() > longest_name_shown) name = without_template_arguments(name);
+  if (name.size() > longest_name_shown) name.replace(longest_name_shown, std::string::npos, "...");
+  return name;
+}
 
 std::vector<Symbols::Function> Symbols::functions_of(const std::string& module,
                                                      const OriginRecord& origin) {
@@ -90,7 +113,7 @@ std::string Symbols::place_of(const std::string& module, const OriginRecord& ori
     const std::uint64_t offset = origin.address - function.address;
     const std::string symbol =
         offset <= function.size ? symbol_at(module, function.name_offset) : "";
-    if (!symbol.empty()) return fmt::format("{}+{:#x} ({})", symbol, offset, name);
+    if (!symbol.empty()) return fmt::format("{}+{:#x} ({})", short_name(symbol), offset, name);
   }
   return fmt::format("{}+{:#x}", name, origin.address);
 }

@@ -11,6 +11,9 @@
 
 namespace perdure::recording {
 
+/// A function's name on one line, though templates can make it many screens long.
+std::string short_name(std::string name);
+
 /// Names call sites from the symbol tables of the programs and libraries on this machine.
 class Symbols {
  public:
