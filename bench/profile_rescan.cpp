@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "analysis/profile/numbering.hpp"
+#include "analysis/events/numbering.hpp"
 #include "analysis/recording/reader.hpp"
 #include "analysis/traces/trace.hpp"
 

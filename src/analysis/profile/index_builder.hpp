@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "analysis/events/numbering.hpp"
 #include "analysis/events/sink.hpp"
 #include "analysis/profile/event_sorter.hpp"
-#include "analysis/profile/numbering.hpp"
 #include "storage/database/database.hpp"
 
 namespace perdure {

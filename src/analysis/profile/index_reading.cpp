@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/profile/numbering.hpp"
+#include "analysis/events/numbering.hpp"
 
 namespace perdure {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "analysis/events/numbering.hpp"
 #include "analysis/profile/index_format.hpp"
-#include "analysis/profile/numbering.hpp"
 
 namespace perdure {
 

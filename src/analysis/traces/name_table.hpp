@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstring>
+#include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
+#include "analysis/events/numbering.hpp"
 #include "base/bytes.hpp"
 #include "base/result.hpp"
 
@@ -34,19 +35,21 @@ class NameBudget {
 template <class Value>
 class NameTable {
  public:
-  explicit NameTable(NameBudget& budget) : budget_(budget) {}
+  explicit NameTable(NameBudget& budget) : budget_(budget) { budget.charge(empty_size); }
 
   /// Adds `make()` if the name is new.
   template <class Make>
   Value& at(std::string_view name, Make make) {
     if (last_ != nullptr && same(last_->first, name)) return last_->second;
-    auto found = values_.find(name);
-    if (found == values_.end()) {
+    const std::size_t number =
+        numbering_.number_of(std::hash<std::string_view>{}(name),
+                             [&](std::size_t other) { return same(values_[other].first, name); });
+    if (number == values_.size()) {
       budget_.charge(name.size());
-      found = values_.emplace(name, make()).first;
+      values_.emplace_back(name, make());
     }
-    last_ = &*found;
-    return found->second;
+    last_ = &values_[number];
+    return last_->second;
   }
 
   Value& at(std::string_view name) {
@@ -54,6 +57,7 @@ class NameTable {
   }
 
   void clear() {
+    numbering_ = {};
     values_.clear();
     last_ = nullptr;
   }
@@ -64,13 +68,12 @@ class NameTable {
     return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
   }
 
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
+  static constexpr std::size_t empty_size = 768;
 
   NameBudget& budget_;
-  std::unordered_map<std::string, Value, Hash, std::equal_to<>> values_;
-  std::pair<const std::string, Value>* last_ = nullptr;
+  Numbering numbering_;
+  std::deque<std::pair<std::string, Value>> values_;
+  std::pair<std::string, Value>* last_ = nullptr;
 };
 
 }  // namespace perdure
