@@ -66,6 +66,17 @@ def test_each_transfer_has_its_file_range_and_call_site(here):
     assert [event.site for event in record(here, IO, "transfers", name="again").events] == sites
 
 
+def test_a_file_has_one_name_however_it_is_spelt_in_a_busy_folder(here):
+    (here / "sub").mkdir()
+    (here / "link").symlink_to(here)
+    names = ["in", "./in", "/in", "sub/../in", "link/in", "sub/", "sub/.", "sub/..", "."]
+    script = "import os, sys\nfor path in sys.argv[1:]: os.close(os.open(path, os.O_RDONLY))"
+    paths = [f"{here}/{name}" for name in names for _ in range(12)]
+    found = record(here, sys.executable, "-S", "-I", "-c", script, *paths)
+    opened = {event.file for event in found.where(name="open") if str(here) in event.file}
+    assert opened == {str(here), str(here / "in"), str(here / "sub")}
+
+
 def test_a_program_that_has_changed_lends_no_symbols(here):
     program = shutil.copy(IO, here / "solver")
     found = record(here, program, "transfers")
