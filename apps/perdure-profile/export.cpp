@@ -141,7 +141,6 @@ Result<ExportCounts> export_run(Profile& profile, const std::string& path, bool 
 
 Status check_export_path(const std::string& path, const std::string& run) {
   std::error_code ignored;
-  if (path.empty()) return Error{ErrorKind::invalid_argument, "-o takes the name of a file"};
   if (std::filesystem::equivalent(path, run, ignored)) {
     return make_error(ErrorKind::invalid_argument, "{} is the run itself; give -o another name",
                       path);

@@ -81,19 +81,15 @@ Result<std::vector<std::string>> preloading_variables() {
 }
 
 Result<recording::NewRecording> recording_from(const Arguments& arguments) {
-  recording::NewRecording run{.limit_bytes = gib, .launch = launch_of_rank()};
+  recording::NewRecording run{.launch = launch_of_rank()};
   for (const char* variable : {"SLURM_PROCID", "PMI_RANK", "PMIX_RANK"}) {
     const std::string rank = inherited(variable);
     std::from_chars(rank.data(), rank.data() + rank.size(), run.rank);
   }
-  if (arguments.has(recording_limit_option)) {
-    const Result<std::uint64_t> limit = parse_size(arguments.text(recording_limit_option));
-    if (!limit.ok()) return limit.error().within("--max-size");
-    if (*limit < least_recording_limit) {
-      return make_error(ErrorKind::invalid_argument, "--max-size must be at least {}",
-                        format_size(least_recording_limit));
-    }
-    run.limit_bytes = *limit;
+  PERDURE_ASSIGN(run.limit_bytes, arguments.value(recording_limit_option, parse_size, gib));
+  if (run.limit_bytes < least_recording_limit) {
+    return make_error(ErrorKind::invalid_argument, "--max-size must be at least {}",
+                      format_size(least_recording_limit));
   }
   for (const std::string& word : arguments.all(recorded_command)) run.command += word + '\0';
   run.command = recording::describe_command(run.command);
@@ -103,10 +99,6 @@ Result<recording::NewRecording> recording_from(const Arguments& arguments) {
 /// Becomes the command, so that its status, signals and terminal are as they would be without this.
 Result<Exit> run_record(const Arguments& arguments) {
   std::vector<std::string> command = arguments.all(recorded_command);
-  if (command.empty() || arguments.text(recording_option).empty()) {
-    return Error{ErrorKind::invalid_argument,
-                 "name a folder and a command: perdure profile record -o RUN -- COMMAND"};
-  }
   if (!find_program(command.front())) {
     const bool is_path = command.front().find('/') != std::string::npos;
     return make_error(ErrorKind::not_found, "cannot run {}: {}", in_quotes(command.front()),

@@ -248,7 +248,6 @@ Result<BatchPlan> read_plan_file(const YamlValue& file, const std::string& path)
 }
 
 Status write_plan_file(const BatchPlan& plan, const std::string& path) {
-  if (path.empty()) return Error{ErrorKind::invalid_argument, "-o takes the path of a file"};
   std::error_code error;
   if (std::filesystem::exists(path, error) && std::filesystem::file_size(path, error) != 0) {
     const Result<YamlValue> old = read_yaml(path);
