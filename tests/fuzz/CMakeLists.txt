@@ -1,6 +1,9 @@
-add_library(perdure_fuzz_targets STATIC EXCLUDE_FROM_ALL targets.cpp)
-target_link_libraries(perdure_fuzz_targets PRIVATE perdure_arrays perdure_elastic perdure_recording
-                      perdure_redfish perdure_remote perdure_traces)
+add_library(perdure_fuzz_targets STATIC EXCLUDE_FROM_ALL foreign_files.cpp input.cpp messages.cpp
+            redfish.cpp stored_files.cpp texts.cpp)
+target_link_libraries(perdure_fuzz_targets PRIVATE perdure_advisor perdure_arrays perdure_drivers
+                      perdure_elastic perdure_interchange perdure_jobs perdure_models
+                      perdure_neardata perdure_recording perdure_redfish perdure_s3 perdure_traces)
+set_target_properties(perdure_fuzz_targets PROPERTIES UNITY_BUILD ON)
 perdure_unit_test(fuzz perdure_fuzz_targets)
 set_property(TARGET test_fuzz PROPERTY SOURCES mutation_test.cpp)
 target_compile_definitions(test_fuzz PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")

@@ -7,13 +7,23 @@
 #include <fstream>
 #include <random>
 #include <set>
+#include <vector>
 
 #include "targets.hpp"
 
 namespace perdure::fuzz {
 namespace {
 
-constexpr int mutations_of_each_seed = 1000;
+/// Fewer where each input starts a service.
+int mutations_of_each_seed(std::string_view target) {
+  return target == "routes" ? 30 : target == "pool" ? 200 : 1000;
+}
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names;
+  for (const auto& named : targets()) names.push_back(named.first);
+  return names;
+}
 
 void mutate(std::string& text, std::mt19937& random) {
   using namespace std::string_view_literals;
@@ -44,7 +54,7 @@ void mutate(std::string& text, std::mt19937& random) {
   }
 }
 
-class Fuzz : public testing::TestWithParam<const char*> {};
+class Fuzz : public testing::TestWithParam<std::string> {};
 
 TEST_P(Fuzz, TakesItsSeedsAndSurvivesTheirMutations) {
   const Target target = targets().at(GetParam());
@@ -54,8 +64,8 @@ TEST_P(Fuzz, TakesItsSeedsAndSurvivesTheirMutations) {
   for (const std::filesystem::path& path : paths) {
     std::ifstream file(path, std::ios::binary);
     const std::string seed(std::istreambuf_iterator<char>(file), {});
-    EXPECT_TRUE(target(seed)) << path;
-    for (int number = 0; number < mutations_of_each_seed; ++number) {
+    EXPECT_NE(target(seed), path.filename().string().starts_with("refused")) << path;
+    for (int number = 0; number < mutations_of_each_seed(GetParam()); ++number) {
       std::mt19937 random(number);
       std::string input = seed;
       for (int count = 0; count <= number % 3; ++count) mutate(input, random);
@@ -65,9 +75,7 @@ TEST_P(Fuzz, TakesItsSeedsAndSurvivesTheirMutations) {
   EXPECT_GT(refused, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Parsers, Fuzz,
-                         testing::Values("arrays", "jobs", "messages", "pack", "recording",
-                                         "redfish", "settings", "traces"),
+INSTANTIATE_TEST_SUITE_P(Parsers, Fuzz, testing::ValuesIn(target_names()),
                          [](const auto& one) { return one.param; });
 
 }  // namespace

@@ -1,0 +1,1 @@
+<?xml version="1.0"?><ListBucketResult xmlns="x"><IsTruncated/><Contents><Key>a&amp;b&#x20AC;&#65;/0.pack</Key></Contents></ListBucketResult>
