@@ -12,6 +12,9 @@ namespace perdure {
 namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
+/// Each entry has a copy of its section's name, and is compared with the others.
+constexpr std::size_t most_ini_entries = 4096;
+constexpr std::size_t longest_ini_section = 255;
 
 struct Quotes {
   std::string_view open;
@@ -89,7 +92,12 @@ Result<std::vector<IniEntry>> parse_ini(std::string_view text, std::string_view 
     if (is_blank_or_comment(line)) return {};
     if (line.starts_with('[')) {
       PERDURE_ASSIGN(section, parse_header(line));
-      return {};
+      if (section.size() <= longest_ini_section) return {};
+      return make_error(ErrorKind::invalid_argument, "the section's name is over {} bytes long",
+                        longest_ini_section);
+    }
+    if (entries.size() == most_ini_entries) {
+      return make_error(ErrorKind::invalid_argument, "there are over {} keys", most_ini_entries);
     }
     Result<IniEntry> parsed = parse_entry(line);
     if (!parsed.ok() &&

@@ -37,6 +37,18 @@ def name_of(pid):
     return read_proc(pid, "comm").decode().strip()
 
 
+def socket_of(pid):
+    """The name that the process listens on, if it does yet."""
+    owned = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        owned.add(os.path.realpath(descriptor).rpartition("/")[2])
+    for line in Path("/proc/net/unix").read_text().splitlines():
+        _, _, _, flags, _, _, inode, *name = line.split()
+        if f"socket:[{inode}]" in owned and flags == "00010000":
+            return name[0].removeprefix("@")
+    return None
+
+
 def thread_states(pid):
     """The state letters of the threads that have not exited."""
     try:

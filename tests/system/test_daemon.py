@@ -28,21 +28,9 @@ except ConnectionError:
 """
 
 
-def socket_of(pid):
-    """The name that the process listens on, if it does yet."""
-    owned = set()
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        owned.add(os.path.realpath(descriptor).rpartition("/")[2])
-    for line in Path("/proc/net/unix").read_text().splitlines():
-        _, _, _, flags, _, _, inode, *name = line.split()
-        if f"socket:[{inode}]" in owned and flags == "00010000":
-            return name[0].removeprefix("@")
-    return None
-
-
 def start_in_foreground(node, *arguments):
     daemon = node.spawn([PERDURED, *arguments])
-    wait_until(lambda: socket_of(daemon.pid), "the daemon listens")
+    wait_until(lambda: processes.socket_of(daemon.pid), "the daemon listens")
     return daemon
 
 
@@ -145,7 +133,7 @@ def test_the_daemon_ignores_signals_that_a_scheduler_means_for_the_application(n
 
 @needs_root
 def test_the_daemon_serves_only_its_own_user(node):
-    name = socket_of(start_in_foreground(node, "--idle", "1h").pid)
+    name = processes.socket_of(start_in_foreground(node, "--idle", "1h").pid)
     assert node.run(sys.executable, "-c", GREET, NOBODY, name).stdout == "refused\n"
     assert node.run(sys.executable, "-c", GREET, os.geteuid(), name).stdout == "served\n"
 

@@ -3,16 +3,24 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <set>
 
+#include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "base/units.hpp"
 
 namespace perdure::cli {
 namespace {
 
 /// Aliases can make a small file huge, or endless.
 constexpr std::size_t most_values = 200'000;
+constexpr std::size_t most_value_bytes = 16 * mib;
 constexpr std::size_t deepest_value = 32;
+
+std::string nested_too_deep() {
+  return fmt::format("it is nested too deep, in over {} levels", deepest_value);
+}
 
 class YamlReader {
  public:
@@ -21,8 +29,13 @@ class YamlReader {
   Result<YamlValue> read(const YAML::Node& node, const std::string& key, int line,
                          std::size_t depth) {
     YamlValue value{.place = fmt::format("{}:{}", path_, std::max(line, 0) + 1), .key = key};
-    if (++count_ > most_values || depth > deepest_value)
-      return value.fault("it is too large, or nested too deep");
+    if (depth > deepest_value) return value.fault(nested_too_deep());
+    bytes_ += key.size() + node.Scalar().size();
+    if (++count_ > most_values || bytes_ > most_value_bytes) {
+      return make_error(ErrorKind::invalid_argument,
+                        "{}: with its aliases written out, it has over {} values or {}", path_,
+                        most_values, format_size(most_value_bytes));
+    }
     if (node.IsScalar()) {
       value.type = YamlValue::Type::text;
       value.text = node.Scalar();
@@ -40,19 +53,19 @@ class YamlReader {
 
  private:
   Status read_entries(const YAML::Node& node, YamlValue& map, std::size_t depth) {
-    const auto has = [&](const std::string& key) {
-      return std::ranges::count(map.children, key, &YamlValue::key) > 0;
-    };
+    std::set<std::string> keys;
     YamlValue merged;
     for (const auto& entry : node) {
       PERDURE_ASSIGN(YamlValue child,
                      read(entry.second, entry.first.Scalar(), entry.first.Mark().line, depth + 1));
-      if (has(child.key)) return child.fault("it is given twice");
+      if (child.key != "<<" && !keys.insert(child.key).second) {
+        return child.fault("it is given twice");
+      }
       (child.key == "<<" ? merged : map.children.emplace_back()) = std::move(child);
     }
     for (const YamlValue& source : merged.as_list()) {
       for (const YamlValue& child : source.children) {
-        if (!has(child.key)) map.children.push_back(child);
+        if (keys.insert(child.key).second) map.children.push_back(child);
       }
     }
     return {};
@@ -60,6 +73,7 @@ class YamlReader {
 
   const std::string& path_;
   std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
 };
 
 /// What can't be seen in an editor, and so makes the parser's message puzzling.
@@ -131,8 +145,10 @@ Result<YamlValue> read_yaml(const std::string& path) {
     }
     return YamlReader(path).read(YAML::Load(*text), "", 0, 0);
   } catch (const YAML::Exception& error) {
+    // That is what the parser says when it reaches its own limit.
+    const bool is_too_deep = error.msg == YAML::ErrorMsg::BAD_FILE;
     return make_error(ErrorKind::invalid_argument, "{}:{}: {}{}", path, error.mark.line + 1,
-                      printable(error.msg), unseen_cause(*text));
+                      is_too_deep ? nested_too_deep() : printable(error.msg), unseen_cause(*text));
   }
 }
 

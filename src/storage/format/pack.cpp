@@ -113,9 +113,16 @@ Result<PackIndex> read_pack_index(std::uint64_t pack_size, const ReadRange& read
   PERDURE_TRY(read(index_end, trailer));
   Decoder in(trailer);
   const std::uint64_t index_size = in.fixed64();
+  const auto cut_short = [&] { return damage(path, "it is cut short, or its end is overwritten"); };
   if (text_of(in.raw(trailer_magic.size())) != trailer_magic ||
       index_size > std::min(index_end - pack_header_size, max_index_size)) {
-    return damage(path, "it is cut short, or its end is overwritten");
+    return cut_short();
+  }
+  // No checksum covers that size, so much isn't allocated before it is seen to lead to an index.
+  if (index_size > mib) {
+    std::array<std::byte, magic::index.size()> start{};
+    PERDURE_TRY(read(index_end - index_size, start));
+    if (text_of(start) != magic::index) return cut_short();
   }
 
   Bytes index(index_size);
