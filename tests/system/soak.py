@@ -27,6 +27,9 @@ STEPS_IN_ROUND = 24
 # How much more than the early peak counts as growth, by the last word of a measure's name.
 SLACK = {"KiB": 256, "descriptors": 0, "threads": 0, "mappings": 4, "files": 4}
 
+# Otherwise glibc keeps freed buffers in each of many arenas, and memory shows their peaks.
+THRIFTY_MALLOC = {"MALLOC_ARENA_MAX": 1, "MALLOC_MMAP_THRESHOLD_": 32 * KIB}
+
 
 def usage_of(pids):
     usage = collections.Counter()
@@ -46,6 +49,7 @@ class Soak:
 
     def __init__(self, node, mounts, seed):
         self.node = node
+        node.settings |= THRIFTY_MALLOC
         self.chance = random.Random(seed)
         self.counts = collections.Counter()
         self.samples = collections.defaultdict(list)
@@ -114,6 +118,12 @@ class Soak:
         return not grown
 
     def explain(self):
+        time.sleep(1)  # For the launchers to pass on the last warnings.
+        for tier, root in self.disks.roots.items():
+            inside = self.disks.inside(root)
+            for path, size in sorted(files_in(inside).items()):
+                if not is_log(path):
+                    print(f"{size:10}  {tier}/{path.relative_to(inside)}", file=sys.stderr)
         print("the last steps:", *self.history, file=sys.stderr)
         for job in self.jobs:
             print(f"{job.name} said:", *job.job.messages()[-24:], sep="\n  ", file=sys.stderr)

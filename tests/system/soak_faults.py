@@ -3,7 +3,6 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from job import KIB, MIB
 
@@ -22,26 +21,27 @@ def is_log(path):
     return path.parent.name == "perdure.events"
 
 
-class Flip(NamedTuple):
-    tier: str
-    path: Path
-    inode: int
-    offset: int
-    mask: int
+class Flip:
+    """It keeps the file open, so that undoing it can't hit another that has taken the name."""
 
-    def toggle(self):
-        """False if the file has been deleted or replaced."""
-        with contextlib.suppress(FileNotFoundError), self.path.open("r+b", buffering=0) as file:
-            if os.fstat(file.fileno()).st_ino == self.inode:
-                (byte,) = os.pread(file.fileno(), 1, self.offset)
-                os.pwrite(file.fileno(), bytes([byte ^ self.mask]), self.offset)
-                return True
-        return False
+    def __init__(self, tier, file, offset, mask):
+        self.tier = tier
+        self._file, self._offset, self._mask = file, offset, mask
+        self._toggle()
+
+    def undo(self):
+        with self._file:
+            self._toggle()
+
+    def _toggle(self):
+        (byte,) = os.pread(self._file.fileno(), 1, self._offset)
+        os.pwrite(self._file.fileno(), bytes([byte ^ self._mask]), self._offset)
 
 
 class Disks:
     def __init__(self, node, mounts):
         self._mounts = mounts
+        self._cleanup = node.cleanup
         self._ballast = {}
         self.inside = mounts.inside
         self.roots = {tier: node.disk / tier for tier in ("persistent", "scratch")}
@@ -68,11 +68,12 @@ class Disks:
         if not paths:
             return None
         (path,) = chance.choices(paths, weights)
+        try:
+            file = self._cleanup.enter_context(path.open("r+b", buffering=0))
+        except FileNotFoundError:
+            return None
         # Headers and indexes are a small part of a file, and the more delicate one.
-        size = sizes[path]
+        size = os.fstat(file.fileno()).st_size
         start, end = chance.choice([(0, size), (0, size), (0, 16), (size - 400, size)])
         offset = chance.randrange(max(start, 0), min(end, size))
-        with contextlib.suppress(FileNotFoundError):
-            flip = Flip(tier, path, path.stat().st_ino, offset, 1 << chance.randrange(8))
-            return flip if flip.toggle() else None
-        return None
+        return Flip(tier, file, offset, 1 << chance.randrange(8))

@@ -160,7 +160,7 @@ class SoakedJob:
     def _heal(self):
         self._soak.disks.free()
         while self._flips:
-            self._flips.pop().toggle()
+            self._flips.pop().undo()
 
     def _restore(self, command):
         """The version, whose bytes are right, or 0; and the answer."""
