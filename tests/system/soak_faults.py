@@ -26,6 +26,7 @@ class Flip:
 
     def __init__(self, tier, file, offset, mask):
         self.tier = tier
+        self.is_in_identity = Path(file.name).name == "perdure.store"
         self._file, self._offset, self._mask = file, offset, mask
         self._toggle()
 

@@ -36,6 +36,7 @@ class SoakedJob:
         self._durable = []  # Those that must outlive the nodes too.
         self._in_scratch = False  # Whether every scratch has the last of those.
         self._flips = []
+        self._opened_without_id = False
         self.may_fail = False  # Whether there has been a fault since the last calm.
 
     def launch(self):
@@ -48,6 +49,11 @@ class SoakedJob:
             compression=self._chance.choice(["auto", "off", "lz4", "zstd"]),
         )
         self._counts["launches"] += 1
+        # Staging is named for the store's id, so a job that can't read that has another.
+        lacks_id = any(flip.is_in_identity for flip in self._flips)
+        if lacks_id or self._opened_without_id:
+            self._taken = self._durable[-1]
+        self._opened_without_id = lacks_id
         if self._failed(self.job.ask_each("open 1 8 state")):
             self._heal()
             self.job.do("open 1 8 state")
