@@ -87,7 +87,11 @@ std::optional<std::uint64_t> Decoder::optional_number(std::uint64_t most) {
   return number(most);
 }
 
-std::size_t Decoder::count(std::size_t item_bytes) { return number(rest_.size() / item_bytes); }
+std::size_t Decoder::count(std::size_t item_bytes) {
+  const std::uint64_t items = number();
+  require(items <= rest_.size() / item_bytes);
+  return ok_ ? items : 0;
+}
 
 std::uint32_t Decoder::fixed32() {
   std::uint32_t value = 0;
