@@ -70,6 +70,27 @@ def test_a_failed_flush_is_reported_by_checkpoint_wait_and_close_and_can_be_made
     assert node.restore(ranks=2) == Restored(4)
 
 
+@pytest.mark.parametrize("has_staging", [True, False])
+def test_a_copy_in_memory_is_no_substitute_for_the_disk_above_it(node, mounts, has_staging):
+    scratch = node.disk / "scratch"
+    mounts.bind(scratch)
+    node.settings |= {"scratch": scratch, "persistent": node.memory / "store"}
+    if not has_staging:
+        node.staging.rmdir()
+    job = node.open(2)
+    job.checkpoint(1)
+    assert job.ask("wait") == "local"
+    mounts.set_read_only(scratch)
+    job.checkpoint(2)
+    for _ in range(2):
+        assert CAUSES["read-only"] in job.ask("wait").lower()
+
+    mounts.set_read_only(scratch, False)
+    assert job.ask("wait") == "local"
+    job.close()
+    assert len(list(scratch.rglob("*-v2-*/*.pack"))) == 2
+
+
 @pytest.mark.parametrize("fault", CAUSES)
 def test_in_sync_mode_the_checkpoint_itself_fails_and_its_version_is_not_lost(node, mounts, fault):
     job, store = open_and_break(node, mounts, fault, "sync")

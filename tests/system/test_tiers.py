@@ -40,6 +40,17 @@ def test_a_spilled_version_survives_its_job_and_daemon(node, flash):
     assert node.staged() == []
 
 
+def test_what_was_spilled_goes_if_shared_memory_has_no_room_for_the_manifest(node, mounts, flash):
+    mounts.tmpfs(node.staging, MIB)
+    mounts.fill(node.staging, leave=4096)
+    job = node.open(size=4 * MIB)
+    job.checkpoint(1, 2, 3)
+    assert job.ask("wait") == "durable"
+    assert parts_on(flash) == []
+    assert job.restore().version == 3
+    job.close()
+
+
 def test_the_daemon_flushes_a_dead_jobs_spill_and_frees_it(node, flash):
     job, daemon = node.open_with_frozen_daemon(2, size=SIZE, staging_size="6MiB")
     job.checkpoint(1)

@@ -12,8 +12,8 @@ constexpr std::size_t most_bases_in_flight = 3;
 
 }  // namespace
 
-Ledger::Ledger(Role lowest, std::size_t named_tiers)
-    : lowest_(lowest),
+Ledger::Ledger(std::set<Role> goals, std::size_t named_tiers)
+    : goals_(std::move(goals)),
       field_of_{{Role::scratch, Tally::on_scratch}, {Role::persistent, Tally::on_persistent}} {
   for (std::size_t index = 0; index < named_tiers; ++index) {
     field_of_[named_role(index)] = Tally::on_first_named + index;
@@ -197,8 +197,9 @@ void Ledger::forget_old(std::uint64_t writes, News& news) {
   for (auto at = entries_.begin(); at != entries_.end() && at->first + window < writes;) {
     WriteEntry& entry = at->second;
     const auto newest = newest_complete_.find(entry.shard.series);
-    const bool is_unsafe_newest = newest != newest_complete_.end() && newest->second == at->first &&
-                                  (!entry.has_reached(lowest_) || may_get_parity(at->first));
+    const bool is_unsafe_newest =
+        newest != newest_complete_.end() && newest->second == at->first &&
+        (!std::ranges::includes(entry.reached, goals_) || may_get_parity(at->first));
     if (!std::exchange(entry.out_of_window, true) && entry.complete == true && entry.wanted &&
         !entry.complete_on.contains(Role::persistent)) {
       news.overdue.push_back(entry.shard);

@@ -103,8 +103,9 @@ class Ledger {
  public:
   static constexpr std::uint64_t window = 64;
 
-  /// `lowest` is the tier that a wait gets the newest versions to.
-  explicit Ledger(Role lowest, std::size_t named_tiers = 0);
+  /// `goals` are the tiers that a wait gets the newest versions to.
+  explicit Ledger(std::set<Role> goals, std::size_t named_tiers = 0);
+  const std::set<Role>& goals() const { return goals_; }
   /// A wait also gives the newest versions parity.
   void expect_parity() { expects_parity_ = true; }
 
@@ -141,7 +142,7 @@ class Ledger {
   void find_old_redundant(const Tally& all, News& news);
   void find_abandoned(News& news);
 
-  Role lowest_;
+  std::set<Role> goals_;
   bool expects_parity_ = false;
   std::map<Role, std::size_t> field_of_;  ///< For each tier below staging.
   std::map<Series, std::map<Role, WriteId>> last_reached_;

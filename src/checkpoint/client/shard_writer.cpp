@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/log.hpp"
+#include "checkpoint/staging/spilled.hpp"
 #include "checkpoint/stopping/give_back.hpp"
 #include "storage/store/flush.hpp"
 
@@ -241,7 +242,10 @@ Result<WrittenShard> ShardWriter::write_without_staging() {
   Error failure = store_.on_tier(Role::staging, shortage_.error());
   for (const Role role : store_.flush_targets()) {
     const Status copied = copy_shard(store_, *source, role, [this] { (void)context_.carry_on(); });
-    if (copied.ok()) return WrittenShard{role, nullptr, bytes, bytes};
+    if (copied.ok()) {
+      remove_spilled(store_, source->manifest().shard);
+      return WrittenShard{role, nullptr, bytes, bytes};
+    }
     failure = store_.on_tier(role, copied.error());
   }
   return failure;

@@ -6,12 +6,24 @@
 #include "checkpoint/staging/spilled.hpp"
 
 namespace perdure {
+namespace {
+
+/// The lowest tier, and the safest if that is another, as a disk is above a tier in memory.
+std::set<Role> goals_in(const Store& store) {
+  Role safest = store.lowest();
+  for (const Role role : store.flush_targets()) {
+    if (store.level(role) > store.level(safest)) safest = role;
+  }
+  return {safest, store.lowest()};
+}
+
+}  // namespace
 
 Tracker::Tracker(const Membership& member, SlotPool& pool)
     : member_(member),
       store_(*member.store),
       pool_(pool),
-      ledger_(store_.lowest(), store_.address().named.size()),
+      ledger_(goals_in(store_), store_.address().named.size()),
       last_checkpoint_(store_.clock().now()),
       changes_(member),
       housekeeper_(member, {[this](const Error& error) { add_failure(error); },
@@ -126,34 +138,44 @@ void Tracker::submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile
   dispatcher_.submit(std::move(task), std::move(slot));
 }
 
-void Tracker::flush_late(WriteEntry& entry) {
-  const Role lowest = store_.flush_targets().back();
-  if (lowest == Role::persistent && !std::exchange(entry.wanted, true)) {
+bool Tracker::flush_late(WriteEntry& entry) {
+  if (store_.lowest() == Role::persistent && !std::exchange(entry.wanted, true)) {
     Instant& last = last_persisted_[entry.shard.series];
     last = std::max(last, entry.began);
   }
-  if (entry.has_reached(lowest) || entry.discarded) return;
-  if (auto slot = pool_.borrow(entry.shard.write.sequence)) {
-    submit(entry, {.source = Role::staging, .targets = {lowest}}, std::move(slot));
-  } else if (const auto below = entry.reached.upper_bound(Role::staging);
-             below != entry.reached.end()) {
-    submit(entry, {.source = *below, .targets = {lowest}}, nullptr);
+  std::vector<Role> targets;
+  for (const Role goal : ledger_.goals()) {
+    const bool is_on_its_way = goal != store_.lowest() && entry.tasks > 0;
+    if (!entry.has_reached(goal) && !is_on_its_way) targets.push_back(goal);
   }
+  if (targets.empty() || entry.discarded) return true;
+  auto slot = pool_.borrow(entry.shard.write.sequence);
+  const auto below = entry.reached.upper_bound(Role::staging);
+  if (!slot && below == entry.reached.end()) return false;
+  const Role source = slot ? Role::staging : *below;
+  submit(entry, {.source = source, .targets = std::move(targets)}, std::move(slot));
+  return true;
 }
 
 void Tracker::flush_latest() {
   const std::lock_guard lock(mutex_);
   if (store_.flush_targets().empty()) return;
-  const bool to_persistent = store_.flush_targets().back() == Role::persistent;
+  const bool to_persistent = store_.lowest() == Role::persistent;
   for (WriteEntry* entry : ledger_.latest()) {
-    if (entry->tasks == 0 || (to_persistent && !entry->wanted)) flush_late(*entry);
+    if (entry->tasks > 0 && (!to_persistent || entry->wanted)) continue;
+    if (flush_late(*entry)) continue;
+    add_failure(make_error(ErrorKind::not_found, "cannot flush {}: it is no longer in staging",
+                           describe(entry->shard.series, entry->shard.write)));
   }
 }
 
 Status Tracker::await_latest(Role role) {
   flush_latest();
+  const auto is_as_safe = [&](Role other) {
+    return other >= role && store_.level(other) >= store_.level(role);
+  };
   const auto is_there = [&](const WriteEntry* entry) {
-    return entry->discarded || entry->reached.lower_bound(role) != entry->reached.end();
+    return entry->discarded || std::ranges::any_of(entry->reached, is_as_safe);
   };
   PERDURE_TRY(wait_until([&] {
     return std::ranges::all_of(ledger_.latest(), [&](const WriteEntry* entry) {

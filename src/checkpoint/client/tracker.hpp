@@ -92,9 +92,9 @@ class Tracker {
   void notify();
   std::size_t tasks();
   std::uint64_t writes_announced();
-  /// Flushes each series' newest version to the lowest tier, if it isn't there or on its way.
+  /// Flushes each series' newest version to the ledger's goals, if it isn't there or on its way.
   void flush_latest();
-  /// Does that, and waits until they are on that tier or a lower one.
+  /// Does that, and waits until they are on that tier, or on a lower one that is as safe.
   Status await_latest(Role role);
   /// Likewise gives it parity, unless it is to be durable.
   void protect_latest();
@@ -108,7 +108,7 @@ class Tracker {
   void give_up_decisions();
   /// Makes later flushes of a series' writes unnecessary, since its local shards are being deleted.
   void forget(const Series& series);
-  /// The level of the lowest tier if any write is complete.
+  /// The level of the safest tier if any write is complete.
   Level best_level();
 
   // Failures.
@@ -144,7 +144,8 @@ class Tracker {
   void on_step(const StepOutcome& step);
   bool wants_persistent(const WriteEntry& entry) const;
   void submit(WriteEntry& entry, FlushTask task, std::shared_ptr<SlotFile> slot);
-  void flush_late(WriteEntry& entry);
+  /// False if no copy is left to flush.
+  bool flush_late(WriteEntry& entry);
   // In tracker_parity.cpp.
   void protect(WriteEntry& entry, bool is_awaited);
   bool is_guarded(const Series& series, const WriteId& write);

@@ -381,6 +381,8 @@ void SlotPool::trim() {
     const auto entry = next++;
     if (entry->complete != true || entry->borrowers > 0) continue;
     if (store_.address().staging_is_kept) {
+      // A wait may still have to flush it.
+      if (!store_.flush_targets().empty() && standing_of(*entry) == SlotStanding::needed) continue;
       if (keeps_all()) kept_.add(*entry->shard, entry->size);
       entries_.erase(entry);
     } else if (standing_of(*entry) == SlotStanding::expendable) {

@@ -154,6 +154,22 @@ TEST_P(Checkpoint, ManyInARowKeepToTheirRetention) {
 
 using Background = SessionTest;
 
+TEST_F(Background, FailureIsMadeUpHoweverManySlotsHaveBeenFilledSince) {
+  settings.scratch = sandbox.memory() + "/scratch";
+  const auto session = open();
+  const std::string store = sandbox.disk() + "/store";
+  fs::rename(store, store + ".away");
+  ASSERT_OK(save(*session, 1));
+  EXPECT_FALSE(session->wait().ok());
+  fs::rename(store + ".away", store);
+  const RegionData region = region_of("u", seeded_bytes(8, 0));
+  for (int step = 0; step < 70; ++step) {
+    ASSERT_OK(session->checkpoint(fmt::format("step-{}", step), 0, {&region, 1}));
+  }
+  EXPECT_OK(session->close());
+  EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1));
+}
+
 TEST_F(Background, FailureIsReportedByTheNextCheckpointWhichIsStillTaken) {
   const auto session = open();
   fs::rename(settings.persistent, sandbox.disk() + "/away");

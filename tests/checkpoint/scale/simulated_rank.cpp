@@ -21,7 +21,7 @@ SimulatedRank::SimulatedRank(Group& group, Membership member, std::uint32_t zero
       member_(std::move(member)),
       store_(*member_.store),
       zeros_(zeros),
-      ledger_(store_.lowest(), store_.address().named.size()),
+      ledger_({store_.lowest()}, store_.address().named.size()),
       safety_(member_.attempt, Duration::zero(), Instant()),
       housekeeper_(member_, {[this](const Error& error) { background_.also(error); },
                              [](const WriteId& /*write*/) { return false; },
