@@ -48,6 +48,23 @@ def test_prune_keeps_the_newest_of_the_series_named_on_all_tiers(site):
     assert site.versions(*scratch) == [3, 8]
 
 
+def test_prune_keeps_the_last_version_on_disk_if_later_ones_are_only_in_memory(site):
+    store = site.memory / "store"
+    site.job(1, 2, persistent=store, scratch=site.scratch)
+    site.job(3, persistent=store)
+    report = site.json("prune", store, "--keep", 1, "--scratch", site.scratch)
+    assert versions_in(report["removed"]) == [1]
+
+
+def test_flush_brings_the_version_before_one_that_is_rejected(site):
+    site.job(1, 2, 3, scratch=site.scratch)
+    site.perdure("rm", site.store, "heat@2")
+    assert site.versions() == [1, 3]
+    site.perdure("reject", site.store, "heat@3")
+    site.perdure("flush", site.store, "--scratch", site.scratch)
+    assert site.job("--restore").stdout == "2\n"
+
+
 def test_prune_never_removes_the_last_version_that_restores(site):
     site.job(1, 2, 3)
     flip_byte(site.pack(3))

@@ -1,6 +1,7 @@
 """`perdure flush` on the hosts that are left of a dead job."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import processes
@@ -83,6 +84,30 @@ def test_the_survivors_flush_all_at_once(cluster, mode, scratch):
     print(said)
     assert any("from parity; that makes it durable" in text for text in said)
     check_version_two_needs_no_host(cluster, 6)
+
+
+@pytest.mark.parametrize("mishap", ["rejected", "cut short", "flipped"])
+def test_the_survivors_rebuild_an_older_version_if_the_newest_is_of_no_use(cluster, node, mishap):
+    cluster.set(mode="thread", scratch=cluster.disk / "scratch")
+    hosts = cluster.add(3)
+    job = open_with_version_two_on_the_hosts(cluster, hosts)
+    job.checkpoint(3)
+    cluster.wait_for_parity(hosts, 3)
+    job.kill(2)
+    (parity,) = hosts[0].files("*-v3-*/*.parity")
+    if mishap == "rejected":
+        for host in hosts[:2]:
+            host.perdure("flush")
+        hosts[0].perdure("reject", "state@3")
+    elif mishap == "cut short":
+        os.truncate(parity, 100)
+    else:
+        with parity.open("r+b") as file:
+            file.seek(4096)
+            file.write(bytes(400 << 10))
+    for host in hosts[:2] * 2:
+        host.perdure("flush", expect=None)
+    assert 2 in node.versions("durable")
 
 
 def test_too_few_survivors_say_what_is_missing_and_publish_nothing(cluster, node):

@@ -70,6 +70,37 @@ def test_a_failed_flush_is_reported_by_checkpoint_wait_and_close_and_can_be_made
     assert node.restore(ranks=2) == Restored(4)
 
 
+def test_a_file_that_a_killed_job_left_unfinished_does_not_keep_a_tier_full(node, mounts):
+    mounts.tmpfs(node.store, 8 * MIB)
+    node.write(1)
+    (pack,) = mounts.inside(node.store).rglob("*.pack")
+    folder = pack.parent.with_name(pack.parent.name.replace("-s0-v1-", "-s1-v2-"))
+    folder.mkdir()
+    mounts.fill(node.store, leave=256 * KIB).rename(folder / "0.pack.0123456789abcdef.tmp")
+    job = node.open(seed=2)
+    job.checkpoint(2)
+    assert CAUSES["full"] in job.ask("wait").lower()
+    assert not job.ask("wait").startswith("error")
+    job.close()
+    assert node.restore() == Restored(2, seed=2)
+
+
+def test_one_node_s_failing_scratch_does_not_fill_the_others(cluster, node):
+    scratch = cluster.disk / "scratch"
+    cluster.set(persistent=node.store, scratch=scratch, redundancy="none", mode="thread")
+    sound, failing = hosts = cluster.add(2)
+    job = cluster.open(hosts)
+    job.checkpoint(1)
+    assert job.ask("wait") == "durable"
+    failing.run("mount", "--bind", "-o", "ro", scratch, scratch)
+    for version in range(2, 8):
+        job.ask_each(f"checkpoint {version}")
+        assert CAUSES["read-only"] in job.ask("wait").lower()
+    assert len(sound.files("*.pack")) == 2
+    job.kill()
+    assert cluster.restore(hosts) == 7
+
+
 @pytest.mark.parametrize("has_staging", [True, False])
 def test_a_copy_in_memory_is_no_substitute_for_the_disk_above_it(node, mounts, has_staging):
     scratch = node.disk / "scratch"

@@ -6,6 +6,7 @@
 #include "checkpoint/redundancy/parity_file.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/find_shard.hpp"
 #include "storage/store/prints.hpp"
 #include "storage/store/prune.hpp"
 #include "storage/store/records.hpp"
@@ -180,6 +181,24 @@ void Housekeeper::release_guarded(const Series& series) {
 void Housekeeper::look_for(const Series& series, const WriteId& write) {
   if (!looks_after(Role::persistent)) return;
   post([this, series, write] { return pruner_.look_for(series, write); });
+}
+
+// The flushes to a tier that is failing report that, so these two don't.
+
+void Housekeeper::bypassed(Role role, const Series& series, const WriteId& write) {
+  if (!looks_after(role)) return;
+  post([this, role, series, write]() -> Status {
+    (void)pruner_.bypassed({role, series}, write);
+    return {};
+  });
+}
+
+void Housekeeper::make_room(Role role, const Series& series) {
+  if (store_.is_shared(role) && !may_list_shared(store_, member_.ranks)) return;
+  post([this, role, series]() -> Status {
+    (void)pruner_.make_room({role, series});
+    return {};
+  });
 }
 
 void Housekeeper::abandon(const ShardId& shard) {

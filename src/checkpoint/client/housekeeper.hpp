@@ -57,6 +57,12 @@ class Housekeeper {
   /// No tally will say when this write is whole on the persistent tier, so rank 0 goes and looks,
   /// now and each time that another joins it.
   void look_for(const Series& series, const WriteId& write);
+  /// A write that some rank didn't get to that tier is complete on one that is as safe. Nothing is
+  /// committed or pruned on the first meanwhile, so this deletes the attempt's earlier such writes.
+  void bypassed(Role role, const Series& series, const WriteId& write);
+  /// That tier is full, so deletes the files that earlier jobs began there and didn't finish. It
+  /// isn't done sooner, since their daemon may still be writing.
+  void make_room(Role role, const Series& series);
   /// Deletes this rank's shard and parity of a write that will never be complete.
   void abandon(const ShardId& shard);
   /// The same for its fingerprints, once no rank is writing any.

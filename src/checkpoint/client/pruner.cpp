@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
+#include "storage/store/holds.hpp"
 #include "storage/store/prints.hpp"
 #include "storage/store/prune.hpp"
 
@@ -177,6 +178,42 @@ Status Pruner::look_for(const Series& series, const WriteId& write) {
     writes.erase(writes.begin(), at + 1);
     const Status kept = prune_shelf({Role::persistent, series}, whole);
     return kept.ok() ? kept : store_.on_tier(Role::persistent, kept.error());
+  }
+  return {};
+}
+
+Status Pruner::bypassed(const Shelf& shelf, const WriteId& write) {
+  const auto& [role, series] = shelf;
+  if (member_.versions_kept(role) == 0) return {};
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(store_.tier(role), series));
+  std::vector<WriteId> partial;
+  for (const auto& [older, listed] : listing.writes) {
+    if (older >= write) break;
+    if (older.attempt != member_.attempt || listed.committed || listed.is_retired()) continue;
+    if (callbacks_.is_unsettled(older) || callbacks_.is_guarded(series, older)) continue;
+    partial.push_back(older);
+  }
+  return status_of(
+      delete_writes(store_, role, series, partial, {.on_progress = callbacks_.on_progress}));
+}
+
+Status Pruner::make_room(const Shelf& shelf) {
+  const auto& [role, series] = shelf;
+  Tier& tier = store_.tier(role);
+  PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
+  std::set<Attempt> running;
+  for (const HoldName& hold : listing.holds) {
+    if (!hold.sequence && is_in_force(hold, store_.clock().wall())) running.insert(hold.attempt);
+  }
+  for (const auto& [write, listed] : listing.writes) {
+    if (write.attempt.generation >= member_.attempt.generation) break;
+    if (listed.committed || running.contains(write.attempt)) continue;
+    const std::string folder = write_folder(series, write);
+    PERDURE_ASSIGN(const auto entries, tier.list(folder));
+    for (const TierEntry& entry : entries) {
+      if (!parse_shard_file(entry.unfinished_name)) continue;
+      PERDURE_TRY(tier.remove(folder + '/' + entry.name));
+    }
   }
   return {};
 }

@@ -28,10 +28,12 @@ class Pruner {
   /// Every rank's shard of those writes, of which there is at least one, has reached the tier.
   Status commit(const Shelf& shelf, std::vector<WriteId> writes, std::uint64_t shard_bytes);
 
-  // As Housekeeper's finish_pruning, release_guarded and look_for.
+  // As Housekeeper's finish_pruning, and its methods of the same names.
   Status finish();
   Status release_guarded(const Series& series);
   Status look_for(const Series& series, const WriteId& write);
+  Status bypassed(const Shelf& shelf, const WriteId& write);
+  Status make_room(const Shelf& shelf);
 
  private:
   /// A tier that keeps every version needn't be listed after each, which would cost ever more.

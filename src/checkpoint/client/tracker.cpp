@@ -202,6 +202,9 @@ void Tracker::on_step(const StepOutcome& step) {
   if (landed && *step.target == store_.flush_targets().front()) {
     pace_.note_ended(entry.unflushed, entry.submitted, store_.clock().now());
   }
+  if (step.target && step.status.is(ErrorKind::no_space)) {
+    housekeeper_.make_room(*step.target, step.shard.series);
+  }
   if (step.frees_slot) pool_.unborrow(sequence, landed);
   free_spilled();
   if (step.ends_task) --entry.tasks;

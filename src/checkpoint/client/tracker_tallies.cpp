@@ -30,6 +30,9 @@ Status Tracker::announce(Group& group, const Status& outcome, Duration blocked,
         return {};
       });
     }
+    if (!entry.taken && outcome.is(ErrorKind::no_space) && !store_.flush_targets().empty()) {
+      housekeeper_.make_room(store_.flush_targets().front(), entry.shard.series);
+    }
     if (entry.taken) cost_.blocked = blocked;
     last_checkpoint_ = store_.clock().now();
     if (!outcome.ok() && !entry.taken) {
@@ -144,6 +147,12 @@ void Tracker::learn(const Tally& all, bool of_checkpoint) {
     event.level = name_of(store_.level(role));
     housekeeper_.log(std::move(event));
     housekeeper_.completed(role, shard.series, shard.write, entry->bytes);
+    for (const Role faster : store_.flush_targets()) {
+      if (faster < role && !entry->complete_on.contains(faster) &&
+          store_.level(faster) <= store_.level(role)) {
+        housekeeper_.bypassed(faster, shard.series, shard.write);
+      }
+    }
   }
   if (safety_) follow_parity(news);
   for (const ShardId& shard : news.overdue) housekeeper_.look_for(shard.series, shard.write);

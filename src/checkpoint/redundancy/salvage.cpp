@@ -103,11 +103,13 @@ class Salvage {
       PERDURE_ASSIGN(const auto names, list_parity(store_.tier(role), series_, done_.write));
       for (const ParityName& name : names) {
         const ParityId id{series_, done_.write, name};
-        PERDURE_ASSIGN(const auto file, ParityFile::open(store_, role, id));
-        if (std::ranges::none_of(file->pieces(), is_of_use)) continue;
+        const auto file = ParityFile::open(store_, role, id);
+        if (file.is(ErrorKind::damaged)) continue;  // As good as lost.
+        PERDURE_TRY(file);
+        if (std::ranges::none_of((*file)->pieces(), is_of_use)) continue;
         done_.left_parity = true;
         if (dry_run_ || ParityFile::open(store_, target_, id).ok()) continue;
-        PERDURE_TRY(copy_parity(store_, *file, target_, id));
+        PERDURE_TRY(copy_parity(store_, **file, target_, id));
       }
     }
     if (dry_run_ || !take_inventory(store_, series_, done_.write).recorded) return {};
@@ -203,21 +205,25 @@ Result<std::vector<Salvaged>> salvage(const Store& store, const Series& series, 
   Tier& lowest = store.tier(store.lowest());
   PERDURE_ASSIGN(const JobsHere jobs, find_jobs_here(store, series));
   PERDURE_ASSIGN(const std::set<WriteId> writes, writes_with_parity(store, series, jobs));
+  Status outcome;
   for (auto write = writes.rbegin(); write != writes.rend(); ++write) {
     Result<Salvaged> one = Salvage(store, series, *write, dry_run).run();
+    PERDURE_ASSIGN(const SeriesListing now, list_writes(lowest, series));
     if (!one.ok()) {
       // A node that completes a later write clears away the parity that was in use.
-      PERDURE_ASSIGN(const SeriesListing now, list_writes(lowest, series));
       if (*write < now.newest_committed()) break;
-      return one.error().within("cannot complete " + describe(series, *write));
+      // An older one may still be saved.
+      outcome.also(one.error().within("cannot complete " + describe(series, *write)));
+      continue;
     }
     // Whatever is still of use is on the lowest tier now, but a restarted job may be adding to it.
     if (!dry_run && !jobs.any) {
       drop_staged_parity(store, series, [&](const WriteId& staged) { return staged == *write; });
     }
-    if (all.emplace_back(*std::move(one)).missing.empty()) break;
+    if (all.emplace_back(*std::move(one)).missing.empty() && !now.may_pass_over(*write)) break;
   }
-  if (!dry_run) PERDURE_TRY(clear_left_parity(lowest, series));
+  if (!dry_run) outcome.also(clear_left_parity(lowest, series));
+  PERDURE_TRY(outcome);
   return all;
 }
 

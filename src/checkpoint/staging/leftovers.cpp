@@ -64,12 +64,15 @@ Status gather_orphans(const Store& store, Role role, const Series& series, Orpha
   return {};
 }
 
-/// The newest write that is complete on the target. Asking by name first spares the shared tier
-/// a listing from every node after a run that ended well.
-Result<std::optional<WriteId>> newest_complete(Tier& target, const Series& series,
+/// The newest write that is complete on the lowest tier. A large job asks by name first, which
+/// spares that tier a listing from every node, but can't show that a write has been rejected.
+Result<std::optional<WriteId>> newest_complete(const Store& store, const Series& series,
                                                const WriteId& newest_here) {
-  PERDURE_ASSIGN(const bool done, target.exists(record_key(series, newest_here, Record::commit)));
-  if (done) return newest_here;
+  Tier& target = store.tier(store.lowest());
+  if (!may_list_shared(store, newest_here.ranks)) {
+    PERDURE_ASSIGN(const bool done, target.exists(record_key(series, newest_here, Record::commit)));
+    if (done) return newest_here;
+  }
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(target, series));
   return listing.newest_committed();
 }
@@ -127,11 +130,10 @@ Result<Survey> survey(const Store& store, const Series& series,
       PERDURE_TRY(gather_orphans(store, role, series, orphans));
   }
   if (orphans.empty() || target == Role::staging) return found;
-  Tier& tier = store.tier(target);
   if (target == Role::persistent && persisted.contains(series)) {
     found.complete = persisted.at(series);
   } else {
-    PERDURE_ASSIGN(found.complete, newest_complete(tier, series, orphans.rbegin()->first));
+    PERDURE_ASSIGN(found.complete, newest_complete(store, series, orphans.rbegin()->first));
   }
   for (auto write = orphans.rbegin(); write != orphans.rend(); ++write) {
     if (write->first < found.complete) break;

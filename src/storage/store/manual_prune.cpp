@@ -26,10 +26,26 @@ std::set<WriteId> newest_versions(const Catalogue& catalogue, const PruneRequest
   return writes;
 }
 
+/// The newest version that the prune would take from a tier that is safer than any of the anchor's,
+/// as a disk is above a persistent tier in memory.
+std::optional<WriteId> last_safer(const Store& store, const Catalogue& catalogue,
+                                  const PruneRequest& request) {
+  const auto anchor = std::ranges::find(catalogue, request.anchor, &CatalogueEntry::write);
+  for (auto entry = catalogue.rbegin(); entry != catalogue.rend(); ++entry) {
+    if (entry->standing.is_passed_over()) continue;
+    for (const Role role : store.roles()) {
+      const bool is_safer = anchor->levels.lower_bound(store.level(role)) == anchor->levels.end();
+      if (role < request.role && is_safer && entry->is_whole_on(role)) return entry->write;
+    }
+  }
+  return std::nullopt;
+}
+
 Result<RemovalPlan> plan_around(const Store& store, const Catalogue& catalogue,
                                 PruneRequest request) {
   PERDURE_ASSIGN(const Protections protections, find_protections(store, request.series));
-  const std::set<WriteId> wanted = newest_versions(catalogue, request);
+  std::set<WriteId> wanted = newest_versions(catalogue, request);
+  if (const auto safer = last_safer(store, catalogue, request)) wanted.insert(*safer);
   request.in_use = [&](const WriteId& write) {
     return wanted.contains(write) || protections.contains(write);
   };
