@@ -73,8 +73,8 @@ class Node:
     def run(self, *command, expect=0, **settings):
         process = self.spawn(command, settings, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         out, err = process.communicate(timeout=DEADLINE_S)
-        assert process.returncode == expect, out + err
-        return subprocess.CompletedProcess(command, expect, out, err)
+        assert expect in (None, process.returncode), out + err
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
 
     def perdure(self, verb, *words, **settings):
         store = (self.settings | settings)["persistent"]
