@@ -16,7 +16,7 @@ namespace {
 
 /// Fewer where each input starts a service.
 int mutations_of_each_seed(std::string_view target) {
-  return target == "routes" ? 30 : target == "pool" ? 200 : 1000;
+  return target == "routes" ? 30 : target == "pool" || target == "redo" ? 200 : 1000;
 }
 
 std::vector<std::string> target_names() {

@@ -133,7 +133,9 @@ bool read_models(std::string_view input) {
       if (models::check_labels(model).ok()) models::model_of(models::attributes_of(model));
     }
   }
-  return any(in.finished(), models::decode_plain_manifest(input).ok());
+  return any(in.finished(), models::decode_plain_manifest(input).ok(),
+             decodes(models::decode_model, input),
+             decodes([](Decoder& numbers) { models::decode_numbers(numbers); }, input));
 }
 
 }  // namespace perdure::fuzz

@@ -26,36 +26,32 @@ bool read_parity(std::string_view input);
 bool read_recorded_process(std::string_view input);
 bool read_recorded_run(std::string_view input);
 bool read_redfish(std::string_view input);
+bool read_redo_log(std::string_view input);
 bool read_s3(std::string_view input);
 bool read_settings(std::string_view input);
+bool read_slot(std::string_view input);
+bool read_symbols(std::string_view input);
 bool read_tables(std::string_view input);
 bool read_traces(std::string_view input);
+bool read_undo_cells(std::string_view input);
 bool read_veloc(std::string_view input);
 bool serve_pool(std::string_view input);
 bool serve_redfish(std::string_view input);
 
 inline const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> all{
-      {"advice", read_advice},
-      {"arrays", read_arrays},
-      {"chunk", read_chunk},
-      {"fingerprints", read_fingerprints},
-      {"jobs", read_jobs},
-      {"messages", read_messages},
-      {"models", read_models},
-      {"names", read_names},
-      {"pack", read_pack},
-      {"parity", read_parity},
-      {"pool", serve_pool},
-      {"recording", read_recorded_process},
-      {"records", read_job_records},
-      {"redfish", read_redfish},
-      {"routes", serve_redfish},
-      {"run", read_recorded_run},
-      {"s3", read_s3},
-      {"settings", read_settings},
-      {"tables", read_tables},
-      {"traces", read_traces},
+      {"advice", read_advice},       {"arrays", read_arrays},
+      {"chunk", read_chunk},         {"fingerprints", read_fingerprints},
+      {"jobs", read_jobs},           {"messages", read_messages},
+      {"models", read_models},       {"names", read_names},
+      {"pack", read_pack},           {"parity", read_parity},
+      {"pool", serve_pool},          {"recording", read_recorded_process},
+      {"records", read_job_records}, {"redfish", read_redfish},
+      {"redo", read_redo_log},       {"routes", serve_redfish},
+      {"run", read_recorded_run},    {"s3", read_s3},
+      {"settings", read_settings},   {"slot", read_slot},
+      {"symbols", read_symbols},     {"tables", read_tables},
+      {"traces", read_traces},       {"undo", read_undo_cells},
       {"veloc", read_veloc},
   };
   return all;
