@@ -14,9 +14,10 @@
 namespace perdure::fuzz {
 namespace {
 
-/// Fewer where each input starts a service.
+/// Fewer where each input starts a service, or is slow to read.
 int mutations_of_each_seed(std::string_view target) {
-  return target == "routes" ? 30 : target == "pool" || target == "redo" ? 200 : 1000;
+  if (target == "routes") return 30;
+  return target == "pool" || target == "redo" || target == "yaml" ? 200 : 1000;
 }
 
 std::vector<std::string> target_names() {

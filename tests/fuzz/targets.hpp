@@ -35,6 +35,7 @@ bool read_tables(std::string_view input);
 bool read_traces(std::string_view input);
 bool read_undo_cells(std::string_view input);
 bool read_veloc(std::string_view input);
+bool read_yaml_files(std::string_view input);
 bool serve_pool(std::string_view input);
 bool serve_redfish(std::string_view input);
 
@@ -52,7 +53,7 @@ inline const std::map<std::string, Target>& targets() {
       {"settings", read_settings},   {"slot", read_slot},
       {"symbols", read_symbols},     {"tables", read_tables},
       {"traces", read_traces},       {"undo", read_undo_cells},
-      {"veloc", read_veloc},
+      {"veloc", read_veloc},         {"yaml", read_yaml_files},
   };
   return all;
 }

@@ -11,6 +11,7 @@ bool is_plan_file(const YamlValue& file);
 
 /// Paths in a file count from the folder of its `path`.
 Result<PlanRequest> read_jobs_file(const YamlValue& file, const std::string& path);
+/// Requires is_plan_file.
 Result<BatchPlan> read_plan_file(const YamlValue& file, const std::string& path);
 
 /// Replaces nothing but a plan or an empty file.
