@@ -6,6 +6,7 @@
 
 #include "base/host.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "base/threads.hpp"
 #include "checkpoint/staging/budget.hpp"
 #include "storage/format/envelope.hpp"
@@ -30,6 +31,23 @@ Result<std::uint64_t> spare_capacity(const std::string& path, std::uint64_t used
   const MemoryFacts memory = memory_facts();
   return std::min(configured_staging({}, /*is_only_tier=*/false, memory),
                   obtainable_staging(volume, memory) + used);
+}
+
+/// A keeper that is started without the job's settings must still find the tensors that overflowed,
+/// or it would take their models for lost. So the first rack lists the others.
+Status add_earlier_racks(std::vector<Rack>& racks) {
+  const std::string list = racks.front().path + "/racks";
+  const Result<std::string> earlier = read_small_file(list);
+  if (!earlier.is(ErrorKind::not_found)) PERDURE_TRY(earlier);
+  const std::string text = earlier.value_or("");
+  for (const std::string_view path : split(text, '\0')) {
+    if (path.empty() || std::ranges::count(racks, path, &Rack::path) > 0) continue;
+    if (real_file_system().list(std::string(path)).is(ErrorKind::not_found)) continue;
+    racks.push_back({std::string(path), /*capacity=*/1});  // It takes nothing new.
+  }
+  std::string now;
+  for (const Rack& rack : std::span(racks).subspan(1)) now += rack.path + '\0';
+  return now == text ? Status{} : write_private_file(list, bytes_of(now));
 }
 
 }  // namespace
@@ -76,6 +94,8 @@ struct Shelf::Tensor {
 
 Result<std::unique_ptr<Shelf>> Shelf::open(std::vector<Rack> racks) {
   std::unique_ptr<Shelf> shelf(new Shelf);
+  PERDURE_TRY(Site::make_rack(racks.front()));
+  PERDURE_TRY(add_earlier_racks(racks));
   for (Rack& rack : racks) {
     PERDURE_TRY(Site::make_rack(rack));
     shelf->spaces_.emplace_back(new Space{std::move(rack)});

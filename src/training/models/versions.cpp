@@ -45,7 +45,14 @@ Result<Change> survey_versions(const Site& site, const Roster& roster) {
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(site.tier(), site.series()));
   Change change;
   for (const auto& [write, listed] : listing.writes) {
-    if (!listed.committed || listed.marked || roster.find(write.version) != nullptr) continue;
+    if (!listed.committed || listed.marked) continue;
+    if (const Model* const known = roster.find(write.version)) {
+      // Its node may have been lost before it could tell the journal.
+      if (known->flushing != write || known->durable) continue;
+      Model& flushed = change.models.emplace_back(*known);
+      flushed.durable = std::exchange(flushed.flushing, {});
+      continue;
+    }
     Result<Model> model = read_model(site, write);
     if (model.is(ErrorKind::not_found)) continue;
     // One that can't be read still takes up its number.
@@ -186,10 +193,11 @@ Status VersionWriter::flush(std::uint64_t number, const std::function<Status()>&
   outcome.also(status_of(roster));
   if (!roster.ok()) return outcome;
   const Model& model = *(*roster)->find(number);
+  // The next deletion meets whatever this leaves.
+  if (!model.dropped.empty()) (void)delete_dropped(site_, **roster);
   if (model.durable == claimed->flushing) {
     return model.kept ? pin_write(site_.store(), site_.series(), *model.durable) : Status{};
   }
-  (void)delete_dropped(site_, **roster);  // The next deletion meets whatever this leaves.
   if (!is_due(**roster, number)) return {};
   outcome.also(Error{ErrorKind::busy, "another node has taken it over"});
   return outcome;

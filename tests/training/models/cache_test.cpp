@@ -329,6 +329,49 @@ TEST_F(Nodes, AServerThatIsStartedAgainHasItsModels) {
   EXPECT_EQ(get(*join(0), 1), "ok");
 }
 
+TEST_F(Nodes, AServerThatIsStartedWithoutATierStillHasWhatOverflowedThere) {
+  settings.model_capacity = 2 * tensor_bytes;
+  settings.tiers = {{.name = "flash", .path = sandbox.disk() + "/flash"}};
+  for (const int seed : {1, 2}) ASSERT_OK(put(*join(0), seed));
+  ASSERT_EQ(files_below(settings.tiers[0].path, ".tensor").size(), 1U);
+  servers.erase(0);
+  settings.tiers.clear();
+  EXPECT_EQ(get(*join(0), 2), "ok");
+}
+
+/// Makes the journal say that the flush of the one model, which is durable, is still going on.
+void forget_end_of_flush(const Site& site) {
+  Journal journal(site.tier(), site.series().name, site.settings().timeout);
+  ASSERT_OK(journal.change([](const Roster& roster) -> Result<Change> {
+    Model model = *roster.models.begin()->second;
+    model.flushing = std::exchange(model.durable, {});
+    return Change{.models = {model}};
+  }));
+}
+
+TEST_F(Nodes, AFlushThatEndedJustBeforeItsNodeWasLostCounts) {
+  ASSERT_OK(join(0)->put({.name = "1", .kept = true}, variant(1)));
+  ASSERT_OK(join(0)->wait());
+  lose(0);
+  forget_end_of_flush(site_of(0));
+  const auto outsider = join(9, /*joins=*/false);
+  EXPECT_OK(outsider->wait());
+  EXPECT_EQ(get(*outsider, 1), "ok");
+}
+
+TEST_F(Nodes, WhatAKilledFlushLeftGoesOnceItIsDoneAgain) {
+  ASSERT_OK(join(0)->put({.name = "1", .kept = true}, variant(1)));
+  ASSERT_OK(join(0)->wait());
+  servers.erase(0);
+  for (const char* const suffix : {".pin", ".commit"}) {
+    fs::remove(files_below(sandbox.disk(), suffix).at(0));
+  }
+  forget_end_of_flush(site_of(0));
+  ASSERT_OK(join(0)->wait());
+  EXPECT_EQ(files_below(sandbox.disk(), ".pack").size(), 1U);
+  EXPECT_EQ(get(*join(0), 1), "ok");
+}
+
 TEST_F(Nodes, AGetAndAKeepStartTheServerOfTheirNodeAgain) {
   const auto cache = join(0);
   ASSERT_OK(put(*cache, 1));
