@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import perdure
@@ -73,6 +74,15 @@ def test_what_is_removed_or_replaced_stays_until_its_successor_is_durable(place)
     torch.save({"step": 9}, "plain")
     assert io.load_checkpoint("plain") == {"step": 9}
     io.teardown()
+
+
+def test_a_pointer_s_new_name_is_synced(place, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    io = CheckpointIO(place.store)
+    io.save_checkpoint({"step": 0}, "last")
+    io.teardown()
+    assert synced[-1] == Path().stat().st_ino
 
 
 def test_every_checkpoint_is_flushed_whatever_the_interval(place):
