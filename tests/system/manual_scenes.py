@@ -144,7 +144,7 @@ SCENES = {
             cmake -S . -B build -DCMAKE_PREFIX_PATH=$PREFIX
         """,
     ),
-    "install.md#*": Scene(only_parses={"": "it builds and installs, as test_install.py does"}),
+    "install.md#*": Scene(only_parses={"": "test_install.py and scripts/installs do these"}),
     "models.md": Scene(
         before=f"""{STORE}
             perdure export run heat model.npz
