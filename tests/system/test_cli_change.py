@@ -65,6 +65,18 @@ def test_flush_brings_the_version_before_one_that_is_rejected(site):
     assert site.job("--restore").stdout == "2\n"
 
 
+def test_a_rejection_follows_a_version_to_an_earlier_copy_and_into_an_export(site):
+    site.job(1, 2)
+    copy = site.disk / "copy"
+    site.perdure("copy", site.store, copy)
+    for _ in range(3):
+        assert site.job("--restore", persistent=copy).stdout == "2\n"
+    site.perdure("reject", site.store, "heat@2", "--reason", "it diverged")
+    site.perdure("copy", site.store, copy)
+    assert site.job("--restore", persistent=copy).stdout == "1\n"
+    assert "it diverged" in site.perdure("export", site.store, "heat", site.disk / "a.npz").stderr
+
+
 def test_prune_never_removes_the_last_version_that_restores(site):
     site.job(1, 2, 3)
     flip_byte(site.pack(3))

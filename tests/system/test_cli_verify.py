@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from cli_support import flip_byte, needs_mpi, site_fixture, snapshot  # noqa: F401
 
 
@@ -79,11 +80,12 @@ def test_repair_rewrites_records_and_the_identity(site):
     assert site.job("--restore").stdout == "1\n"
 
 
-def test_a_repaired_identity_keeps_a_scratch_in_memory_usable(site):
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_repaired_identity_keeps_a_scratch_in_memory_usable(site, is_named):
     scratch = site.memory / "only"
     site.job(1, persistent="none", scratch=scratch)
     (scratch / "perdure.store").unlink()
-    site.perdure("verify", scratch, "--scratch", scratch, "--repair")
+    site.perdure("verify", scratch, *["--scratch", scratch] * is_named, "--repair")
     assert site.json("ls", scratch)["versions"][0]["bytes"] == 65536
 
 

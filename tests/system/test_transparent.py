@@ -56,6 +56,15 @@ def test_an_unmodified_program_is_resumed_and_relaunched_from_incremental_images
 
 
 @pytest.mark.usefixtures("criu")
+def test_a_suspend_whose_image_cannot_be_stored_fails(jobs):
+    job = jobs.start(COMMAND, "--transparent")
+    (jobs.node.store / "batch.series").symlink_to("/dev/null/nowhere")
+    done = jobs.perdure("suspend", "batch", "--deadline", "1min", expect=1)
+    assert "batch.series" in done.stderr
+    job.process.wait()
+
+
+@pytest.mark.usefixtures("criu")
 def test_what_criu_cannot_capture_is_told(jobs):
     script = "import socket; s = socket.create_server(('127.0.0.1', 0)); "
     script += "c = socket.create_connection(s.getsockname())" + COUNTER

@@ -41,6 +41,7 @@ class ImagedWorkload final : public jobs::Workload {
     report_ = {.series = name_};
     report_.pace.stops_itself = true;
     exit_status_.reset();
+    lost_images_.clear();
     root_ = 0;
     is_ordered_ = is_killed_ = false;
     is_launching_ = true;
@@ -89,7 +90,7 @@ class ImagedWorkload final : public jobs::Workload {
       if (note(make_folder())) begin_storing();
     }
     const bool is_done = phase_ == Phase::idle;
-    return {is_done, is_done ? 0 : report_.pace.bytes, report_.version};
+    return {is_done, is_done ? 0 : report_.pace.bytes, report_.version, lost_images_};
   }
 
  private:
@@ -220,6 +221,7 @@ class ImagedWorkload final : public jobs::Workload {
   void on_stored() {
     const Result<std::uint64_t> version = storing_.get();
     cost_.flush = real_clock().now() - began_;
+    if (!version.ok() && report_.has_stopped) lost_images_ = {version.error().message};
     if (!note(status_of(version))) return;
     become_idle();
     if (!label_.is_finished) note_version(*version, dumped_at_);
@@ -241,6 +243,7 @@ class ImagedWorkload final : public jobs::Workload {
 
   std::string mailbox_;  ///< Only marks the processes as this job's.
   Report report_;
+  std::vector<std::string> lost_images_;  ///< Why the one that ended the job isn't stored.
   pid_t root_ = 0;
   std::optional<int> exit_status_;
   bool is_launching_ = false;

@@ -94,6 +94,10 @@ Result<Exit> run_export(const Arguments& arguments) {
   const auto opened = std::make_shared<const OpenedStore>(std::move(found));
   PERDURE_ASSIGN(const Typing typing, export_typing(opened->settings, arguments));
   PERDURE_ASSIGN(const CatalogueEntry entry, find_complete(*opened, name));
+  if (!entry.objection.empty()) {
+    warn(fmt::format("restarts pass over {}: {}", label(entry.series, entry.write),
+                     printable(entry.objection)));
+  }
   report.series = entry.series;
   report.write = entry.write;
 

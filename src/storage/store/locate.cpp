@@ -86,6 +86,18 @@ bool has_veloc_files(Tier& tier) {
                              [](const TierEntry& entry) { return entry.name.ends_with(".dat"); });
 }
 
+/// Only a scratch in memory has any, so they tell what a lost identity said.
+bool has_slots(Tier& tier) {
+  for (const Series& series : list_all_series(tier).value_or({})) {
+    const SeriesListing listing = list_writes(tier, series).value_or({});
+    for (const auto& [write, listed] : listing.writes) {
+      const auto files = list_shard_files(tier, series, write).value_or({});
+      if (!files.empty()) return files.front().kind == ShardFile::slot;
+    }
+  }
+  return false;
+}
+
 Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing) {
   Result<Identity> found = read_identity(tier);
   if (found.ok() && is_pool_url(tier.locate(""))) {
@@ -108,10 +120,11 @@ Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing
   }
   if (found.is(ErrorKind::damaged)) {
     warn(found.error().message + "; `perdure verify --repair` writes it anew");
-    return identity_by_path(tier, is_scratch);
+    return identity_by_path(tier, is_scratch || has_slots(tier));
   }
   if (!found.is(ErrorKind::not_found)) return found;
-  if (!list_all_series(tier).value_or({}).empty()) return identity_by_path(tier, is_scratch);
+  if (!list_all_series(tier).value_or({}).empty())
+    return identity_by_path(tier, is_scratch || has_slots(tier));
   if (created.ok()) return not_a_store(tier);
   if (has_veloc_files(tier)) return identity_by_path(tier, is_scratch);
   return created.error();
