@@ -1,4 +1,5 @@
 #include "storage/store/copy_series.hpp"
+#include "base/log.hpp"
 
 #include <algorithm>
 
@@ -83,18 +84,16 @@ std::optional<Arrival> foregone(const CopyStep& step, bool dry_run) {
 }
 
 /// It goes ahead of the copy, which no restart may take meanwhile.
-Status copy_objection(const Store& source, const CopyStep& step, const Store& destination,
-                      Role role) {
+Status copy_objection(const Store& source, const CopyStep& step, Tier& target) {
   const CatalogueEntry& from = step.from;
   if (!from.standing.is_passed_over()) return {};
-  Tier& target = destination.tier(role);
-  const std::string reason = read_reason(source, from.series, from.write, from.standing);
-  if (!step.is_there) return put_standing(target, from.series, step.to, from.standing, reason);
-  // An earlier copy has a standing of its own by now, which this must outrank.
+  PERDURE_TRY(put_standing(target, from.series, step.to, from.standing,
+                           read_reason(source, from.series, from.write, from.standing)));
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(target, from.series));
   if (listing.may_pass_over(step.to)) return {};
-  Standing ruled;
-  return rule_on(destination, from.series, step.to, {true, reason, from.standing, {role}}, ruled);
+  warn(fmt::format("restarts pass over {} in the source, but {} has accepted its copy",
+                   describe(from.series, step.to), target.locate("")));
+  return {};
 }
 
 Status carry_out(const CopyPlan& plan, const Store& source, const Store& destination,
@@ -114,7 +113,7 @@ Status carry_out(const CopyPlan& plan, const Store& source, const Store& destina
       observer.on_arrival(*arrival);
       continue;
     }
-    PERDURE_TRY(copy_objection(source, step, destination, role));
+    PERDURE_TRY(copy_objection(source, step, destination.tier(role)));
     const auto open = [&](std::uint32_t rank) {
       return open_shard_source(source, {request.series, step.from.write, rank});
     };

@@ -28,7 +28,6 @@
 #include <iostream>
 #include <optional>
 #include <perdure/perdure.hpp>
-#include <span>
 #include <sstream>
 #include <string>
 
@@ -112,7 +111,7 @@ class Rank {
     ::close(file);
     if (bytes == MAP_FAILED) return "error cannot map " + path;
     series_.value().protect(std::filesystem::path(path).filename().string(),
-                            std::span(static_cast<std::uint8_t*>(bytes), size));
+                            static_cast<std::uint8_t*>(bytes), perdure::Shape{{size}});
     return "ok";
   }
 
