@@ -18,6 +18,10 @@ find_package(OpenSSL COMPONENTS Crypto OPTIONAL_COMPONENTS SSL)
 # Optional: `perdure profile` and `stagger` need SQLite and yaml-cpp. `perdure fabric` needs
 # SQLite, yaml-cpp, Boost's headers, libcurl and OpenSSL.
 find_package(SQLite3 3.35)
+# Later releases of CMake give it this name, and warn of the other.
+if(SQLite3_FOUND AND NOT TARGET SQLite3::SQLite3)
+  add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
+endif()
 pkg_check_modules(YAML IMPORTED_TARGET yaml-cpp>=0.6)
 find_path(BEAST_INCLUDE_DIR boost/beast/http/parser.hpp)
 

@@ -84,7 +84,7 @@ perdure_part(training/neardata PUBLIC perdure_pool perdure_tables)
 perdure_part(cluster/jobs PUBLIC perdure_stopping)
 
 if(SQLite3_FOUND)
-  perdure_part(storage/database PUBLIC perdure_base PRIVATE SQLite::SQLite3)
+  perdure_part(storage/database PUBLIC perdure_base PRIVATE SQLite3::SQLite3)
 endif()
 add_subdirectory(analysis)
 add_subdirectory(cluster)
