@@ -131,6 +131,7 @@ def main() -> None:
     given = parser.parse_intermixed_args()
     if unknown := set(given.cases) - set(cases):
         parser.error(f"there is no case {unknown.pop()}")
+    Path(given.folder).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=given.folder) as name:
         work = Path(name).resolve()
         make_data(work)
