@@ -1,4 +1,4 @@
-"""Draws the README's plot from the first table of docs/performance.md.
+"""Draws the README's plot from the main table of docs/performance.md.
 
 python3 bench/plot.py [-o docs/speed.svg]
 """
@@ -40,9 +40,9 @@ class Pair:
     veloc_ms: float
 
 
-def first_table(page: str) -> dict[tuple[str, str], dict[str, str]]:
+def main_table(page: str) -> dict[tuple[str, str], dict[str, str]]:
     """Rows by case and measure. A row with no case continues the one above."""
-    lines = page[page.index("\n|") + 1 :].split("\n\n")[0].splitlines()
+    lines = page[page.index("\n| Case |") + 1 :].split("\n\n")[0].splitlines()
     columns, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines)
     table, case = {}, ""
     for cells in rows:
@@ -53,11 +53,11 @@ def first_table(page: str) -> dict[tuple[str, str], dict[str, str]]:
 
 
 def read_pairs(page: Path) -> list[Pair]:
-    table = first_table(page.read_text())
+    table = main_table(page.read_text())
     pairs = []
     for title, note, case, measure in SHOWN:
         if (row := table.get((case, measure))) is None:
-            raise SystemExit(f'the first table of {page} has no row "{measure}" for {case}')
+            raise SystemExit(f'the main table of {page} has no row "{measure}" for {case}')
         ours, theirs = (float(row[name].replace(",", "")) for name in ("Perdure", "VeloC"))
         pairs.append(Pair(title, note, ours, theirs))
     return pairs
