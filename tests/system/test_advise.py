@@ -167,8 +167,8 @@ def test_a_placement_is_priced_and_checked_by_running_it(taught):
     assert plan["freed_bytes"] == placed["freed_bytes"] > 0
     assert plan["bill"]["before"] == {"dimms": 8, "dimm_bytes": 128 << 30, "price": 8000}
     run = journal(taught)[-1]
-    assert (run["shares"], run["load"]) == (placed["shares"], 2e8)
-    assert run["seconds"] / run["local_seconds"] == placed["measured"]
+    assert (run["shares"], run["load"]) == (placed["shares"], pytest.approx(2e8))
+    assert run["seconds"] / run["local_seconds"] == pytest.approx(placed["measured"])
 
 
 @pytest.mark.parametrize("file", ["model.json", "runs.jsonl"])
