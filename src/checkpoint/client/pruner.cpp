@@ -201,10 +201,7 @@ Status Pruner::make_room(const Shelf& shelf) {
   const auto& [role, series] = shelf;
   Tier& tier = store_.tier(role);
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
-  std::set<Attempt> running;
-  for (const HoldName& hold : listing.holds) {
-    if (!hold.sequence && is_in_force(hold, store_.clock().wall())) running.insert(hold.attempt);
-  }
+  const std::set<Attempt> running = running_writers(listing.holds, store_.clock().wall());
   for (const auto& [write, listed] : listing.writes) {
     if (write.attempt.generation >= member_.attempt.generation) break;
     if (listed.committed || running.contains(write.attempt)) continue;

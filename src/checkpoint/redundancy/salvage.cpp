@@ -135,11 +135,7 @@ Result<JobsHere> find_jobs_here(const Store& store, const Series& series) {
     if (store.is_shared(role)) continue;
     Tier& tier = store.tier(role);
     PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
-    for (const HoldName& hold : listing.holds) {
-      if (!hold.sequence && is_in_force(hold, store.clock().wall())) {
-        jobs.writing.insert(hold.attempt);
-      }
-    }
+    jobs.writing.merge(running_writers(listing.holds, store.clock().wall()));
     if (role != Role::staging) continue;
     const auto is_owned = [&](const std::string& key) {
       return SlotFile::probe(tier.locate(key)).value_or({}).owned;

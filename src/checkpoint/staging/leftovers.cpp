@@ -44,10 +44,7 @@ Result<std::set<std::uint32_t>> shards_to_adopt(const Store& store, Role role, c
 Status gather_orphans(const Store& store, Role role, const Series& series, Orphans& orphans) {
   Tier& tier = store.tier(role);
   PERDURE_ASSIGN(const SeriesListing listing, list_writes(tier, series));
-  std::set<Attempt> running;
-  for (const HoldName& hold : listing.holds) {
-    if (!hold.sequence && is_in_force(hold, store.clock().wall())) running.insert(hold.attempt);
-  }
+  const std::set<Attempt> running = running_writers(listing.holds, store.clock().wall());
   for (const auto& [write, listed] : listing.writes) {
     if (listed.marked || running.contains(write.attempt)) continue;
     PERDURE_ASSIGN(const auto ranks, shards_to_adopt(store, role, series, write));

@@ -29,6 +29,14 @@ bool Holds::hold_for_building(Role role, const Series& series, const WriteId& wr
          !store_.tier(role).exists(record_key(series, write, Record::mark)).value_or(true);
 }
 
+std::set<Attempt> running_writers(const std::vector<HoldName>& holds, WallTime now) {
+  std::set<Attempt> running;
+  for (const HoldName& hold : holds) {
+    if (!hold.sequence && is_in_force(hold, now)) running.insert(hold.attempt);
+  }
+  return running;
+}
+
 void Holds::hold_for_writing(Role role, const Series& series, const Attempt& attempt) {
   take(role, series, {attempt});
 }

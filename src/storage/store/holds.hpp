@@ -5,7 +5,9 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
+#include <vector>
 
 #include "storage/format/names.hpp"
 #include "storage/store/store.hpp"
@@ -17,6 +19,9 @@ inline constexpr Duration hold_lifetime = std::chrono::minutes(10);
 /// Whether a hold still protects anything: it hasn't expired, and its holder isn't known to be
 /// dead.
 bool is_in_force(const HoldName& hold, WallTime now);
+
+/// The attempts that have a writer's hold in force among these.
+std::set<Attempt> running_writers(const std::vector<HoldName>& holds, WallTime now);
 
 /// The holds of one reader or writer, which a thread renews until they are released. Thread-safe.
 /// A hold that can't be written, as on a read-only store, is done without.
