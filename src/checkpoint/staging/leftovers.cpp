@@ -61,12 +61,27 @@ Status gather_orphans(const Store& store, Role role, const Series& series, Orpha
   return {};
 }
 
+/// Whether drop_superseded_slots would free anything, were `complete` complete.
+bool would_drop_slots(const Store& store, const Orphans& orphans, const WriteId& complete) {
+  if (store.address().staging_is_kept) return false;
+  for (const auto& [write, shards] : orphans) {
+    if (write >= complete) break;
+    for (const auto& [rank, orphan] : shards) {
+      if (orphan.source == Role::staging) return true;
+    }
+  }
+  return false;
+}
+
 /// The newest write that is complete on the lowest tier. A large job asks by name first, which
-/// spares that tier a listing from every node, but can't show that a write has been rejected.
+/// spares that tier a listing from every node. That can't show that restarts pass the write over,
+/// so it won't do where an older one's slots would be freed on the strength of it.
 Result<std::optional<WriteId>> newest_complete(const Store& store, const Series& series,
-                                               const WriteId& newest_here) {
+                                               const Orphans& orphans) {
   Tier& target = store.tier(store.lowest());
-  if (!may_list_shared(store, newest_here.ranks)) {
+  const WriteId& newest_here = orphans.rbegin()->first;
+  if (!may_list_shared(store, newest_here.ranks) &&
+      !would_drop_slots(store, orphans, newest_here)) {
     PERDURE_ASSIGN(const bool done, target.exists(record_key(series, newest_here, Record::commit)));
     if (done) return newest_here;
   }
@@ -130,7 +145,7 @@ Result<Survey> survey(const Store& store, const Series& series,
   if (target == Role::persistent && persisted.contains(series)) {
     found.complete = persisted.at(series);
   } else {
-    PERDURE_ASSIGN(found.complete, newest_complete(store, series, orphans.rbegin()->first));
+    PERDURE_ASSIGN(found.complete, newest_complete(store, series, orphans));
   }
   for (auto write = orphans.rbegin(); write != orphans.rend(); ++write) {
     if (write->first < found.complete) break;
