@@ -119,7 +119,9 @@ Result<Identity> find_identity(Tier& tier, bool is_scratch, IfMissing if_missing
     found = read_identity(tier);  // Another process may have won the race.
   }
   if (found.is(ErrorKind::damaged)) {
-    warn(found.error().message + "; `perdure verify --repair` writes it anew");
+    warn(found.error().message +
+         "; versions that were only in staging can't be found without it, and `perdure verify "
+         "--repair` writes it anew for those to come");
     return identity_by_path(tier, is_scratch || has_slots(tier));
   }
   if (!found.is(ErrorKind::not_found)) return found;

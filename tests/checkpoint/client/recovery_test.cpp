@@ -147,6 +147,21 @@ TEST_F(Recovery, GoesOnWithoutASoundIdentityFile) {
   EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("verify --repair")));
 }
 
+TEST_F(Recovery, WithoutASoundIdentityFileFindsItsStagingOnceThatIsRenamed) {
+  settings.persistent_interval = -std::chrono::seconds(1);
+  run_job({1});
+  const std::string folder = store().address().staging;
+  flip_bit(settings.persistent + "/perdure.store", 14);
+  EXPECT_EQ(relaunch(), "none");
+  EXPECT_THAT(sandbox.take_log(), ElementsAre(HasSubstr("only in staging")));
+
+  const std::string key = folder.substr(folder.rfind('-'));
+  fs::rename(folder, folder.substr(0, folder.size() - 2 * key.size()) + key + key);
+  EXPECT_EQ(relaunch(), "version 1");
+  ASSERT_OK(check_identity(store().tier(Role::persistent), /*repair=*/true));
+  EXPECT_EQ(relaunch(), "version 1");
+}
+
 TEST_F(Recovery, HoldsItsVersionAgainstAPrune) {
   run_job({1});
   const auto session = open();
