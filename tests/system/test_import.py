@@ -140,6 +140,19 @@ def test_a_version_that_veloc_wrote_again_replaces_its_import_only_on_request(sw
     switch.restart(0, 1, {3: b"other"})
 
 
+def test_the_fingerprints_of_a_pruned_import_do_not_stand_for_the_next(node, switch):
+    for version in (1, 2):
+        switch.plain(version, [0])
+    switch.run()
+    node.perdure("fingerprint", "--atol", 0)
+    before = shutil.copytree(node.store, node.disk / "before")
+    node.perdure("prune", "--keep", 1)
+    (switch.folder / "t-0-1.dat").write_bytes(encode(regions_of(7, 0)))
+    assert switch.outcomes() == {1: "imported", 2: "present"}
+    assert switch.outcomes() == {1: "present", 2: "present"}
+    node.run(BIN / "perdure", "diff", node.store, before, "@1", expect=1)
+
+
 def test_the_native_api_restores_an_import_into_a_typed_array_of_its_size(node, switch):
     switch.plain(50, [0])
     switch.run()

@@ -5,6 +5,7 @@
 #include "storage/interchange/veloc_shard.hpp"
 #include "storage/store/catalogue.hpp"
 #include "storage/store/listing.hpp"
+#include "storage/store/prints.hpp"
 
 namespace perdure {
 namespace {
@@ -26,7 +27,11 @@ class Importer {
     PERDURE_ASSIGN(role_, intake_role(*store_));
     PERDURE_ASSIGN(listing_, list_writes(store_->tier(role_), series_));
     PERDURE_ASSIGN(catalogue_, read_catalogue(*store_, series_));
+    PERDURE_ASSIGN(printed_, list_printed_writes(*store_, series_));
     attempt_.id = store_->address().id;
+    for (const WriteId& write : printed_) {
+      if (write.attempt.generation == 0) attempt_ = write.attempt;
+    }
     for (const auto& [write, listed] : listing_.writes) {
       if (write.attempt.generation == 0) attempt_ = write.attempt;
     }
@@ -101,7 +106,7 @@ class Importer {
     auto last = listing_.writes.lower_bound({attempt_, first.sequence + (1U << revision_bits)});
     if (last == listing_.writes.begin() || (--last)->first.attempt != attempt_ ||
         last->first.version != first.version) {
-      return first;
+      return past_prints(first);
     }
     const WriteId& earlier = last->first;
     bool is_same = earlier.ranks == first.ranks && !last->second.marked;
@@ -115,7 +120,17 @@ class Importer {
                    "an earlier import of it had other data; give --supersede to replace that"};
     }
     first.sequence = earlier.sequence + 1;
-    return first;
+    return past_prints(first);
+  }
+
+  /// Fingerprints outlive a pruned import, and would pass for those of a write with the same id.
+  WriteId past_prints(WriteId write) const {
+    for (const WriteId& printed : printed_) {
+      if (printed.attempt == attempt_ && printed.version == write.version) {
+        write.sequence = std::max(write.sequence, printed.sequence + 1);
+      }
+    }
+    return write;
   }
 
   const VelocFolder& folder_;
@@ -125,6 +140,7 @@ class Importer {
   Role role_ = Role::persistent;
   SeriesListing listing_;
   std::vector<CatalogueEntry> catalogue_;
+  std::vector<WriteId> printed_;
   Attempt attempt_;
   std::optional<Intake> intake_;
 };
