@@ -131,7 +131,8 @@ Result<std::optional<Field>> join_region(std::vector<Part>& parts, bool is_alone
   if (first.is_box() || is_keyed || first.distribution == Distribution::list) {
     if (auto joined = join_array(parts, /*as_list=*/!first.is_box())) return joined;
   }
-  bool is_one = is_alone || first.distribution == Distribution::replicated;
+  // Only rank 0 stores a replicated region, so another rank's part is that rank's own.
+  bool is_one = is_alone || (parts.size() == 1 && first.distribution == Distribution::replicated);
   if (!is_one && options.merge_copies) {
     PERDURE_ASSIGN(is_one, are_copies(parts));
   }
