@@ -36,6 +36,8 @@ Verdict PrintJudge::verdict(const Sums& gap, int largest) const {
 
 double PrintJudge::at_least(const Sums& gap, int largest) const {
   if (!has_residues_ || grid_.kind != Grid::Kind::absolute) return 0;
+  // With no tolerance the residues may not have been read, and any step would leave that gap.
+  if (is_exact_ && largest == 0) return 0;
   return std::max(least_true_step(gap, largest) - 1, 0) * grid_.width;
 }
 
