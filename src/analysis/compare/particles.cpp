@@ -22,7 +22,8 @@ class Species {
   Species(std::vector<const Field*> fields, char side) : fields_(std::move(fields)), side_(side) {
     for (const Field* field : fields_) {
       const Extents& shape = field->info.shape;
-      cells_.push_back(cells_in({shape.begin() + 1, shape.end()}));
+      // Ids that are a scalar have no rows, and check_ids refuses them.
+      cells_.push_back(shape.empty() ? 0 : cells_in({shape.begin() + 1, shape.end()}));
       starts_.push_back(starts_.back() + cells_.back() * field->info.element_size);
     }
   }
