@@ -47,6 +47,15 @@ def test_what_fingerprints_cannot_decide_is_undecided_until_a_version_differs(no
     ]
 
 
+def test_untyped_regions_take_the_type_of_the_references_fingerprints(node):
+    first = {"persistent": "first", "fingerprint_atol": 1e-6, "max_versions": 1}
+    run_wave(node, 1, 2, 3, elements="bytes", dtype="float64", **first)
+    assert checks(node, 1, "2+1e-8", "check", "3+1", "check", elements="bytes") == [
+        ("same", 2, -1, "", 2, 0),
+        ("different", 2, 3, "u", 3, 0),
+    ]
+
+
 def test_a_damaged_version_fails_one_check(node):
     run_wave(node, 1, persistent="first")
     (pack,) = (node.disk / "first").rglob("0.pack")

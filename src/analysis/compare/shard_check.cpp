@@ -31,6 +31,10 @@ Result<ReferenceFields> fields_by_name(Snapshot reference, std::uint32_t ranks) 
   return by_name;
 }
 
+bool is_ranks_own(const RegionInfo& info) {
+  return !info.is_box() && info.distribution == Distribution::per_rank;
+}
+
 /// Gives a rank's lone part its place in the reference's array. False if that can't be told.
 bool place_in(Field& own, const Field& reference) {
   Part& part = own.parts.front();
@@ -71,6 +75,7 @@ Result<Share> examine_part(Part part, std::uint32_t ranks, std::uint32_t referen
   const std::uint32_t rank = part.rank;
   const bool is_list = part.info.distribution == Distribution::list && ranks > 1;
   const bool is_replicated = part.info.distribution == Distribution::replicated;
+  const bool is_own = is_ranks_own(part.info);
   // A list that has only this part would be joined as if it were the whole.
   part.info.distribution = Distribution::per_rank;
   PERDURE_ASSIGN(std::vector<Field> joined, join({.shards = {{rank, {std::move(part)}}}}, {}));
@@ -89,7 +94,11 @@ Result<Share> examine_part(Part part, std::uint32_t ranks, std::uint32_t referen
   const RegionInfo& theirs = found->parts.front().info;
   const bool is_whole =
       !found->rank && (!theirs.is_box() || theirs.global_shape == found->info.shape);
-  share.is_part = is_whole && (own.parts.front().info.is_box() || is_list || ranks == 1);
+  // The reference's ranks may have had equal shares by chance, as when all are still zero.
+  const bool may_be_share =
+      reference_ranks > 1 && ranks != reference_ranks && is_own && is_ranks_own(theirs);
+  share.is_part =
+      is_whole && !may_be_share && (own.parts.front().info.is_box() || is_list || ranks == 1);
   if (share.is_part && (own.parts.front().info.is_box() || is_list) && !place_in(own, *found)) {
     share.is_adrift = true;
   } else if (const std::string mismatch = find_mismatch(own, *found); !mismatch.empty()) {
@@ -101,9 +110,9 @@ Result<Share> examine_part(Part part, std::uint32_t ranks, std::uint32_t referen
     share.evidence.add_unmeasured(Verdict::undecided, "each of the reference's ranks has its own");
   }
   // What a lone rank had may be the whole of which each rank now has a share.
-  if (reference_ranks == 1 && !share.is_part && !is_replicated && ranks > 1 &&
-      theirs.distribution != Distribution::replicated &&
-      share.evidence.verdict == Verdict::different) {
+  const bool may_be_whole = reference_ranks == 1 && !share.is_part && !is_replicated && ranks > 1 &&
+                            theirs.distribution != Distribution::replicated;
+  if ((may_be_share || may_be_whole) && share.evidence.verdict == Verdict::different) {
     share.evidence = {};
     share.evidence.add_unmeasured(Verdict::undecided, other_ranks);
   }
@@ -152,10 +161,12 @@ Result<Bytes> examine_shard(const ShardParts& own, std::uint32_t ranks, Snapshot
                             const Tolerance& tolerance) {
   const DefaultFloatModes modes;
   const std::uint32_t reference_ranks = reference.ranks;
+  Snapshot typed{.shards = {own}};
+  lend_types(reference, typed);
   PERDURE_ASSIGN(ReferenceFields fields, fields_by_name(std::move(reference), ranks));
   Encoder out;
   out.number(own.parts.size());
-  for (const Part& part : own.parts) {
+  for (const Part& part : typed.shards.front().parts) {
     PERDURE_ASSIGN(Share share,
                    examine_part(part, ranks, reference_ranks, fields[part.info.name], tolerance));
     share.evidence.samples.clear();

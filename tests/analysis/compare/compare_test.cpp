@@ -159,6 +159,26 @@ TEST_F(Compare, AReplicatedRegionIsComparedWithEachRanksOwn) {
   }
 }
 
+TEST_F(Compare, ARegionThatOnlyRankZeroCallsReplicatedIsComparedOnEveryRank) {
+  a.add<int>(0, "x", int32, {7}, Distribution::replicated);
+  b.add<int>(0, "x", int32, {7}, Distribution::replicated);
+  a.add<int>(1, "x", int32, {8});
+  b.add<int>(1, "x", int32, {9});
+  const RegionFindings found = only_region({});
+  EXPECT_EQ(found.verdict, Verdict::different);
+  EXPECT_THAT(found.ranks, ElementsAre(1));
+}
+
+TEST_F(Compare, AQuickExactComparisonClaimsNoMoreThanTheTrueDistance) {
+  a.printed_at = b.printed_at = tolerance;
+  const double edge = Grid::fitting(tolerance).width / 2;
+  a.add<double>(0, "x", float64, {edge - 1e-12});
+  b.add<double>(0, "x", float64, {edge + 1e-12});
+  const RegionFindings found = only_region({.quick = true});
+  EXPECT_EQ(found.verdict, Verdict::different);
+  EXPECT_LE(found.max_abs, 3e-12);
+}
+
 TEST_F(Compare, FingerprintsIgnoreTheThreadsRoundingAndTraps) {
   std::vector<double> values = wave(0);
   values[3] = NAN;
@@ -248,6 +268,12 @@ TEST_F(Particles, WithOneIdTwiceAreRefused) {
               HasSubstr("A has the id 2 twice"));
 }
 
+TEST_F(Particles, WhoseIdsAreAScalarAreRefused) {
+  a.add(0, {.name = "id", .type = int32, .element_size = 4}, bytes_from(std::vector{5}));
+  EXPECT_THAT(outcome_of(compare_histories(a, {}, a, {}, by_id)),
+              HasSubstr("one integer for each particle"));
+}
+
 TEST_F(Particles, ThatAllHaveOneIdAreRefusedBeforeAllAreRead) {
   const std::vector<int> ids(1'000'000, 5);
   a.add(0, "id", int32, ids);
@@ -286,6 +312,23 @@ TEST_F(Compare, ARunningJobIsNotCalledDifferentForHavingAnotherLayout) {
   b.add<double>(0, "x", float64, {1});
   b.add<double>(1, "x", float64, {1});
   EXPECT_EQ(verdict(), Verdict::undecided);
+}
+
+TEST_F(Compare, ARunningJobIsNotCalledDifferentFromOtherRanksSharesThatAreAlike) {
+  const auto verdict_on = [&](std::uint32_t ranks, std::size_t count) {
+    a.snapshot = {};
+    for (std::uint32_t rank = 0; rank < ranks; ++rank)
+      a.add(rank, "x", float64, std::vector<double>(count));
+    std::vector<Bytes> examined;
+    for (const ShardParts& shard : a.snapshot.shards)
+      examined.push_back(*examine_shard(shard, ranks, b.snapshot, {}));
+    return conclude_shards(examined, b.snapshot, {})->verdict;
+  };
+  for (const std::uint32_t rank : {0, 1}) b.add(rank, "x", float64, std::vector<double>(3));
+  EXPECT_EQ(verdict_on(3, 2), Verdict::undecided);
+  EXPECT_EQ(verdict_on(1, 6), Verdict::undecided);
+  EXPECT_EQ(verdict_on(1, 3), Verdict::same);
+  EXPECT_EQ(verdict_on(2, 2), Verdict::different);
 }
 
 TEST_F(Compare, ARunningJobsListIsNotCalledDifferentForBeingSharedOutAnew) {
