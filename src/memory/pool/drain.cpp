@@ -44,9 +44,16 @@ class Mover {
  private:
   /// A request that is under way ends first, and later ones find that the name is leaving.
   Status move_work(Workplace& workplace, std::uint64_t worker) {
-    {
-      const auto entered = workplace.enter();
-      workplace.stop();
+    // No lease lapses during a move, so nothing else would end the wait for a stopped writer.
+    const Duration patience = holdings_.options.network.patience;
+    for (const Instant start = real_clock().now(); !workplace.try_stop();) {
+      if (real_clock().now() - start > patience) {
+        return make_error(ErrorKind::timeout,
+                          "the writer of its tables has been in one request for {}; drain again "
+                          "once that goes on, or has lost its lease",
+                          format_duration(patience));
+      }
+      real_clock().sleep(std::chrono::milliseconds(1));
     }
     if (workplace.segment()->size() == 0) return {};
     Encoder out;
@@ -98,6 +105,13 @@ Status move_tenant(Holdings& holdings, Tenant& tenant, const std::string& target
   PERDURE_ASSIGN(const auto session,
                  remote::Session::open({target, tenant.account->name, mover_term,
                                         holdings.options.network, &holdings.network}));
+  // It may have been sent on to this very pool.
+  if (session->hops() > 0) {
+    return make_error(
+        ErrorKind::wrong_state,
+        "{} has drained that name to {}, and can't take it back; drain to another pool", target,
+        session->address());
+  }
   std::unique_lock lock(holdings.mutex);
   Encoder quota;
   quota.optional_number(tenant.own_quota);

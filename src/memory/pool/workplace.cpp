@@ -24,9 +24,12 @@ Result<Service::Answer> Workplace::take(const remote::Header& header, Bytes part
   });
 }
 
-void Workplace::stop() {
+bool Workplace::try_stop() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
   service_.reset();
   request_ = Bytes();
+  return true;
 }
 
 }  // namespace perdure::pool

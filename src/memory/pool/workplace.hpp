@@ -13,12 +13,12 @@ class Workplace {
 
   const std::shared_ptr<Segment>& segment() const { return segment_; }
 
-  /// For all that follows. It is taken before the pool's lock.
+  /// For `take`. It is taken before the pool's lock.
   std::unique_lock<std::mutex> enter() { return std::unique_lock(mutex_); }
   /// Takes the next part of a request, and answers once that is whole.
   Result<Service::Answer> take(const remote::Header& header, Bytes part, const MakeService& make);
-  /// Leaves the segment at rest, until the next request.
-  void stop();
+  /// Leaves the segment at rest, until the next request. False while one is being answered.
+  bool try_stop();
 
  private:
   const std::shared_ptr<Segment> segment_;

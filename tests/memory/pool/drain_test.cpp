@@ -122,5 +122,40 @@ TEST_F(Drain, RefusesItselfASmallPoolAndOneThatHoldsTheParity) {
   EXPECT_OK(get(client, "a"));
 }
 
+TEST_F(Drain, ANameIsNotSentBackToThePoolThatItHasLeft) {
+  start(2);
+  const auto stays = connect(2, "stays");
+  ASSERT_OK(remote::set_quota(contact(0), "moves", mib));
+  ASSERT_THAT(drain(0, 1), HasSubstr("cannot move stays"));
+  EXPECT_THAT(drain(1, 0), HasSubstr("can't take it back"));
+  EXPECT_EQ(must(remote::room_of(*connect(1, "moves"))).total_bytes, mib);
+}
+
+/// Its answer is more than a connection holds.
+class Talkative final : public Service {
+ public:
+  Result<Answer> answer(ByteView /*request*/) override { return Answer{{}, bytes_}; }
+
+ private:
+  const Bytes bytes_ = Bytes(64 * mib);
+};
+
+TEST_F(Drain, AWriterThatStopsWithinAnAnswerDoesNotHoldUpItsNameForEver) {
+  ServerOptions options = options_for(4 * mib);
+  options.network.patience = std::chrono::seconds(3);
+  options.make_service = [](const auto& /*segment*/) { return std::make_unique<Talkative>(); };
+  start(options);
+  start(1);
+  const auto client = connect(1);
+  ASSERT_OK(remote::put_object(client, "a", bytes_of("text")));
+  const auto writer = must(remote::Session::open(
+      {addresses[0], "test", std::chrono::hours(1), {secret, std::chrono::minutes(2)}, &network}));
+  const remote::Request request{remote::Op::work};
+  const remote::Session::Pending unread = writer->start(request);
+  ASSERT_TRUE(eventually([&] { return servers[0]->status().bytes_read >= 64 * mib; }));
+  EXPECT_THAT(drain(0, 1), HasSubstr("the writer of its tables"));
+  EXPECT_EQ(text(client, "a"), "text");
+}
+
 }  // namespace
 }  // namespace perdure::pool
