@@ -27,7 +27,6 @@ Status Arena::grow(std::uint64_t size) {
     const Extent extent = untaken_.take_lowest(std::min(growth_step, size - usage_.held));
     lock.unlock();
     const Status taken = backing_->take(extent);
-    if (!taken.ok()) backing_->give_back(extent);
     lock.lock();
     (taken.ok() ? clean_ : untaken_).add(extent);
     PERDURE_TRY(taken);

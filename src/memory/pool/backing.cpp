@@ -68,10 +68,7 @@ Backing::~Backing() {
   if (!mapped_.empty()) ::munmap(mapped_.data(), mapped_.size());
   // An idle client may still map it. Left whole, it would stay taken, and truncated, kill that
   // client.
-  if (!mapped_.empty() && !is_device_) {
-    ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                static_cast<off_t>(mapped_.size()));
-  }
+  if (!mapped_.empty() && !is_device_) punch_hole({0, mapped_.size()});
   if (owns_path_) ::unlink(source_.path.c_str());
 }
 
@@ -210,7 +207,13 @@ Status Backing::take(const remote::Extent& extent) {
     PERDURE_TRY(check_file_size_limit(extent.offset + extent.size, describe()));
     while (::fallocate(file_.get(), 0, static_cast<off_t>(extent.offset),
                        static_cast<off_t>(extent.size)) != 0) {
-      if (errno != EINTR) return system_failure("reserve room in", describe(), errno);
+      const int code = errno;
+      if (code == EINTR) continue;
+      // Not give_back, which may write: the extent lies past the end of the file.
+      punch_hole(extent);
+      Error error = system_failure("reserve room in", describe(), code);
+      if (code == EOPNOTSUPP) error.message += "; lend a file on a file system that has fallocate";
+      return error;
     }
   }
   // A file's new blocks are zeros, and writing them would only send them to its disk.
@@ -231,11 +234,12 @@ void Backing::zero(const remote::Extent& extent) {
 }
 
 void Backing::give_back(const remote::Extent& extent) {
-  if (is_device_ ||
-      ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  static_cast<off_t>(extent.offset), static_cast<off_t>(extent.size)) != 0) {
-    std::memset(at(extent.offset), 0, extent.size);
-  }
+  if (is_device_ || !punch_hole(extent)) std::memset(at(extent.offset), 0, extent.size);
+}
+
+bool Backing::punch_hole(const remote::Extent& extent) {
+  return ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     static_cast<off_t>(extent.offset), static_cast<off_t>(extent.size)) == 0;
 }
 
 }  // namespace perdure::pool

@@ -21,7 +21,8 @@ class Backing {
   bool is_device() const { return is_device_; }
   std::string describe() const;
 
-  /// Takes the memory from the host, as zeros, so that no later access can fail.
+  /// Takes the memory from the host, as zeros, so that no later access can fail. A failure takes
+  /// none.
   Status take(const remote::Extent& extent);
   void zero(const remote::Extent& extent);
   void give_back(const remote::Extent& extent);
@@ -41,6 +42,7 @@ class Backing {
   Status map(std::uint64_t wanted, std::uint64_t least);
   Status check_overwritable(ByteView start) const;
   Status check_room(std::uint64_t size) const;
+  bool punch_hole(const remote::Extent& extent);
 
   const Source source_;
   Descriptor file_;
