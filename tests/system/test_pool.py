@@ -89,6 +89,15 @@ def test_a_client_follows_a_drain_and_outlives_the_drained_pool(node, pools):
     assert pool_command("ls", url_of(new)).stdout.split()[2:] == ["b", "97.7", "KiB", "in/", "-"]
 
 
+def test_a_second_drain_says_which_names_the_first_took_elsewhere(node, pools):
+    old, first, second = (pools.start("8MiB") for _ in range(3))
+    for url in (url_of(old, name="alone"), url_of(old, first, name="both")):
+        Client(node).do(f"open_pool {url}", "put a text")
+    assert "cannot move both" in pool_command("drain", old.address, first.address, status=2).stderr
+    _, elsewhere = pool_command("drain", old.address, second.address).stdout.splitlines()
+    assert elsewhere.startswith(f"but alone went to {first.address} ")
+
+
 def test_a_wrong_secret_and_an_exceeded_quota_are_refused_and_others_go_on(node, pools):
     pool = pools.start("8MiB", "--quota", "512KiB")
     other = Client(node).do(f"open_pool {url_of(pool, name='other')}")

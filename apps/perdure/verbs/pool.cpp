@@ -129,6 +129,11 @@ Result<Exit> drain_pool(const Arguments& arguments) {
       "drained {0} to {1}; it sends clients on until it is stopped, so name {1} in place of "
       "{0} in their URLs\n",
       pool.address, target.address);
+  for (const remote::TenantStatus& one : status.tenants) {
+    if (one.moved_to == target.address) continue;
+    fmt::print("but {0} went to {1} in an earlier drain, so name {1} in its URL\n",
+               printable(one.name), printable(one.moved_to));
+  }
   return Exit::success;
 }
 
