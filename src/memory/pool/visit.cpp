@@ -217,7 +217,11 @@ class Visit {
   void cross_link(std::atomic<std::uint64_t>& counter, std::uint64_t bytes) {
     counter += bytes;
     if (!holdings_.shaper) return;
-    std::this_thread::sleep_until(holdings_.shaper->book(bytes, real_clock().now()));
+    const Instant due = holdings_.shaper->book(bytes, real_clock().now());
+    // In steps, since a pool that stops waits for this thread.
+    while (!holdings_.stopping && real_clock().now() < due) {
+      std::this_thread::sleep_until(std::min(due, real_clock().now() + moving_wait));
+    }
   }
 
   Status read() {

@@ -151,6 +151,20 @@ TEST_F(Lending, AMappingOfALostLeaseGivesAnErrorAndIsNotLentUntilItIsClosed) {
   EXPECT_TRUE(eventually([&] { return used(0) == 0; }));
 }
 
+TEST_F(Lending, ASlowedPoolStopsWithoutWaitingForItsLink) {
+  ServerOptions options = options_for(mib);
+  options.shape = Shape{.latency = std::chrono::hours(1)};
+  start(options);
+  const auto session = bare_session();
+  const std::uint64_t handle = must(session->call({Op::allocate, 0, 0, page})).header.handle;
+  Bytes into(page);
+  const remote::Request read{Op::read, handle, 0, page, {}, {}, into};
+  const remote::Session::Pending pending = session->start(read);
+  ASSERT_TRUE(eventually([&] { return servers[0]->status().bytes_read == page; }));
+  servers.clear();
+  EXPECT_FALSE(remote::pool_status(contact(0)).ok());
+}
+
 TEST_F(Lending, AWrongSecretIsRefused) {
   start(1);
   const auto refused = Client::connect(url_of(1), must(remote::secret_of("another")), network);
