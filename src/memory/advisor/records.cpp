@@ -82,7 +82,8 @@ void read_report_line(Record record, double share, std::map<std::string, Region>
   const double page_size = amount_at(record, "page_size");
   record["bytes_touched"] = page_size * amount_at(record, "pages_touched");
   record["bytes_evicted"] = page_size * amount_at(record, "pages_evicted");
-  const auto size = static_cast<std::uint64_t>(amount_at(record, "size", 1));
+  const auto size = static_cast<std::uint64_t>(amount_at(record, "size"));
+  if (size == 0) return;  // As on a rank that has no share of an array.
   Region& region = regions[record.at("name")];
   region.name = record.at("name");
   region.size += size;

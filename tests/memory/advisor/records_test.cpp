@@ -26,6 +26,15 @@ TEST(Report, RegionsOfOneNameAddUpAndPlainMemoryCostsNothing) {
   EXPECT_TRUE(parse_report("{\"name\": 1}\n", 0.5).is(ErrorKind::damaged));
 }
 
+TEST(Report, AnEmptyRegionIsLeftOut) {
+  std::string empty = report_line("halo", 0, 0);
+  empty.replace(empty.find("8192"), 4, "0");
+  const auto regions = parse_report(empty + report_line("grid", 4096, 5), 0.5);
+  ASSERT_EQ(complaint(regions), "");
+  ASSERT_EQ(regions->size(), 1U);
+  EXPECT_EQ(regions->front().name, "grid");
+}
+
 std::string journal_with_a_run(double faults) {
   const auto workload = std::make_shared<const Workload>(
       made_up_workload("kv", {made_up_region("a", gib, faults), made_up_region("b", mib, 1)}));
