@@ -22,7 +22,10 @@ int remove_entry_at(int parent, const char* name) {
   int cause = 0;
   const bool is_folder = S_ISDIR(status.st_mode);
   if (is_folder) {
-    if ((status.st_mode & S_IRWXU) != S_IRWXU) ::fchmodat(parent, name, S_IRWXU, 0);
+    if ((status.st_mode & S_IRWXU) != S_IRWXU) {
+      // If this fails and matters, so does what follows.
+      [[maybe_unused]] const int failed = ::fchmodat(parent, name, S_IRWXU, 0);
+    }
     Descriptor folder(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     DIR* const listing = folder.valid() ? ::fdopendir(folder.get()) : nullptr;
     if (listing == nullptr) return errno == ENOENT ? 0 : errno;

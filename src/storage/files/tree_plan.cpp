@@ -20,7 +20,8 @@ Error needed_twice(const std::string& path) {
 
 // Some file systems keep neither modes nor times, which is no reason to fail a restart.
 void apply_mode(int root, const TreeEntry& entry, std::uint32_t always) {
-  if (entry.mode) ::fchmodat(root, entry.path.c_str(), *entry.mode | always, 0);
+  if (!entry.mode) return;
+  [[maybe_unused]] const int failed = ::fchmodat(root, entry.path.c_str(), *entry.mode | always, 0);
 }
 
 void apply_time(int root, const TreeEntry& entry) {
