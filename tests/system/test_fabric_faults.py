@@ -283,3 +283,17 @@ def test_a_task_that_was_done_but_not_recorded_tells_what_it_made(serve):
     service.start()
     assert service.admin.finish(tasks[0], 201).headers["Location"] == f"{SYSTEMS}/a"
     assert service.admin.finish(tasks[1], 200).body == {"ReservationId": reservation}
+
+
+@pytest.mark.parametrize("operation", ["swap", "decompose"])
+def test_a_device_that_fails_in_a_change_that_is_undone_gets_a_spare(serve, operation):
+    service = serve(*SMALL)
+    service.admin.compose(specific(HOST, GPU))
+    service.hardware(
+        "CREATE TRIGGER breaks AFTER UPDATE OF holder ON devices WHEN old.id = 'r1a-gpu1' BEGIN "
+        "UPDATE devices SET failed = 1 WHERE id = old.id; INSERT INTO faults VALUES (0, 1, 0); END"
+    )
+    service.admin.call(*OPERATIONS[operation], 502)
+    wait_until(lambda: service.admin.blocks() != [GPU, HOST], "it is seen")
+    assert service.admin.blocks() == [SPARE, HOST]
+    assert service.admin.own(GPU)["Service"] == "Drained"

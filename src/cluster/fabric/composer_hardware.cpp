@@ -140,6 +140,7 @@ Status Composer::undo_on(const std::string& fabric, const Intent& intent) {
   PERDURE_ASSIGN(const Inventory inventory, driver.inventory());
   line.unlock();
   std::vector<Change> changes;
+  Names owed;
   for (const Device& device : inventory.devices) {
     const auto move = std::ranges::find(intent.moves, id_within(fabric, device.id), &Move::block);
     if (move == intent.moves.end()) continue;
@@ -153,11 +154,21 @@ Status Composer::undo_on(const std::string& fabric, const Intent& intent) {
       if (!told.ok()) warn(told.error().message);
       changes.push_back({Action::detach, device.id, device.holder});
     }
-    if (!move->from.empty() && !device.has_failed()) {
+    if (move->from.empty()) continue;
+    if (device.has_failed() || !device.is_offered) {
+      owed.push_back(move->block);
+    } else {
       changes.push_back({Action::attach, device.id, move->from_holder});
     }
   }
   line.lock();
+  {
+    // They stay in their systems as failed blocks, and so get spares.
+    const Lock lock(mutex_);
+    Edit edit;
+    for (const std::string& id : owed) edit.of(state_.blocks().at(id)).device.holder.clear();
+    PERDURE_TRY(store(edit));
+  }
   return push(fabric, read([&](auto& state) { return with_power(state, fabric, changes); }));
 }
 
@@ -234,7 +245,8 @@ void Composer::give_back_owed(const std::string& fabric) {
     for (const std::string& id : state.draining()) {
       const Block& block = state.blocks().at(id);
       if (block.fabric != fabric || !block.is_owed() || !block.drain.is_automatic) continue;
-      if (block.is_absent || block.device.has_failed() || state.is_busy(block.system)) continue;
+      if (block.is_absent || block.device.has_failed() || !block.device.is_offered) continue;
+      if (state.is_busy(block.system)) continue;
       const std::string& holder = state.systems().at(block.system).holder;
       owed.push_back({{id, "", block.system}, {Action::attach, block.driver_id, holder}});
     }

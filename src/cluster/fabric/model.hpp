@@ -36,7 +36,7 @@ struct Block {
   bool is_absent = false;
 
   const std::string& id() const { return device.id; }
-  /// A swap has detached it, and was undone while it couldn't be attached again.
+  /// A change has detached it, and was undone while it couldn't be attached again.
   bool is_owed() const { return !system.empty() && device.holder.empty(); }
   bool has_failed() const { return is_absent || is_owed() || device.has_failed(); }
   bool is_usable() const { return duty == Duty::active && device.is_offered && !has_failed(); }

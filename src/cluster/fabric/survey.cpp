@@ -63,8 +63,9 @@ class Surveyor {
     for (std::string& zone : device.zones) zone = id_within(fabric_, zone);
 
     const Block* const old = find_in(state_.blocks(), device.id);
-    // A swap that was undone can't put a failed device back, and its system still needs the spare.
-    const bool is_owed = old && old->duty == Duty::draining && device.holder.empty();
+    // An undo can't put a failed device back, and its system still needs the spare.
+    const bool is_owed =
+        old && (old->duty == Duty::draining || old->is_owed()) && device.holder.empty();
     const std::string system = is_owed ? old->system : system_of(device.holder);
     held_.insert(system);
     is_first_ &= old == nullptr;
