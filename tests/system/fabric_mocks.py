@@ -63,6 +63,7 @@ class Mockup(Mock):
 
     def __init__(self, node, folder):
         super().__init__(node)
+        self.refusals = 0
         self.resources = {
             f"/redfish/v1/{path.parent.relative_to(folder)}".removesuffix("/."): json.loads(
                 path.read_text()
@@ -83,6 +84,9 @@ class Mockup(Mock):
         if method == "DELETE":
             self.resources[path.rpartition("/")[0]]["Members"].remove({"@odata.id": path})
             return 200, self.resources.pop(path)
+        if self.refusals:
+            self.refusals -= 1
+            return 500, {}
         made = {"@odata.id": f"{path}/new{len(self.requests)}"}
         self.resources[path]["Members"].append(made)
         self.resources[made["@odata.id"]] = body | made

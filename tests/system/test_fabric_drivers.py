@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from fabric_mocks import Liqid, Mockup
-from fabric_service import BLOCKS, PASSWORD, ROOT, SYSTEMS, shared_data, specific, wish
+from fabric_service import BLOCKS, PASSWORD, ROOT, SYSTEMS, ids, link, shared_data, specific, wish
 from launcher import BUILD
 from processes import wait_until
 
@@ -21,6 +21,9 @@ def redfish_driver(lower):
 def free_agent(node):
     agent = Mockup(node, shared_data("redfish/mockups/public-cxl"))
     agent.resources[f"{ROOT}/Fabrics/CXL/Connections"]["Members"].clear()
+    # The mockup has this second initiator in the zone of I3, but doesn't list it.
+    endpoints = f"{ROOT}/Fabrics/CXL/Endpoints"
+    agent.resources[endpoints]["Members"].append(link(f"{endpoints}/I4"))
     return agent
 
 
@@ -181,6 +184,36 @@ def test_an_agent_announces_itself_and_keeps_its_connections_over_a_restart(node
     (patch,) = (request[1:3] for request in agent.requests if request[0] == "PATCH")
     assert patch == (f"{ROOT}/EventService/Subscriptions/SunfishServer", {"Context": "cxl"})
     assert service.admin.members(f"{ROOT}/AggregationService/AggregationSources") == ["cxl"]
+
+
+def initiators(agent):
+    connections = agent.resources[f"{ROOT}/Fabrics/CXL/Connections"]["Members"]
+    links = [agent.resources[one["@odata.id"]]["Links"] for one in connections]
+    return [host for one in links for host in ids(one["InitiatorEndpoints"])]
+
+
+def test_a_failed_swap_of_an_agents_host_gives_the_old_one_its_memory_back(node, serve):
+    agent = free_agent(node)
+    admin = serve("--driver", f"redfish:url={agent.url},name=m", "--poll", "50ms").admin
+    admin.compose(specific("m-CXL-I3", "m-CXL-T3-1"))
+    agent.refusals = 1
+    swap = {"Links": specific("m-CXL-I4", "m-CXL-T3-1")["Links"]}
+    assert "nothing is changed" in admin.call("PATCH", f"{SYSTEMS}/a", swap, 502).message
+    assert (admin.blocks(), initiators(agent)) == (["m-CXL-I3", "m-CXL-T3-1"], ["I3"])
+
+
+def test_an_agents_memory_stays_in_a_system_that_waits_for_a_host(node):
+    if not CONSOLE.exists():
+        pytest.skip("built without the fabric service")
+    agent = free_agent(node)
+    driver = Console(node, f"redfish:url={agent.url}", "CXL-I3", "CXL-T3-1")
+    assert driver.compose("commit", "detach CXL-I3 s", "commit") is None
+    driver.restart()
+    assert (driver.holders(), initiators(agent)) == ({driver.device: "s"}, [])
+    assert driver.do("attach CXL-I4 s", "commit") is None
+    assert initiators(agent) == ["I4"]
+    assert driver.do("detach CXL-I4 s", f"detach {driver.device} s", "commit") is None
+    assert (driver.holders(), initiators(agent)) == ({}, [])
 
 
 @pytest.mark.parametrize("fails", ["fabric/edit", "relate/gpu", "fabric/reprogram"])

@@ -19,9 +19,9 @@ class AgentDriver final : public BufferingDriver {
     links_.clear();
     PERDURE_ASSIGN(const Names fabrics, client_.members("/redfish/v1/Fabrics"));
     for (const std::string& uri : fabrics) PERDURE_TRY(read_fabric(uri));
-    PERDURE_ASSIGN(const Holders hosts, notes_.read());
+    PERDURE_ASSIGN(const Holders noted, notes_.read());
     for (auto& [id, end] : ends_) {
-      if (const std::string* holder = find_in(hosts, id)) end.device.holder = *holder;
+      if (const std::string* holder = find_in(noted, id)) end.device.holder = *holder;
     }
     for (const Link& link : links_) {
       // What is connected to something that we don't know of is in use all the same.
@@ -112,13 +112,14 @@ class AgentDriver final : public BufferingDriver {
     }
     // For each chunk that these systems have or will have: the initiator that is to reach it.
     std::map<std::string, std::string> wanted;
-    Holders hosts;
+    Holders noted;
     for (const auto& [id, end] : ends_) {
       if (!systems.contains(after.at(id)) && !systems.contains(end.device.holder)) continue;
       if (end.chunk.empty()) {
-        hosts[id] = after.at(id);
+        noted[id] = after.at(id);
       } else {
         PERDURE_ASSIGN(wanted[end.chunk], initiator_of(after.at(id), after));
+        noted[id] = wanted[end.chunk].empty() ? after.at(id) : "";
       }
     }
     for (const Link& link : links_) {
@@ -131,7 +132,7 @@ class AgentDriver final : public BufferingDriver {
         for (const std::string& chunk : link.chunks) wanted.erase(chunk);
       }
     }
-    PERDURE_TRY(notes_.write(hosts));
+    PERDURE_TRY(notes_.write(noted));
     for (const auto& [id, end] : ends_) {
       const std::string* const initiator = find_in(wanted, end.chunk);
       if (initiator && !initiator->empty()) PERDURE_TRY(connect(end, *initiator));
@@ -139,13 +140,14 @@ class AgentDriver final : public BufferingDriver {
     return {};
   }
 
+  /// None for a system without a host, such as one that waits for a spare.
   Result<std::string> initiator_of(const std::string& system, const Holders& holders) const {
     if (system.empty()) return std::string();
     Names found;
     for (const auto& [id, end] : ends_) {
       if (end.chunk.empty() && holders.at(id) == system) found.push_back(end.endpoint);
     }
-    if (found.size() == 1) return found[0];
+    if (found.size() <= 1) return found.empty() ? std::string() : found[0];
     return make_error(ErrorKind::invalid_argument,
                       "to have memory, system {} needs exactly one compute block", system);
   }
@@ -163,7 +165,8 @@ class AgentDriver final : public BufferingDriver {
   }
 
   RedfishClient& client_;
-  const Notes notes_;  ///< The holder of each host, of which the agent knows nothing.
+  /// The holders that the agent knows nothing of: of each host, and of memory that has no host.
+  const Notes notes_;
   std::map<std::string, End> ends_;
   std::vector<Link> links_;
 };

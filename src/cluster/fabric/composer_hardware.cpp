@@ -17,6 +17,19 @@ std::set<std::string> fabrics_of(const State& state, const Intent& intent) {
   return names;
 }
 
+/// Its moves, and one that goes nowhere for each other block of its systems. A fabric may detach
+/// those on the way, as an agent does with the memory of a host that is swapped.
+std::vector<Move> moves_to_undo(const State& state, const Intent& intent) {
+  std::vector<Move> moves = intent.moves;
+  for (const std::string& system : intent.systems) {
+    for (const Block* block : state.blocks_of(system)) {
+      if (state.is_claimed(block->id()) || block->is_owed()) continue;
+      moves.push_back({block->id(), system, system, block->device.holder, block->device.holder});
+    }
+  }
+  return moves;
+}
+
 /// Puts them in the order that drivers expect, after switching on what the attaches need.
 std::vector<Change> with_power(const State& state, const std::string& fabric,
                                std::vector<Change> changes) {
@@ -138,12 +151,13 @@ Status Composer::undo_on(const std::string& fabric, const Intent& intent) {
   Driver& driver = *lines_.at(fabric).driver;
   PERDURE_TRY(driver.abort());
   PERDURE_ASSIGN(const Inventory inventory, driver.inventory());
+  const std::vector<Move> moves = read([&](auto& state) { return moves_to_undo(state, intent); });
   line.unlock();
   std::vector<Change> changes;
   Names owed;
   for (const Device& device : inventory.devices) {
-    const auto move = std::ranges::find(intent.moves, id_within(fabric, device.id), &Move::block);
-    if (move == intent.moves.end()) continue;
+    const auto move = std::ranges::find(moves, id_within(fabric, device.id), &Move::block);
+    if (move == moves.end()) continue;
     // A request that was cut off here may still take effect there.
     if (device.is_changing) return make_error(ErrorKind::busy, "{} is still changing", device.id);
     if (device.holder == move->from_holder) continue;

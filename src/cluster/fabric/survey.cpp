@@ -63,6 +63,8 @@ class Surveyor {
     for (std::string& zone : device.zones) zone = id_within(fabric_, zone);
 
     const Block* const old = find_in(state_.blocks(), device.id);
+    // A change to its system may have cut it loose, which the undo will mend.
+    if (old && device.holder.empty() && state_.is_busy(old->system)) return;
     // An undo can't put a failed device back, and its system still needs the spare.
     const bool is_owed =
         old && (old->duty == Duty::draining || old->is_owed()) && device.holder.empty();
