@@ -8,12 +8,13 @@ import socket
 from pathlib import Path
 
 import pytest
-from fabric_service import BLOCKS, PERDURE, SYSTEMS, wish
+from fabric_service import BLOCKS, COMPOSITION, PERDURE, SYSTEMS, wish
 from node import BIN
 from processes import DEADLINE_S, wait_until
 from slurm import Slurm
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+CONVERGE = f"{COMPOSITION}/Actions/Oem/Perdure.Converge"
 STACK = """
 systems:
   train: &base
@@ -133,7 +134,7 @@ def test_an_epilog_waits_for_a_service_that_is_restarting(node, serve):
         "Stack": "slurm-7",
         "Systems": [{"Name": "a", "Oem": {"Perdure": {"Needs": [{"Kind": "gpu"}]}}}],
     }
-    service.admin.post("/redfish/v1/CompositionService/Actions/Oem/Perdure.Converge", body, 200)
+    service.admin.post(CONVERGE, body, 200)
     service.stop()
     with socket.create_server(("127.0.0.1", service.port)) as deaf:
         command = [BIN / "perdure", "fabric", "slurm", "epilog", "--wait", "5min"]
@@ -142,6 +143,32 @@ def test_an_epilog_waits_for_a_service_that_is_restarting(node, serve):
         deaf.accept()[0].close()
     service.start()
     assert (epilog.wait(DEADLINE_S), service.check()) == (0, {})
+
+
+def test_an_epilog_ends_a_prolog_that_still_waits_for_blocks(serve):
+    service = serve("--driver", "simulated:delay=0,racks=1")
+    admin = service.admin
+    admin.compose(wish("hoarder", gpu=16))
+    body = {"Stack": "slurm-7", "Systems": [wish(gpu=1)], "WaitSeconds": 3600}
+    prolog = admin.begin(CONVERGE, body)
+    wait_until(lambda: admin.get("/overview")["waiting"], "it waits")
+    service.command("slurm", "epilog", SLURM_JOB_ID="7")
+    admin.call("DELETE", f"{SYSTEMS}/hoarder", expect=204)
+    assert "a later request" in admin.finish(prolog, 409).message
+    assert service.check() == {}
+
+
+def test_a_destroy_takes_what_an_apply_is_still_composing(serve):
+    service = serve("--driver", "simulated:delay=0,racks=1")
+    admin = service.admin
+    service.hardware("INSERT INTO faults VALUES (1, 0, 1)")
+    apply = admin.begin(CONVERGE, {"Stack": "s", "Systems": [wish(gpu=1)]})
+    wait_until(lambda: service.hardware("SELECT 1 FROM faults WHERE after_steps < 0"), "it hangs")
+    destroy = admin.call("POST", CONVERGE, {"Stack": "s", "Systems": []}, 202)
+    service.hardware("DELETE FROM faults")
+    admin.finish(apply, 200)
+    admin.finish(destroy, 200)
+    assert service.check() == {}
 
 
 def test_a_replay_states_its_assumptions_and_composition_strands_less(node):

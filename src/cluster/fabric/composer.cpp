@@ -60,6 +60,34 @@ void note_asked_labels(const State& state, Edit& edit, const Plan::Step& step) {
 
 }  // namespace
 
+/// A request's place among those under way for its stack. The state doesn't show what an earlier
+/// one has yet to compose, so a later one that ran ahead would leave that behind.
+class Composer::Turn {
+ public:
+  Turn(std::multiset<std::string>& turns, Lock& lock, const Terms& terms)
+      : turns_(turns), lock_(lock), place_(turns.end()) {
+    if (terms.stack.empty() || terms.mode != Terms::Mode::apply) return;
+    place_ = turns.insert(terms.client.name + ' ' + terms.stack);
+  }
+  ~Turn() {
+    if (place_ == turns_.end()) return;
+    if (!lock_.owns_lock()) lock_.lock();
+    turns_.erase(place_);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  bool is_first() const { return place_ == turns_.end() || place_ == turns_.lower_bound(*place_); }
+  bool is_last() const {
+    return place_ == turns_.end() || std::next(place_) == turns_.upper_bound(*place_);
+  }
+
+ private:
+  std::multiset<std::string>& turns_;
+  Lock& lock_;
+  std::multiset<std::string>::iterator place_;
+};
+
 Composer::Composer(Ledger& ledger, std::vector<Fabric> fabrics, ComposerOptions options)
     : ledger_(ledger), fabrics_(std::move(fabrics)), options_(std::move(options)) {
   for (const Fabric& fabric : fabrics_) lines_[fabric.name].driver = fabric.driver.get();
@@ -108,7 +136,8 @@ Answer<> Composer::amend(const std::function<Answer<>(const State&, Edit&)>& cha
 Answer<Plan> Composer::submit(const Draft& draft, const Terms& terms) {
   if (options_.is_read_only && terms.mode != Terms::Mode::preview) return observing_only();
   Lock lock(mutex_);
-  Answer<Plan> plan = await_plan(lock, draft, terms);
+  const Turn turn(turns_, lock, terms);
+  Answer<Plan> plan = await_plan(lock, draft, terms, turn);
   if (!plan.ok() && !terms.drain) ++tallies_.refused;
   if (!plan.ok() || plan->steps.empty() || terms.mode == Terms::Mode::preview) return plan;
   if (terms.mode == Terms::Mode::reserve) return reserve(*std::move(plan), terms);
@@ -149,7 +178,8 @@ Answer<Plan> Composer::submit(const Draft& draft, const Terms& terms) {
   return refusal;
 }
 
-Answer<Plan> Composer::await_plan(Lock& lock, const Draft& draft, const Terms& terms) {
+Answer<Plan> Composer::await_plan(Lock& lock, const Draft& draft, const Terms& terms,
+                                  const Turn& turn) {
   const Instant start = real_clock().now();
   auto self = waiters_.end();
   const auto leave = [&](Answer<Plan> answer) {
@@ -167,9 +197,13 @@ Answer<Plan> Composer::await_plan(Lock& lock, const Draft& draft, const Terms& t
     const Duration waited = real_clock().now() - start;
     const auto busy = std::ranges::find_if(
         *orders, [&](const Order& order) { return state_.is_busy(order.system); });
-    if (busy == (*orders).end()) {
+    if (busy == (*orders).end() && turn.is_first()) {
       Answer<Plan> plan = plan_in_turn(*orders, terms, self == waiters_.end() ? nullptr : &*self);
       if (plan.ok() || !plan.error().may_pass || waited >= terms.patience) return leave(plan);
+      if (!turn.is_last()) {
+        return leave(Refusal(reason::cancelled,
+                             "a later request for stack " + terms.stack + " has taken its place"));
+      }
       if (self == waiters_.end()) {
         // One that could never be granted must not hold blocks back.
         PERDURE_TRY(check_least_quota(state_, *orders, {terms.client, "", options_.quota_of}));
@@ -177,7 +211,8 @@ Answer<Plan> Composer::await_plan(Lock& lock, const Draft& draft, const Terms& t
       }
       self->orders = *orders;
     } else if (waited >= std::max(terms.patience, patience_with_busy_system)) {
-      return leave(Refusal(reason::in_use, "system " + busy->system + " is still being changed"));
+      const std::string what = turn.is_first() ? "system " + busy->system : "stack " + terms.stack;
+      return leave(Refusal(reason::in_use, what + " is still being changed"));
     }
     changed_.wait_for(lock, 250ms);
   }

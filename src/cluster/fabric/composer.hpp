@@ -48,6 +48,7 @@ struct Terms {
   std::string ticket;
   std::stop_token cancel;
   std::optional<Drain> drain;  ///< Any job stops, and the drained blocks leave service.
+  std::string stack;           ///< Requests for one of a client's stacks take turns.
 };
 
 /// What `perdure run --on` tells of its job, and what it is told.
@@ -114,6 +115,7 @@ class Composer {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+  class Turn;
   struct Waiter {
     std::vector<Order> orders;
     Instant insists_at;  ///< From then on, it holds blocks back in every zone.
@@ -130,7 +132,7 @@ class Composer {
   Composer(Ledger& ledger, std::vector<Fabric> fabrics, ComposerOptions options);
 
   Status store(const Edit& edit);
-  Answer<Plan> await_plan(Lock& lock, const Draft& draft, const Terms& terms);
+  Answer<Plan> await_plan(Lock& lock, const Draft& draft, const Terms& terms, const Turn& turn);
   Answer<Plan> plan_in_turn(const std::vector<Order>& orders, const Terms& terms,
                             const Waiter* self);
   Answer<Plan> reserve(Plan plan, const Terms& terms);
@@ -156,6 +158,7 @@ class Composer {
   std::condition_variable_any changed_;
   State state_;
   std::list<Waiter> waiters_;
+  std::multiset<std::string> turns_;
   std::map<std::string, Halt> halts_;
   std::set<std::string> abandoned_;  ///< Intents that no thread is working on.
   Tallies tallies_;

@@ -174,7 +174,8 @@ Answer<Response> post_converge(Call& call) {
   Fields fields(call.body);
   const std::string stack = call.subject = fields.identifier(fields.required("Stack"));
   Terms terms{.mode = fields.flag("DryRun") ? Terms::Mode::preview : Terms::Mode::apply,
-              .patience = fields.seconds("WaitSeconds", Duration(0))};
+              .patience = fields.seconds("WaitSeconds", Duration(0)),
+              .stack = stack};
   std::vector<Order> wanted;
   for (Fields& system : fields.objects(fields.required("Systems"))) {
     Order order = read_system_request(system, call.parts.options.advisor, terms.patience);
