@@ -256,3 +256,11 @@ def test_the_reserved_flag_keeps_to_the_power_budget(service):
     )
     admin.call("PATCH", f"{BLOCKS}/{GPU}", reserved, 200)
     assert admin.call("PATCH", f"{BLOCKS}/{OTHER_GPU}", reserved, 409).constraint == "power"
+
+
+def test_a_reserved_block_gets_its_spare_though_the_quota_is_used_up(service):
+    user = service.account("user", gpu=1)
+    user.call("PATCH", f"{BLOCKS}/{GPU}", {"CompositionStatus": {"Reserved": True}}, 200)
+    user.compose(specific(HOST, GPU))
+    service.command("drain", GPU)
+    assert user.blocks() == [OTHER_GPU, HOST]

@@ -220,7 +220,9 @@ Answer<Plan> Composer::await_plan(Lock& lock, const Draft& draft, const Terms& t
 
 Answer<Plan> Composer::plan_in_turn(const std::vector<Order>& orders, const Terms& terms,
                                     const Waiter* self) {
-  const Circumstances given{terms.client, terms.reservation, options_.quota_of, real_clock().now()};
+  Circumstances given{terms.client, terms.reservation, options_.quota_of, real_clock().now()};
+  // A drained block that is reserved, or in a chunk, still counts, and would bar its own spare.
+  if (terms.drain) given.quota_of = nullptr;
   Answer<Plan> alone = make_plan(state_, orders, given);
   // A job that waits for a spare goes before those that haven't started.
   if (!alone.ok() || waiters_.empty() || &waiters_.front() == self || terms.drain) return alone;
