@@ -181,3 +181,17 @@ def test_a_forced_drain_forgets_a_job_that_has_fallen_silent(serve):
     attend(service.admin)
     service.command("drain", *service.admin.blocks(kind="gpu"), "--force")
     assert service.admin.get(f"{SYSTEMS}/a")["Oem"]["Perdure"]["Jobs"] == []
+
+
+def test_a_drain_that_waits_for_a_job_can_be_hurried_and_forced(serve):
+    service = serve()
+    admin = service.admin
+    admin.compose(wish(compute=1, gpu=1))
+    (gpu,) = admin.blocks(kind="gpu")
+    attend(admin)
+    service.command("drain", gpu, "--no-wait", "--deadline", "24h")
+    wait_until(lambda: "StopWithinSeconds" in attend(admin), "it is told to stop")
+    service.command("drain", gpu, "--no-wait", "--deadline", "1h")
+    wait_until(lambda: attend(admin)["StopWithinSeconds"] <= 3600, "it is hurried")
+    service.command("drain", gpu, "--force", "--deadline", "0s")
+    assert gpu not in admin.blocks()

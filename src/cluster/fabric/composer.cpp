@@ -288,7 +288,7 @@ Edit Composer::conclusion(const Plan& plan, const Terms& terms) const {
     // Jobs may have come and gone meanwhile.
     System& system = edit.of(old ? *old : step.system);
     system.fabric = step.system.fabric;
-    if (terms.drain && terms.drain->is_forced) {
+    if (terms.drain && drain_as_it_stands(plan, terms).is_forced) {
       const Instant now = real_clock().now();
       std::erase_if(system.jobs, [&](const auto& one) { return !is_attended(one.second, now); });
     }

@@ -136,6 +136,7 @@ class Composer {
   Answer<Plan> plan_in_turn(const std::vector<Order>& orders, const Terms& terms,
                             const Waiter* self);
   Answer<Plan> reserve(Plan plan, const Terms& terms);
+  Drain drain_as_it_stands(const Plan& plan, const Terms& terms) const;
   Answer<> stop_jobs(Lock& lock, const Plan& plan, const Terms& terms);
   Edit conclusion(const Plan& plan, const Terms& terms) const;
 

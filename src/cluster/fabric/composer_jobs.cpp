@@ -22,9 +22,20 @@ bool disturbs_jobs(const State& state, const Plan::Step& step) {
 
 }  // namespace
 
+/// A drain that waits for a job may be asked for again, by force or with less time.
+Drain Composer::drain_as_it_stands(const Plan& plan, const Terms& terms) const {
+  Drain drain = terms.drain.value_or(Drain());
+  for (const Move& move : plan.moves) {
+    if (!terms.drain || move.from.empty()) continue;
+    const Drain& latest = state_.blocks().at(move.block).drain;
+    drain.deadline = std::min(drain.deadline, latest.deadline);
+    drain.is_forced |= latest.is_forced;
+  }
+  return drain;
+}
+
 Answer<> Composer::stop_jobs(Lock& lock, const Plan& plan, const Terms& terms) {
-  const Drain drain = terms.drain.value_or(Drain());
-  const Instant deadline = real_clock().now() + drain.deadline;
+  Instant deadline = Instant::max();
   Names halted;
   for (const Plan::Step& step : plan.steps) {
     if (!terms.drain && !disturbs_jobs(state_, step)) continue;
@@ -33,8 +44,11 @@ Answer<> Composer::stop_jobs(Lock& lock, const Plan& plan, const Terms& terms) {
   }
   for (;; changed_.wait_for(lock, std::chrono::milliseconds(250))) {
     const Instant now = real_clock().now();
+    const Drain drain = drain_as_it_stands(plan, terms);
+    deadline = std::min(deadline, now + drain.deadline);
     const Job* running = nullptr;
     for (const std::string& id : halted) {
+      halts_[id].deadline = deadline;
       for (const auto& [key, job] : state_.systems().at(id).jobs) {
         // One that falls silent during a drain may still be running.
         const bool counts = is_attended(job, now) || (terms.drain && !drain.is_forced);
