@@ -96,7 +96,8 @@ class Load:
             self._own = set(outline.own)
             if not self._is_foreign:
                 for other in others:
-                    self._check_alike(tree, select(Outline.decode(stored[other]).tree, keys))
+                    theirs = Outline.decode(stored.get(other, b""))
+                    self._check_alike(tree, select(theirs.tree, keys))
             if not allow_pickle:
                 check_pickles(tree)
             self._plan = Plan(outline, tree, into)

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, Flat, array_of, describe, import_torch, size_of, to_numpy, to_torch
-from ._errors import InvalidArgument, Mismatch, Unsupported, WrongType
+from ._errors import Damaged, Error, InvalidArgument, Mismatch, Unsupported, WrongType
 from ._outline import (
     ARRAYS,
     FACTORIES,
@@ -33,6 +33,20 @@ def _float_of(text: str) -> float:
     return float(struct.unpack(">d", bytes.fromhex(text))[0])
 
 
+def _numpy_key(name: str, text: str) -> Any:
+    dtype = np.dtype(name)
+    if dtype.kind not in "biufU":
+        raise ValueError(f"{dtype} is no type of a key")
+    return np.frombuffer(bytes.fromhex(text), dtype)[0]
+
+
+def torch_dtype(name: str) -> Any:
+    torch = import_torch()
+    if not isinstance(dtype := getattr(torch, name, None), torch.dtype):
+        raise Unsupported(f"it has the dtype {name!r}, which PyTorch {torch.__version__} lacks")
+    return dtype
+
+
 _PLAIN: dict[str, Callable[..., Any]] = {
     "int": lambda text: int(text, 16),
     "float": _float_of,
@@ -40,9 +54,9 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "bytes": bytes.fromhex,
     "range": range,
     "Path": pathlib.Path,
-    "numpy.key": lambda dtype, text: np.frombuffer(bytes.fromhex(text), dtype)[0],
+    "numpy.key": _numpy_key,
     "torch.Size": lambda lengths: import_torch().Size(lengths),
-    "torch.dtype": lambda name: getattr(import_torch(), name),
+    "torch.dtype": torch_dtype,
     "torch.device": lambda name: import_torch().device(name),
 }
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
@@ -65,15 +79,22 @@ class Builder:
         kind = kind_of(node)
         if not kind:
             return node
-        if kind in _PLAIN:
-            return _PLAIN[kind](*node[1:])
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](map(self.build, node[1]))
         if kind in MAPPINGS:
             return self._mapping(node)
-        if kind in ARRAYS:
-            return self._array(*node)
-        return self._from_region(kind, node[1])
+        if kind == "pickle":
+            return pickle.loads(self._flats[node[1]].data)
+        try:
+            if kind in _PLAIN:
+                return _PLAIN[kind](*node[1:])
+            return self._array(*node) if kind in ARRAYS else self._from_region(kind, node[1])
+        except (Error, MemoryError):
+            raise
+        except Exception as error:
+            # A library may lack a type or a device that the writer's had.
+            failure = Unsupported if isinstance(error, AttributeError | RuntimeError) else Damaged
+            raise failure(f"cannot make a value of the kind {kind} that it has: {error}") from error
 
     def _mapping(self, node: Node) -> Any:
         items = {self.build(key): self.build(value) for key, value in node[1]}
@@ -108,8 +129,6 @@ class Builder:
             return self._flats[name].tobytes()
         if kind == "bytearray":
             return bytearray(self._flats[name].data)
-        if kind == "pickle":
-            return pickle.loads(self._flats[name].data)
         raise Unsupported(f"it has a {kind}, which takes a newer release of Perdure")
 
 
@@ -118,7 +137,10 @@ def items_of(node: Node) -> dict[Any, Node]:
     if kind_of(node) not in MAPPINGS:
         return dict(enumerate(children_of(node)))
     keys = Builder(Outline(None, {}), {})
-    return {keys.build(key): value for key, value in node[1]}
+    items = {keys.build(key): value for key, value in node[1]}
+    if len(items) != len(node[1]):
+        raise Damaged("a dict in its state has the same key twice")
+    return items
 
 
 def select(tree: Node, keys: Iterable[Hashable] | None) -> Node:
@@ -172,6 +194,10 @@ class Plan:
         uses = collections.Counter(self._fresh)
         for _, names in self._targets.values():
             uses.update(list(names))
+        if flats is not None:
+            for name in uses:
+                if name not in flats or flats[name].size != size_of(outline.leaves[name]):
+                    raise Damaged(f"region {name!r} isn't what the outline says")
         self.direct: dict[str, _native.Region] = {}
         """Leaves that are read straight into the application's arrays."""
         for array, (name, *others) in self._targets.values():

@@ -22,7 +22,7 @@ from ._loading import found
 from ._outline import REGION, Outline, leaves_in
 from ._pack import Packer, region_of
 from ._run import Run, check_new_version, check_version
-from ._unpack import Builder, check_pickles, items_of
+from ._unpack import Builder, check_pickles, items_of, torch_dtype
 
 __all__ = ["StorageReader", "StorageWriter"]
 
@@ -231,7 +231,7 @@ class StorageReader(dcp.StorageReader):
 
     @staticmethod
     def _dtype_of(leaf: Leaf) -> Any:
-        return getattr(torch, str(leaf.get("dtype", leaf["type"])))
+        return torch_dtype(str(leaf.get("dtype", leaf["type"])))
 
     def _ask_for_value(self, item: Any, planner: Any, requests: list[Any]) -> Any:
         key = item.storage_index.fqn
