@@ -63,6 +63,19 @@ def test_a_bad_name_or_version_is_refused_and_fails_nothing_later(place, name, v
         run.save(name, version, {})
 
 
+@pytest.mark.parametrize("key", [np.str_(""), "./a"])
+def test_an_odd_key_comes_back(place, key):
+    with perdure.open(place.store) as run:
+        run.save("train", 1, {key: noise(2)})
+        assert_same(run.load("train"), {key: noise(2)})
+
+
+def test_a_key_that_could_not_come_back_is_refused(place):
+    key = pytest.importorskip("ml_dtypes").float8_e5m2(1)
+    with perdure.open(place.store) as run, pytest.raises(perdure.WrongType, match="a key of type"):
+        run.save("train", 1, {key: None})
+
+
 def test_a_damaged_version_gives_way_before_anything_is_filled(place, capfd):
     save_all(place.store, 1, 2)
     damage(place.packs()[1])

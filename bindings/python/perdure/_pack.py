@@ -64,7 +64,8 @@ def _key_node(key: object) -> Node:
         return ["tuple", [_key_node(item) for item in key]]
     if type(key) is frozenset:
         return ["frozenset", sorted(map(_key_node, key), key=repr)]
-    if isinstance(key, np.generic) and key.dtype.kind in "biufU":
+    # The text of a dtype that another package has added doesn't name it.
+    if isinstance(key, np.generic) and key.dtype.kind in "biufU" and key.dtype.isbuiltin != 2:
         return ["numpy.key", key.dtype.str, key.tobytes().hex()]
     return _plain_node(key)
 
@@ -139,6 +140,8 @@ class Packer:
         text = "/".join(map(str, path))
         if not text.isprintable():
             text = text.encode(errors="replace").decode().replace("\0", "?")
+        if text.startswith("./"):  # As only the names of files may.
+            text = "_" + text
         stem = name = text[:_LONGEST_NAME] or "value"
         count = 1
         while name in self.leaves or name == REGION:

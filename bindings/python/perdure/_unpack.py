@@ -37,7 +37,7 @@ def _numpy_key(name: str, text: str) -> Any:
     dtype = np.dtype(name)
     if dtype.kind not in "biufU":
         raise ValueError(f"{dtype} is no type of a key")
-    return np.frombuffer(bytes.fromhex(text), dtype)[0]
+    return np.frombuffer(bytes.fromhex(text), dtype)[0] if dtype.itemsize else np.str_()
 
 
 def torch_dtype(name: str) -> Any:
