@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import struct
 import subprocess
 import threading
 
@@ -196,6 +197,23 @@ def test_another_languages_version_is_a_dict_of_whole_arrays(place):
     place.perdure("export", place.store, "heat", "heat.npz")
     with perdure.open(place.store) as run, np.load("heat.npz") as exported:
         assert_same(dict(sorted(run.load("heat").items())), dict(sorted(exported.items())))
+        with pytest.raises(perdure.Mismatch, match="rank= can't choose"):
+            run.load("heat", rank=1)
+
+
+def test_its_ghost_cells_are_zeros_and_its_files_are_left_out(place, monkeypatch):
+    if not (job := BUILD / "tests" / "regions_job").exists():
+        pytest.skip("there is no build with MPI")
+    # A record of that program: two uint8 of a global array, between two ghost cells.
+    facts = [4, 4, 0, 6, 1, 0, 1, *np.pad([[4], [2], [0], [1]], [(0, 0), (0, 3)]).flat]
+    (place.disk / "0.regions").write_bytes(struct.pack("23Q", *facts) + b"grid\1\2\3\4")
+    (place.disk / "0.files").mkdir()
+    (place.disk / "0.files" / "log.txt").write_text("log")
+    place.run(MPIEXEC, "-n", 1, job, place.disk, PERDURE_PERSISTENT=place.store)
+    monkeypatch.setattr(perdure._native, "allocate", lambda size: np.full(size, 99, np.uint8))
+    with perdure.open(place.store) as run:
+        assert run.load("job", keys=["grid"], rank=0)["grid"].tolist() == [0, 2, 3, 0]
+        assert list(run.load("job")) == ["grid"]
 
 
 def test_a_dlpack_array_on_the_mock_gpu_is_saved(place):

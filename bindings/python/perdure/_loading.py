@@ -85,6 +85,12 @@ class Load:
         regions = reader.inspect() if self._is_foreign else {}
 
         with team.together():
+            is_own = reader.ranks == team.size and self._shard == team.rank
+            if self._is_foreign and rank is not None and not is_own:
+                raise Mismatch(
+                    "it wasn't saved by Python, so rank= can't choose among its ranks; leave that "
+                    f"out, or load it on {reader.ranks} ranks"
+                )
             outline = (
                 Outline.of_regions(regions)
                 if self._is_foreign
@@ -102,6 +108,9 @@ class Load:
                 check_pickles(tree)
             self._plan = Plan(outline, tree, into)
             buffers = self._plan.buffers()
+            if self._is_foreign and is_own:
+                for flat in self._plan.flats.values():
+                    flat.fill(0)  # Nothing is read into ghost cells.
         self._read(buffers)
         if not self._is_foreign:
             reader.transfer(self._requests(self._plan.direct), fills=False)

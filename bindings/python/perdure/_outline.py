@@ -135,5 +135,6 @@ class Outline:
         kinds = {
             name: "bytes.region" if leaf["type"] == "bytes" else "numpy"
             for name, leaf in leaves.items()
+            if not name.startswith("./")  # A file.
         }
         return Outline(["dict", [[name, [kind, name]] for name, kind in kinds.items()]], leaves)
