@@ -111,3 +111,23 @@ def test_what_a_failed_save_was_to_replace_stays_for_good(place):
     io.teardown()
     assert io.load_checkpoint("old") == {"step": 0}
     io.teardown()
+
+
+@pytest.mark.parametrize(
+    ("rest", "kind"),
+    [
+        ('1, "name": "lightning", "vers', perdure.Damaged),
+        ('1, "name": "lightning", "versions": []}', perdure.Damaged),
+        ('1, "name": "lightning", "versions": [null]}', perdure.Damaged),
+        ('1, "versions": [1]}', perdure.Damaged),
+        ("2}", perdure.Unsupported),
+    ],
+)
+def test_a_pointer_that_cannot_be_read_says_so_and_can_be_replaced(place, rest, kind):
+    Path("last").write_text('{"perdure": ' + rest)
+    io = CheckpointIO(place.store)
+    with pytest.raises(kind, match="last"):
+        io.load_checkpoint("last")
+    io.save_checkpoint({"step": 1}, "last")
+    assert io.load_checkpoint("last") == {"step": 1}
+    io.teardown()

@@ -20,8 +20,8 @@ import torch
 from lightning_utilities import apply_to_collection
 
 from . import _native
-from ._errors import InvalidArgument, NotFound
-from ._run import Run
+from ._errors import Damaged, InvalidArgument, NotFound, Unsupported
+from ._run import Run, check_new_version
 from ._settings import Location, Setting, sources_of
 
 __all__ = ["CheckpointIO"]
@@ -39,7 +39,7 @@ else:
         {},
     )
 
-_MAGIC = b'{"perdure": 1'
+_MAGIC = b'{"perdure":'
 _MOST_PENDING = 4
 """After this many saves with a flush still going, the next waits, so that old versions can go."""
 
@@ -47,8 +47,20 @@ _MOST_PENDING = 4
 def _read_pointer(path: Path) -> dict[str, Any] | None:
     """None for another kind of file."""
     with path.open("rb") as file:
-        start = file.read(len(_MAGIC))
-        return dict(json.loads(start + file.read())) if start == _MAGIC else None
+        if file.read(len(_MAGIC)) != _MAGIC:
+            return None
+        data = _MAGIC + file.read()
+    try:
+        pointer = dict(json.loads(data))
+        if pointer["perdure"] > 1:
+            raise Unsupported(f"{path} was saved by a newer release of Perdure")
+        if not [check_new_version(pointer["name"], one) for one in pointer["versions"]]:
+            raise ValueError("it names no version")
+    except (KeyError, TypeError, ValueError) as error:
+        raise Damaged(
+            f"{path} is damaged ({error}); `perdure ls` shows the versions that Run.load can give"
+        ) from error
+    return pointer
 
 
 def _write_pointer(path: Path, pointer: dict[str, Any]) -> None:
@@ -156,7 +168,10 @@ class CheckpointIO(_Base):
         self._settle(run.close if run else lambda: None)
 
     def _versions_at(self, file: Path) -> list[int]:
-        pointer = _read_pointer(file) if file.is_file() and not file.is_symlink() else None
+        try:
+            pointer = _read_pointer(file) if file.is_file() and not file.is_symlink() else None
+        except (Damaged, Unsupported):
+            return []  # It can still be replaced or removed, and what it named stays.
         return list(pointer["versions"]) if pointer and pointer["name"] == self._name else []
 
     def _settle(self, wait: Callable[[], object]) -> None:
