@@ -37,7 +37,7 @@ Status check_change(const TableShape& table, const TableChange& change) {
     return Error{ErrorKind::invalid_argument, "the values don't fit their ids"};
   }
   if (!descent) return {};
-  if (!are_finite(values)) {
+  if (!are_finite(values) || !are_finite(bags.weights)) {
     return make_error(ErrorKind::invalid_argument, "a gradient of {} is infinite or not a number",
                       table.name);
   }

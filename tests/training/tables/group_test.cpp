@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "training/tables/trainer.hpp"
 
 namespace perdure::tables {
@@ -36,6 +38,18 @@ TEST(Group, GradientsOfOneBatchAreAddedUpBeforeTheStep) {
   Floats rows(10);
   ASSERT_OK(group->scan(1, 5, 2, rows.data()));
   EXPECT_THAT(rows, ElementsAre(-1, -1, -1, -1, 9, -1, -1, -1, -1, 1));
+}
+
+TEST(Group, AWeightThatIsNotFiniteSpoilsNoRow) {
+  const auto group = volatile_group();
+  const IdList one_bag{0};
+  const Floats weight{std::numeric_limits<float>::quiet_NaN()};
+  const Descent sgd{1, false, 0};
+  EXPECT_THAT(
+      outcome_of(group->descend(1, {IdList{5}, one_bag, weight.data()}, Floats(4, 1).data(), sgd)),
+      HasSubstr("infinite or not a number"));
+  ASSERT_OK(group->commit(1, ""));
+  EXPECT_THAT(items_of(*group, {5}), ElementsAre(0, 0, 0, 0));
 }
 
 TEST(Group, RowsThatWereFetchedEarlyAreMendedToTheSameBits) {
