@@ -101,6 +101,20 @@ def test_any_dlpack_array_comes_back_as_numpys(run):
     assert_same(run.load("train"), [GRID, GRID[:, 1::2]])
 
 
+def test_an_array_that_is_spread_over_devices_is_refused_by_its_key(run):
+    class Spread:
+        def __dlpack_device__(self):
+            raise BufferError
+
+    with pytest.raises(perdure.WrongType, match=r"state\['w'\].*one device"):
+        run.save("train", 1, {"w": Spread()})
+
+
+def test_an_array_with_fields_out_of_order_is_refused_by_its_key(run):
+    with pytest.raises(perdure.WrongType, match=r"state\['w'\].*out of order"):
+        run.save("train", 1, {"w": np.zeros(2, [("a", "i4"), ("b", "f8")])[["b", "a"]]})
+
+
 def test_the_values_are_those_at_the_call(run):
     state = {"grid": noise(1 << 20), "history": [1]}
     run.save("train", 1, state)

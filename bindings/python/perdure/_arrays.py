@@ -47,6 +47,13 @@ def _order_of(shape: Sequence[int], strides: Sequence[int], unit: int) -> dict[s
     return {"order": order}
 
 
+def _describe_dtype(dtype: np.dtype[Any]) -> str:
+    try:
+        return repr(np.lib.format.dtype_to_descr(dtype))
+    except ValueError:
+        raise WrongType("an array whose fields overlap or are out of order") from None
+
+
 def _inverse(order: list[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
@@ -105,7 +112,7 @@ class _Numpy(Array):
         if dtype.type.__module__ == "ml_dtypes":
             self.leaf |= {"dtype": dtype.name} if name == "opaque" else {}
         elif name == "opaque" or not dtype.isnative:
-            self.leaf["dtype"] = repr(np.lib.format.dtype_to_descr(dtype))
+            self.leaf["dtype"] = _describe_dtype(dtype)
         if not array.flags.c_contiguous:
             self.leaf |= _order_of(array.shape, array.strides, dtype.itemsize)
         self.is_direct = array.flags.c_contiguous and self._stored == dtype
@@ -185,13 +192,17 @@ class _Foreign(Array):
     library = "numpy"
 
     def __init__(self, array: Any) -> None:
-        device = int(array.__dlpack_device__()[0])
+        try:
+            device = int(array.__dlpack_device__()[0])
+        except BufferError as error:
+            raise WrongType("an array that isn't on one device") from error
         self._is_on_host = device in _HOST_DEVICES
         if not self._is_on_host and device not in _CUDA_DEVICES:
             raise WrongType("an array on a device that is neither the host nor CUDA")
         try:
-            # No stream is named, so its copy comes after all of the GPU's work.
-            memory = _native.Memory(array if self._is_on_host else array.__dlpack__(stream=-1))
+            # The copy comes after all of the GPU's work, but JAX may not have queued that yet, so
+            # the library must be left to synchronize.
+            memory = _native.Memory(array if self._is_on_host else array.__dlpack__(stream=None))
         except (BufferError, TypeError) as error:
             raise WrongType("an array that DLPack can't describe") from error
         self._memory = memory

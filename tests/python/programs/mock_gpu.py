@@ -1,4 +1,4 @@
-"""STORE MOCK: saves an array that lies on the mock GPU, as a library like CuPy would offer it."""
+"""STORE MOCK: saves an array that lies on the mock GPU, as a library like JAX would offer it."""
 
 import ctypes
 import sys
@@ -12,7 +12,6 @@ cuda.cuInit(0)
 cuda.cuDevicePrimaryCtxRetain(byref(context), 0)
 cuda.cuCtxPushCurrent_v2(context)
 cuda.cuMemAlloc_v2(byref(address), c_size_t(12))
-cuda.cuMemsetD8Async(address, 7, c_size_t(12), None)
 
 
 class ManagedTensor(ctypes.Structure):
@@ -40,6 +39,8 @@ class OnGpu:
         return (2, 0)
 
     def __dlpack__(self, stream):
+        if stream != -1:  # That waives its promise to have queued the work by now.
+            cuda.cuMemsetD8Async(address, 7, c_size_t(12), None)
         ctypes.pythonapi.PyCapsule_New.restype = ctypes.py_object
         return ctypes.pythonapi.PyCapsule_New(byref(TENSOR), NAME, None)
 
