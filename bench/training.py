@@ -1,9 +1,9 @@
 """Times saving, loading and a model search on real models, beside PyTorch's own ways.
 
     pip install . torch transformers safetensors
-    python bench/training.py [--dir FOLDER] [--rounds N] [stall] [search]
+    python bench/training.py [--dir FOLDER] [--rounds N] [stall] [search] [gpu]
 
-It downloads distilgpt2 and resnet18 from Hugging Face. docs/performance.md has the method.
+The first two download their models from Hugging Face. docs/performance.md has the method.
 """
 
 import argparse
@@ -91,21 +91,38 @@ def time_loads(store: Path, file: Path, state: Any) -> dict[str, float]:
     with perdure.open(store) as run:
         loaded = dict(flatten(run.load("train")))
         seconds["Perdure load into, warm"] = timed(lambda: run.load("train", into=state))
-    if not all(torch.equal(loaded[name], tensor) for name, tensor in flatten(state)):
+    if not all(torch.equal(loaded[name], tensor.cpu()) for name, tensor in flatten(state)):
         raise SystemExit("the state came back changed")
     return seconds
 
 
-def stall(folder: Path, rounds: int) -> None:
-    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+def bare_copy(tensors: list[Any]) -> Callable[[], object]:
+    """The limit of a save: a copy into memory that is faulted in, and for a GPU pinned."""
+    if tensors[0].is_cpu:
+        arrays = [tensor.numpy() for tensor in tensors]
+        copies = [array.copy() for array in arrays]
+        return lambda: list(map(np.copyto, copies, arrays))
+    pairs = [(tensor.cpu().pin_memory(), tensor) for tensor in tensors]
+
+    def download() -> None:
+        for copy, tensor in pairs:
+            copy.copy_(tensor, non_blocking=True)
+        torch.cuda.synchronize()
+
+    return download
+
+
+def time_model(title: str, model: Any, folder: Path, rounds: int) -> None:
     optimizer = torch.optim.Adam(model.parameters(), 1e-5)
     samples: dict[str, list[float]] = defaultdict(list)
     with perdure.open(folder / "store", max_versions=1) as run:
         for step in range(WARM_UP + rounds):
-            tokens = torch.randint(50_000, (1, 16))
+            tokens = torch.randint(50_000, (1, 16), device=model.device)
             optimizer.zero_grad()
             model(tokens, labels=tokens).loss.backward()
             optimizer.step()
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": step}
             shutil.rmtree(folder / "peers", ignore_errors=True)
             (folder / "peers").mkdir()
@@ -113,18 +130,33 @@ def stall(folder: Path, rounds: int) -> None:
             for name, seconds in time_round(run, step, state, optimizer, folder / "peers").items():
                 if step >= WARM_UP or (step == 0 and name == "Perdure"):
                     samples[name if step else "Perdure, first"].append(seconds)
-    arrays = [tensor.numpy() for tensor in distinct_tensors(state).values()]
-    copies = [array.copy() for array in arrays]
+    tensors = list(distinct_tensors(state).values())
+    copy = bare_copy(tensors)
     for _ in range(rounds):
-        samples["memcpy"].append(timed(lambda: list(map(np.copyto, copies, arrays))))
+        samples["memcpy"].append(timed(copy))
         for name, seconds in time_loads(folder / "store", folder / "peers/state.pt", state).items():
             samples[name].append(seconds)
 
-    print(f"distilgpt2 with Adam's state: {sum(array.nbytes for array in arrays) / MIB:.0f} MiB")
+    print(f"{title} with Adam's state: {sum(tensor.nbytes for tensor in tensors) / MIB:.0f} MiB")
     medians = {name: statistics.median(values) for name, values in samples.items()}
     for name, median in medians.items():
         ours = f"Perdure load, {name[-4:]}" if "load" in name else "Perdure"
         print(f"  {name:<26}{1000 * median:8.1f} ms {median / medians[ours]:7.2f}x")
+
+
+def stall(folder: Path, rounds: int) -> None:
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    time_model("distilgpt2", model, folder, rounds)
+
+
+def gpu(folder: Path, rounds: int) -> None:
+    """GPT-2 medium, untrained, since cluster nodes often can't download."""
+    if not torch.cuda.is_available():
+        raise SystemExit("PyTorch finds no GPU")
+    shape = transformers.GPT2Config(n_embd=1024, n_layer=24, n_head=16)
+    with torch.device("cuda"):
+        model = transformers.GPT2LMHeadModel(shape)
+    time_model(f"{torch.cuda.get_device_name()}: GPT-2 medium", model, folder, rounds)
 
 
 def variants(
@@ -226,16 +258,16 @@ def search(folder: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    cases = {"stall": stall, "search": search}
+    cases = {"stall": stall, "search": search, "gpu": gpu}
     parser = argparse.ArgumentParser(description="Times Perdure on real models.")
-    parser.add_argument("cases", nargs="*", help="stall or search; both by default")
+    parser.add_argument("cases", nargs="*", help="stall, search or gpu; by default the first two")
     parser.add_argument("--dir", default=".", help="a folder on the disk to measure")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     if arguments.rounds < 1 or set(arguments.cases) - set(cases):
-        parser.error("the cases are stall and search, and --rounds is at least 1")
+        parser.error("the cases are stall, search and gpu, and --rounds is at least 1")
     warnings.filterwarnings("ignore", "torch.distributed is disabled")
-    for name in arguments.cases or cases:
+    for name in arguments.cases or ["stall", "search"]:
         with tempfile.TemporaryDirectory(prefix="perdure-bench-", dir=arguments.dir) as folder:
             cases[name](Path(folder).absolute(), arguments.rounds)
 
