@@ -201,6 +201,21 @@ def test_another_languages_version_is_a_dict_of_whole_arrays(place):
             run.load("heat", rank=1)
 
 
+def test_what_differed_between_its_ranks_is_not_taken_for_the_whole(place):
+    if not (job := BUILD / "tests" / "regions_job").exists():
+        pytest.skip("there is no build with MPI")
+    # Records of that program, each of two uint8 that are the rank's own.
+    head = struct.pack("23Q", 4, 2, 0, 6, 1, 0, 1, 2, *[0] * 15)
+    for rank in range(2):
+        records = head + b"size\7\7" + head + b"seed" + bytes([rank, rank])
+        (place.disk / f"{rank}.regions").write_bytes(records)
+    place.run(MPIEXEC, "-n", 2, job, place.disk, PERDURE_PERSISTENT=place.store)
+    with perdure.open(place.store) as run:
+        assert run.load("job", keys=["size"])["size"].tolist() == [7, 7]
+        with pytest.raises(perdure.Mismatch, match="differed between ranks 0 and 1"):
+            run.load("job")
+
+
 def test_its_ghost_cells_are_zeros_and_its_files_are_left_out(place, monkeypatch):
     if not (job := BUILD / "tests" / "regions_job").exists():
         pytest.skip("there is no build with MPI")
