@@ -51,7 +51,8 @@ class MappedCells final : public Cells {
     size = round_up(size, 2 * mib);
     PERDURE_TRY(check_file_size_limit(size, path_));
     // A page that finds no room later would kill the process.
-    const int cause = ::posix_fallocate(file_.get(), 0, static_cast<off_t>(size));
+    int cause = EINTR;
+    while (cause == EINTR) cause = ::posix_fallocate(file_.get(), 0, static_cast<off_t>(size));
     Status grown = cause == 0 ? Status{} : system_failure("write", path_, cause);
     if (grown.ok() && ::fsync(file_.get()) != 0) grown = system_failure("sync", path_, errno);
     if (grown.ok() && size_ == 0) grown = real_file_system().sync_directory(parent_of(path_));
