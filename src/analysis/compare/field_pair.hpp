@@ -47,6 +47,7 @@ class FieldPair {
   bool should_pool() const;
   /// For those two passes.
   PrintJudge pooled_judge() const;
+  const Grid& pooled_grid() const { return other_grid_.value(); }
   bool has_any_data() const { return lead_.has_data() || other_.has_data(); }
 
   std::uint64_t units(Pass pass) const;

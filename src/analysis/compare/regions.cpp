@@ -106,6 +106,8 @@ class Round {
     for (Inquiry& inquiry : inquiries) {
       view_.number(inquiry.next ? 1 + static_cast<std::uint64_t>(*inquiry.next) : 0);
       if (!inquiry.next) continue;
+      // The processes add up their sums, and may have found fingerprints that were taken anew.
+      if (inquiry.next != Pass::plain) encode(view_, inquiry.pairs[0].pooled_grid());
       inquiry.found = {};
       evidence_.push_back(&inquiry.found);
       for (std::size_t index = 0; index < inquiry.pairs.size(); ++index) {

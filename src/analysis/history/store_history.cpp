@@ -81,6 +81,40 @@ class StoredPieces final : public Pieces {
   std::size_t region_;
 };
 
+/// Opens a shard's fingerprints, and refuses others than it found the first time. Parts keep the
+/// grid and the regions of those, and `perdure fingerprint` may replace a file while it is closed.
+class PrintsOpener {
+ public:
+  PrintsOpener(std::shared_ptr<Reopened<PrintFile>> file, ShardId shard)
+      : file_(std::move(file)), shard_(std::move(shard)) {}
+
+  Result<std::unique_ptr<ShardPrints>> operator()() {
+    PERDURE_ASSIGN(const auto opened, file_->get());
+    const auto found = std::ranges::find(opened->shards(), shard_);
+    if (found == opened->shards().end()) {
+      return make_error(ErrorKind::damaged, "the fingerprints of {} lack rank {}",
+                        describe(shard_.series, shard_.write), shard_.rank);
+    }
+    PERDURE_ASSIGN(auto prints,
+                   opened->open_shard(static_cast<std::size_t>(found - opened->shards().begin())));
+    if (!first_grid_) {
+      first_grid_ = prints->grid();
+      first_regions_ = prints->regions();
+    }
+    if (first_grid_ == prints->grid() && first_regions_ == prints->regions()) return prints;
+    return make_error(
+        ErrorKind::busy,
+        "the fingerprints of {} were taken anew while they were being read; try again",
+        describe(shard_.series, shard_.write));
+  }
+
+ private:
+  std::shared_ptr<Reopened<PrintFile>> file_;
+  ShardId shard_;
+  std::optional<Grid> first_grid_;
+  std::vector<RegionInfo> first_regions_;
+};
+
 /// Opens the shards of one write.
 class WriteOpener {
  public:
@@ -145,16 +179,7 @@ class WriteOpener {
             return PrintFile::open(std::move(object), tier.locate(where.key));
           });
     }
-    return std::make_shared<Reopened<ShardPrints>>(
-        open_shards_, [file, shard]() -> Result<std::unique_ptr<ShardPrints>> {
-          PERDURE_ASSIGN(const auto opened, file->get());
-          const auto found = std::ranges::find(opened->shards(), shard);
-          if (found == opened->shards().end()) {
-            return make_error(ErrorKind::damaged, "the fingerprints of {} lack rank {}",
-                              describe(shard.series, shard.write), shard.rank);
-          }
-          return opened->open_shard(static_cast<std::size_t>(found - opened->shards().begin()));
-        });
+    return std::make_shared<Reopened<ShardPrints>>(open_shards_, PrintsOpener(file, shard));
   }
 
   std::shared_ptr<const Store> store_;

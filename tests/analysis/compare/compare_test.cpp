@@ -7,6 +7,7 @@
 #include "analysis/compare/particles.hpp"
 #include "analysis/compare/shard_check.hpp"
 #include "made_history.hpp"
+#include "storage/store/prints.hpp"
 #include "support/sandbox.hpp"
 #include "support/thread_group.hpp"
 
@@ -208,6 +209,54 @@ TEST_F(Compare, ProcessesThatShareTheWorkAllGetTheWholeAnswer) {
     EXPECT_EQ(shared.samples.at(7).cell, alone.samples.at(7).cell);
   });
   EXPECT_EQ(*a.data_read, read_alone);
+}
+
+TEST_F(Compare, ProcessesThatFoundFingerprintsOfDifferentTolerancesGiveNoVerdict) {
+  run_ranks(2, [&](std::unique_ptr<Group> group) {
+    MadeHistory one;
+    MadeHistory other;
+    one.has_data = other.has_data = false;
+    one.printed_at = other.printed_at = group->rank() == 0 ? tolerance : Tolerance{.atol = 1e-7};
+    one.scatter(float64, shape(), bytes_from(wave(0)), 4, 1);
+    other.scatter(float64, shape(), bytes_from(wave(0)), 3, 1);
+    EXPECT_THAT(outcome_of(compare_histories(one, {}, other, {},
+                                             {.tolerance = tolerance, .group = group.get()})),
+                HasSubstr("don't see the same"));
+  });
+}
+
+/// Replaces a rank's file of fingerprints, as `perdure fingerprint` does.
+Status put_prints(const Store& store, const ShardId& shard, double atol, ElementType type) {
+  const std::vector<double> values{1, 2, 3};
+  PERDURE_ASSIGN(auto file,
+                 store.tier(Role::persistent)
+                     .begin_put(prints_key(shard.series, shard.write, {shard.rank}), {}));
+  const auto writer = PrintWriter::begin(std::move(file), {.atol = atol}, 1);
+  const auto read = [&](std::size_t /*region*/, std::uint64_t /*piece*/, Bytes& /*buffer*/) {
+    return Result<PrintSource::Piece>(PrintSource::Piece{std::as_bytes(std::span(values))});
+  };
+  PERDURE_TRY(writer->add({shard, {{"x", RegionKind::array, type, 8, {values.size()}}}, read}));
+  return status_of(writer->finish());
+}
+
+TEST(StoredPrints, ThatAreTakenAnewWhileTheyAreClosedAreNotMixedWithTheOld) {
+  const Sandbox sandbox;
+  const auto store = std::make_shared<const Store>(StoreAddress{.persistent = sandbox.memory()});
+  const Series series{"s"};
+  const WriteId write{{1, 2}, 0, 1, 70};
+  for (std::uint32_t rank = 0; rank < write.ranks; ++rank) {
+    ASSERT_OK(put_prints(*store, {series, write, rank}, 1e-6, float64));
+  }
+  const auto history = history_of(store, {});
+  const Result<Snapshot> snapshot = history->open(series, 1);
+  ASSERT_OK(snapshot);
+  const auto outcome_after = [&](std::uint32_t rank, double atol, ElementType type) {
+    EXPECT_OK(put_prints(*store, {series, write, rank}, atol, type));
+    return outcome_of(snapshot->shards.at(rank).parts.at(0).pieces->print(0));
+  };
+  EXPECT_EQ(outcome_after(0, 1e-6, float64), "ok");
+  EXPECT_THAT(outcome_after(1, 1e-2, float64), HasSubstr("taken anew"));
+  EXPECT_THAT(outcome_after(2, 1e-6, int64), HasSubstr("taken anew"));
 }
 
 class Particles : public Compare {
