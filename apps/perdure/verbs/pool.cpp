@@ -4,6 +4,7 @@
 #include "base/setting_values.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "memory/pool/drain.hpp"
 #include "output/phrases.hpp"
 #include "output/progress_bar.hpp"
 #include "output/table.hpp"
@@ -96,6 +97,7 @@ Result<Exit> set_pool_quota(const Arguments& arguments) {
 
 Result<Exit> foresee_drain(const Arguments& arguments, const remote::PoolContact& pool,
                            const remote::PoolContact& target) {
+  PERDURE_TRY(perdure::pool::check_drain(pool, target));
   PERDURE_ASSIGN(const remote::PoolStatus from, remote::pool_status(pool));
   PERDURE_ASSIGN(const remote::PoolStatus to, remote::pool_status(target));
   const std::uint64_t free_bytes = to.size - std::min(to.size, to.used_bytes);

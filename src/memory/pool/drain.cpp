@@ -158,7 +158,46 @@ void drain_all(Holdings& holdings, const std::string& target) {
   holdings.drain_failure = all.ok() ? "" : all.error().message;
 }
 
+Result<std::uint64_t> id_of_pool(const remote::PoolContact& pool) {
+  PERDURE_ASSIGN(
+      const auto probe,
+      remote::Session::open({pool.address, "", {}, {pool.secret, pool.timeout}, pool.network}));
+  return probe->pool_id();
+}
+
+/// An error unless it is another pool, which serves.
+Result<remote::PoolStatus> status_of_target(const remote::PoolContact& target,
+                                            std::uint64_t source_id) {
+  PERDURE_ASSIGN(const std::uint64_t id, id_of_pool(target));
+  if (id == source_id) {
+    return make_error(ErrorKind::invalid_argument, "{} is this pool itself", target.address);
+  }
+  PERDURE_ASSIGN(remote::PoolStatus status, remote::pool_status(target));
+  if (status.state == State::serving) return status;
+  return make_error(ErrorKind::wrong_state, "{} is itself drained to {}", target.address,
+                    status.drained_to);
+}
+
+Status check_takeover(const remote::PoolStatus& from, const remote::PoolStatus& to,
+                      const std::string& address) {
+  if (from.state != State::serving) {
+    if (from.drained_to == address) return {};
+    return make_error(ErrorKind::wrong_state, "it is drained to {} already", from.drained_to);
+  }
+  const std::uint64_t room = to.size - std::min(to.size, to.used_bytes);
+  if (from.used_bytes <= room) return {};
+  return make_error(ErrorKind::no_space, "it holds {}, and {} has only {} free",
+                    format_size(from.used_bytes), address, format_size(room));
+}
+
 }  // namespace
+
+Status check_drain(const remote::PoolContact& source, const remote::PoolContact& target) {
+  PERDURE_ASSIGN(const std::uint64_t id, id_of_pool(source));
+  PERDURE_ASSIGN(const remote::PoolStatus from, remote::pool_status(source));
+  PERDURE_ASSIGN(const remote::PoolStatus to, status_of_target(target, id));
+  return check_takeover(from, to, target.address);
+}
 
 Status begin_drain(Holdings& holdings, const std::string& target) {
   const net::Options& network = holdings.options.network;
@@ -166,29 +205,12 @@ Status begin_drain(Holdings& holdings, const std::string& target) {
   // Sooner than the operator gives up on this pool.
   const Duration patience = std::min<Duration>(network.patience, std::chrono::seconds(4));
   PERDURE_ASSIGN(
-      const auto probe,
-      remote::Session::open({address, "", {}, {network.secret, patience}, &holdings.network}));
-  if (probe->pool_id() == holdings.id) {
-    return make_error(ErrorKind::invalid_argument, "{} is this pool itself", address);
-  }
-  PERDURE_ASSIGN(const remote::PoolStatus other,
-                 remote::pool_status({address, network.secret, patience, &holdings.network}));
-  if (other.state != State::serving) {
-    return make_error(ErrorKind::wrong_state, "{} is itself drained to {}", address,
-                      other.drained_to);
-  }
+      const remote::PoolStatus other,
+      status_of_target({address, network.secret, patience, &holdings.network}, holdings.id));
 
   const std::lock_guard lock(holdings.mutex);
-  if (holdings.state != State::serving) {
-    if (holdings.drained_to == address) return {};
-    return make_error(ErrorKind::wrong_state, "it is drained to {} already", holdings.drained_to);
-  }
-  const std::uint64_t used = holdings.arena.usage().used;
-  const std::uint64_t room = other.size - std::min(other.size, other.used_bytes);
-  if (used > room) {
-    return make_error(ErrorKind::no_space, "it holds {}, and {} has only {} free",
-                      format_size(used), address, format_size(room));
-  }
+  PERDURE_TRY(check_takeover(holdings.status(), other, address));
+  if (holdings.state != State::serving) return {};
   holdings.drainer =
       start_thread("perdure-drain", [&holdings, address] { drain_all(holdings, address); });
   holdings.state = State::draining;

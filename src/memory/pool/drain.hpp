@@ -11,6 +11,9 @@ namespace perdure::pool {
 /// Checks the target, and starts the thread. Without the pool's lock.
 Status begin_drain(Holdings& holdings, const std::string& target);
 
+/// Fails where begin_drain would, as far as that can be seen from another host.
+Status check_drain(const remote::PoolContact& source, const remote::PoolContact& target);
+
 /// The target's side.
 Status answer_mover(Asked& asked);
 
