@@ -89,6 +89,24 @@ def test_a_client_follows_a_drain_and_outlives_the_drained_pool(node, pools):
     assert pool_command("ls", url_of(new)).stdout.split()[2:] == ["b", "97.7", "KiB", "in/", "-"]
 
 
+def test_a_dry_run_refuses_what_a_drain_refuses(node, pools):
+    old, small, new = pools.start("8MiB"), pools.start("4KiB"), pools.start("8MiB")
+    Client(node).do(f"open_pool {url_of(old)}", "put a text")
+
+    def refused(source, target, says):
+        for how in (["--dry-run"], []):
+            assert (
+                says in pool_command("drain", source.address, target.address, *how, status=2).stderr
+            )
+
+    refused(old, small, "has only 4 KiB free")
+    refused(old, old, "is this pool itself")
+    pool_command("drain", old.address, new.address)
+    refused(small, old, "is itself drained")
+    refused(old, small, "already")
+    pool_command("drain", old.address, new.address, "--dry-run")
+
+
 def test_a_second_drain_says_which_names_the_first_took_elsewhere(node, pools):
     old, first, second = (pools.start("8MiB") for _ in range(3))
     for url in (url_of(old, name="alone"), url_of(old, first, name="both")):
@@ -143,6 +161,35 @@ def test_calls_without_a_handle_or_a_url_are_refused(node):
 )
 def test_serve_says_what_it_cannot_lend(arguments, says):
     assert says in pool_command("serve", "--listen", "127.0.0.1:0", *arguments, status=2).stderr
+
+
+def test_a_mistaken_command_destroys_no_file_even_with_force(pools, tmp_path):
+    path = tmp_path / "kept"
+    path.write_text("precious")
+    for arguments, says in (
+        (["--listen", "127.0.0.1:0"], "say how much to lend"),
+        (["--listen", "127.0.0.1:0", "--size", "1PiB"], "has only"),
+        (["--listen", "127.0.0.1:99999", "--size", "1MiB"], "99999"),
+        (["--listen", pools.start("4KiB").address, "--size", "1MiB"], "in use"),
+    ):
+        for lent in (path, tmp_path / "new"):
+            assert (
+                says
+                in pool_command("serve", "--path", lent, "--force", *arguments, status=2).stderr
+            )
+        assert list(tmp_path.iterdir()) == [path]
+        assert path.read_text() == "precious"
+    pool = pools.start("1MiB", "--path", path, "--force")
+    pool.restart()
+    assert pool.stop() == 0
+    assert not path.exists()
+
+
+def test_a_file_that_is_lent_through_a_link_is_deleted_and_the_link_stays(pools, tmp_path):
+    link = tmp_path / "link"
+    link.symlink_to("file")
+    assert pools.start("1MiB", "--path", link).stop() == 0
+    assert list(tmp_path.iterdir()) == [link]
 
 
 def test_another_host_reaches_a_pool_at_any_of_its_addresses(node, cluster, pools):

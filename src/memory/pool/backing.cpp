@@ -11,6 +11,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 
 #include "base/host.hpp"
 #include "base/posix_file.hpp"
@@ -49,6 +50,11 @@ Result<std::uint64_t> node_bytes(std::uint32_t node, std::initializer_list<std::
   return sum;
 }
 
+Status check_size_given(std::uint64_t size) {
+  if (size > 0) return {};
+  return Error{ErrorKind::invalid_argument, "say how much to lend, as in --size 8GiB"};
+}
+
 Status bind_to_node(MutableBytes mapped, std::uint32_t node) {
   std::array<unsigned long, most_nodes / 64> mask{};
   mask.at(node / 64) = 1UL << (node % 64);
@@ -69,7 +75,7 @@ Backing::~Backing() {
   // An idle client may still map it. Left whole, it would stay taken, and truncated, kill that
   // client.
   if (!mapped_.empty() && !is_device_) punch_hole({0, mapped_.size()});
-  if (owns_path_) ::unlink(source_.path.c_str());
+  if (!owned_path_.empty()) ::unlink(owned_path_.c_str());
 }
 
 Result<std::unique_ptr<Backing>> Backing::open(const Source& source, std::uint64_t least_size) {
@@ -103,6 +109,7 @@ Status Backing::map(std::uint64_t wanted, std::uint64_t least) {
 }
 
 Status Backing::open_memory(std::uint64_t least_size) {
+  PERDURE_TRY(check_size_given(least_size));
   PERDURE_TRY(check_room(least_size));
   file_ = Descriptor(::memfd_create("perdure-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file_.valid()) return system_failure("create", "shared memory", errno);
@@ -137,7 +144,8 @@ Status Backing::open_path(std::uint64_t least_size) {
   }
   return S_ISCHR(status.st_mode)
              ? open_device(status.st_rdev)
-             : open_file(static_cast<std::uint64_t>(status.st_size), least_size);
+             : open_file(static_cast<std::uint64_t>(status.st_size),
+                         static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE, least_size);
 }
 
 Status Backing::check_overwritable(ByteView start) const {
@@ -161,7 +169,8 @@ Status Backing::open_device(std::uint64_t device) {
   return {};
 }
 
-Status Backing::open_file(std::uint64_t present_size, std::uint64_t least_size) {
+Status Backing::open_file(std::uint64_t present_size, std::uint64_t present_room,
+                          std::uint64_t least_size) {
   const std::string& path = source_.path;
   if (present_size > 0) {
     Bytes start(pool_mark.size());
@@ -170,17 +179,23 @@ Status Backing::open_file(std::uint64_t present_size, std::uint64_t least_size) 
     }
     PERDURE_TRY(check_overwritable(start));
   }
-  owns_path_ = true;
+  std::error_code error;
+  const std::string real_path = std::filesystem::canonical(path, error);
+  if (error) return system_failure("open", path, error.value());
+  if (present_size == 0) owned_path_ = real_path;
+  PERDURE_TRY(check_size_given(least_size));
   PERDURE_TRY(check_file_size_limit(huge_page + least_size, path));
   struct statvfs volume {};
-  if (::ftruncate(file_.get(), 0) != 0 || ::fchmod(file_.get(), 0600) != 0 ||
-      ::pwrite(file_.get(), pool_mark.data(), pool_mark.size(), 0) < 0 ||
-      ::fstatvfs(file_.get(), &volume) != 0) {
-    return system_failure("write", path, errno);
-  }
-  if (least_size > volume.f_bavail * volume.f_frsize) {
+  if (::fstatvfs(file_.get(), &volume) != 0) return system_failure("examine", path, errno);
+  if (const std::uint64_t room = volume.f_bavail * volume.f_frsize + present_room;
+      least_size > room) {
     return make_error(ErrorKind::no_space, "the file system of {} has only {} free", path,
-                      format_size(volume.f_bavail * volume.f_frsize));
+                      format_size(room));
+  }
+  owned_path_ = real_path;
+  if (::ftruncate(file_.get(), 0) != 0 || ::fchmod(file_.get(), 0600) != 0 ||
+      ::pwrite(file_.get(), pool_mark.data(), pool_mark.size(), 0) < 0) {
+    return system_failure("write", path, errno);
   }
   // A DAX file system gives huge pages only to offsets that are aligned for them.
   start_ = huge_page;

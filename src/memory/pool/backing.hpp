@@ -11,6 +11,7 @@ namespace perdure::pool {
 class Backing {
  public:
   /// It refuses a file or device that holds anything but an earlier pool, unless told to overwrite.
+  /// Only a device can do without a size. A file is left as it was if the size is refused.
   static Result<std::unique_ptr<Backing>> open(const Source& source, std::uint64_t least_size);
   Backing(const Backing&) = delete;
   Backing& operator=(const Backing&) = delete;
@@ -18,7 +19,6 @@ class Backing {
 
   /// The offsets that could be lent.
   remote::Extent span() const { return {start_, mapped_.size() - start_}; }
-  bool is_device() const { return is_device_; }
   std::string describe() const;
 
   /// Takes the memory from the host, as zeros, so that no later access can fail. A failure takes
@@ -38,7 +38,8 @@ class Backing {
   Status open_memory(std::uint64_t least_size);
   Status open_path(std::uint64_t least_size);
   Status open_device(std::uint64_t device);
-  Status open_file(std::uint64_t present_size, std::uint64_t least_size);
+  Status open_file(std::uint64_t present_size, std::uint64_t present_room,
+                   std::uint64_t least_size);
   Status map(std::uint64_t wanted, std::uint64_t least);
   Status check_overwritable(ByteView start) const;
   Status check_room(std::uint64_t size) const;
@@ -50,7 +51,7 @@ class Backing {
   std::uint64_t alignment_;
   std::uint64_t start_ = 0;  ///< Before it lies the mark of a pool.
   bool is_device_ = false;
-  bool owns_path_ = false;
+  std::string owned_path_;  ///< What is deleted at the end: the file, and never a link to it.
 };
 
 }  // namespace perdure::pool

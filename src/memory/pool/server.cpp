@@ -9,6 +9,21 @@ namespace {
 
 constexpr Duration tick = std::chrono::milliseconds(25);
 
+Result<std::unique_ptr<net::Listener>> listen_exactly(net::Network& network,
+                                                      const ServerOptions& options,
+                                                      const net::Handler& handler) {
+  PERDURE_ASSIGN(const net::ListenPlan plan, net::plan_listening(options.listen));
+  // It is a client's lease that says how long it may be silent, even within a message.
+  net::Options patient = options.network;
+  patient.patience = std::chrono::hours(24 * 365);
+  PERDURE_ASSIGN(auto listener, network.listen(options.listen, patient, handler));
+  // A job's listener would take the next port, but a pool's clients know only this one.
+  if (plan.port == 0 || listener->address().ends_with(fmt::format(":{}", plan.port))) {
+    return listener;
+  }
+  return make_error(ErrorKind::busy, "cannot listen on {}: the port is in use", options.listen);
+}
+
 class RunningServer final : public Server {
  public:
   RunningServer(const ServerOptions& options, net::Network& network,
@@ -24,18 +39,12 @@ class RunningServer final : public Server {
 
   Status start() {
     const ServerOptions& options = holdings_.options;
-    PERDURE_ASSIGN(const net::ListenPlan plan, net::plan_listening(options.listen));
     PERDURE_TRY(holdings_.arena.resize(options.size != 0 ? options.size
                                                          : holdings_.arena.backing().span().size));
     keeper_ = start_thread("perdure-pool", [this] { keep_house(); });
-    // It is a client's lease that says how long it may be silent, even within a message.
-    net::Options patient = options.network;
-    patient.patience = std::chrono::hours(24 * 365);
     const auto serve = [this](net::Channel& one) { serve_visit(holdings_, one); };
-    PERDURE_ASSIGN(listener_, holdings_.network.listen(options.listen, patient, serve));
-    // A job's listener would take the next port, but a pool's clients know only this one.
-    if (plan.port == 0 || address().ends_with(fmt::format(":{}", plan.port))) return {};
-    return make_error(ErrorKind::busy, "cannot listen on {}: the port is in use", options.listen);
+    PERDURE_ASSIGN(listener_, listen_exactly(holdings_.network, options, serve));
+    return {};
   }
 
   const std::string& address() const override { return listener_->address(); }
@@ -72,10 +81,12 @@ class RunningServer final : public Server {
 
 Result<std::unique_ptr<Server>> start_server(const ServerOptions& options, net::Network& network) {
   return without_exceptions([&]() -> Result<std::unique_ptr<Server>> {
-    PERDURE_ASSIGN(auto backing, Backing::open(options.source, options.size));
-    if (options.size == 0 && !backing->is_device()) {
-      return Error{ErrorKind::invalid_argument, "say how much to lend, as in --size 8GiB"};
+    // A mistake in the address must show before anything is taken or destroyed.
+    PERDURE_TRY(net::plan_listening(options.listen));
+    if (options.source.overwrites) {
+      PERDURE_TRY(listen_exactly(network, options, [](net::Channel& /*unserved*/) {}));
     }
+    PERDURE_ASSIGN(auto backing, Backing::open(options.source, options.size));
     auto server = std::make_unique<RunningServer>(options, network, std::move(backing));
     PERDURE_TRY(server->start());
     return server;
