@@ -40,7 +40,11 @@ Json::Object details_json(const analysis::SeriesFindings& series,
                         {"rank", sample.rank},
                         {"a", sample.a.empty() ? Json() : Json(sample.a)},
                         {"b", sample.b.empty() ? Json() : Json(sample.b)}};
-    if (has_id) fields.emplace(fields.begin(), "id", sample.cell.front());
+    if (has_id) {
+      const std::uint64_t id = sample.cell.front();
+      fields.emplace(fields.begin(), "id",
+                     sample.has_negative_id ? Json(static_cast<std::int64_t>(id)) : Json(id));
+    }
     return fields;
   };
   Json::Object fields = figures_json(region);

@@ -203,6 +203,8 @@ std::string describe_cell(const analysis::RegionFindings& region, const analysis
   std::vector<std::string> indices;
   for (const std::uint64_t index : sample.cell) indices.push_back(std::to_string(index));
   if (indices.empty()) return "";
+  if (sample.has_negative_id)
+    indices[0] = std::to_string(static_cast<std::int64_t>(sample.cell[0]));
   return fmt::format("[{}{}]", region.is_matched_by_id ? "id " : "", joined(indices));
 }
 

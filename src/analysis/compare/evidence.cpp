@@ -87,6 +87,7 @@ void encode(Encoder& out, const Evidence& evidence) {
     out.number(sample.rank);
     out.text(sample.a);
     out.text(sample.b);
+    out.number(sample.has_negative_id ? 1 : 0);
   }
 }
 
@@ -108,7 +109,7 @@ Evidence decode_evidence(Decoder& in) {
   evidence.squares = decode_numbers(in);
   evidence.samples.resize(in.count());
   for (Sample& sample : evidence.samples)
-    sample = {decode_numbers(in), in.number32(), in.text(), in.text()};
+    sample = {decode_numbers(in), in.number32(), in.text(), in.text(), in.number(1) == 1};
   return evidence;
 }
 

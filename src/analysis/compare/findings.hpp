@@ -24,6 +24,7 @@ struct Sample {
   std::uint32_t rank = 0;  ///< On side A.
   std::string a;           ///< As text that reads back to the same value.
   std::string b;
+  bool has_negative_id = false;  ///< Then `cell` has its two's complement.
 };
 
 /// Where in an array values differ. It is projected on its two longest axes, and an array with only

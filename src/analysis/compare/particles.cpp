@@ -204,7 +204,7 @@ class Matching {
   void note_unmatched(const Entry& entry, bool is_in_a) {
     Evidence& evidence = evidence_[0];
     ++evidence.spread.differing;
-    Sample sample{{static_cast<std::uint64_t>(entry.id)}, 0, "absent", "absent"};
+    Sample sample{{static_cast<std::uint64_t>(entry.id)}, 0, "absent", "absent", entry.id < 0};
     (is_in_a ? sample.a : sample.b) = (is_in_a ? a_ : b_).values(entry.record, 0).text(0);
     if (is_in_a) {
       const std::uint64_t row = Species::row_of(entry.record);
@@ -232,7 +232,7 @@ class Matching {
       const std::uint32_t rank = places_[field].rank_at(cell);
       cell[0] = id;
       if (evidence.wants_sample(cell))
-        evidence.add_sample({std::move(cell), rank, a.text(at), b.text(at)});
+        evidence.add_sample({std::move(cell), rank, a.text(at), b.text(at), in_a.id < 0});
     }
   }
 
