@@ -99,6 +99,33 @@ def test_each_series_is_reported(site):
     diff(site, "same", "a", "b", "--in-a", "z", "--in-b", "x")
 
 
+def test_a_choice_of_versions_does_not_pair_series_of_different_names(site):
+    for store, name, version in (("a", "x", 1), ("a", "y", 2), ("b", "x", 2), ("b", "y", 1)):
+        save_run(site, store, {version: {"n": 1}}, name)
+    assert "no version is on both" in site.perdure("diff", "a", "b", "@1", expect=2).stderr
+    diff(site, "same", "a", "b", "@1", "--in-a", "x", "--in-b", "y")
+    np.savez(site.disk / "one.npz", n=1)
+    diff(site, "same", "a", "one.npz", "@1")
+
+
+def test_a_type_for_a_region_that_no_version_has_is_an_error(site):
+    for store, number in (("a", 1), ("b", 2)):
+        save_run(site, store, {1: {"n": number}, 2: {"n": number, "late": bytes(4)}})
+    for how in ([], ["--quick"]):
+        done = site.perdure("diff", "a", "b", "--dtype", "typo=int32", *how, expect=2)
+        assert "typo" in done.stderr
+        diff(site, "different", "a", "b", "--dtype", "late=int32", *how)
+
+
+def test_negative_ids_keep_their_sign(site):
+    save_run(site, "a", {1: {"id": [-7, 3, -2], "x": [1.0, 2.0, 3.0]}})
+    save_run(site, "b", {1: {"id": [3, -7], "x": [2.5, 1.5]}})
+    regions = regions_in(diff(site, "different", "a", "b", "--id", "id"))
+    assert {sample["id"] for sample in regions["x"]["samples"]} == {-7, 3}
+    assert [sample["id"] for sample in regions["id"]["samples"]] == [-2]
+    assert "x[id -7]" in diff_text(site, "different", "a", "b", "--id", "id")
+
+
 def test_pruned_stores_compare_by_their_fingerprints(site):
     drifting_pair(site, fingerprint_atol=ATOL[1])
     for store in "ab":

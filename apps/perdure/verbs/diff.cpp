@@ -71,6 +71,9 @@ Result<DiffJob> prepare_diff(const Arguments& arguments, const ReadMeter& meter,
                           .regions = arguments.all(diff_region),
                           .ids = arguments.all(diff_id)}};
   PERDURE_ASSIGN(job.options.tolerance, parse_tolerance(arguments));
+  // Not those of a store's setting, which may be meant for other series.
+  PERDURE_ASSIGN(const GivenTypes types, parse_types(arguments));
+  for (const auto& [name, type] : types.typing.by_region) job.options.typed.insert(name);
   PERDURE_ASSIGN(const auto threads, arguments.number(diff_threads, 1));
   job.options.threads =
       threads ? *threads : std::clamp<std::size_t>(cores, 1, most_default_diff_threads);

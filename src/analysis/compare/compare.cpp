@@ -16,6 +16,7 @@ using Versions = std::vector<std::uint64_t>;
 struct ChosenSeries {
   Series series;
   Versions versions;
+  bool is_alone = false;  ///< Whether its side has or names no other, at any version.
 };
 
 /// The versions to compare: A's number, and B's.
@@ -32,21 +33,28 @@ bool is_of_file(const Series& series) { return series.name.empty(); }
 Result<std::vector<ChosenSeries>> choose(History& history, const VersionChoice& choice) {
   std::vector<ChosenSeries> chosen;
   PERDURE_ASSIGN(const std::vector<Series> all, history.series());
+  std::size_t candidates = 0;
   for (const Series& series : all) {
     if (choice.series && choice.series != series && !is_of_file(series)) continue;
     PERDURE_ASSIGN(Versions versions, history.versions(series));
+    if (!versions.empty()) ++candidates;
     std::erase_if(versions, [&](std::uint64_t version) {
       return !is_of_file(series) && (version < choice.first || version > choice.last);
     });
     if (!versions.empty()) chosen.push_back({series, std::move(versions)});
   }
+  for (ChosenSeries& one : chosen) one.is_alone = candidates == 1;
   return chosen;
+}
+
+bool pair_by_any_name(const ChosenSeries& a, const ChosenSeries& b) {
+  return (a.is_alone && b.is_alone) || is_of_file(a.series) || is_of_file(b.series);
 }
 
 std::string describe_chosen(const std::vector<ChosenSeries>& chosen) {
   constexpr std::size_t most_told = 4;
   std::vector<std::string> told;
-  for (const auto& [series, versions] : chosen) {
+  for (const auto& [series, versions, is_alone] : chosen) {
     if (told.size() == most_told) return fmt::format("{} and more", fmt::join(told, ", "));
     const std::string last = versions.size() == 1 ? "" : fmt::format("-{}", versions.back());
     told.push_back(is_of_file(series)
@@ -78,7 +86,7 @@ Result<Agenda> plan(History& a, const VersionChoice& choice_a, History& b,
   PERDURE_ASSIGN(const auto in_b, choose(b, choice_b));
   const bool are_named_singly = choice_a.first == choice_a.last && choice_b.first == choice_b.last;
   Agenda agenda;
-  if (in_a.size() == 1 && in_b.size() == 1) {
+  if (in_a.size() == 1 && in_b.size() == 1 && pair_by_any_name(in_a[0], in_b[0])) {
     pair_versions(in_a[0], in_b[0], are_named_singly, agenda);
   } else {
     for (const ChosenSeries& one : in_a) {
@@ -106,6 +114,31 @@ Bytes view_of(const Agenda& agenda) {
     }
   }
   return std::move(out).bytes();
+}
+
+void strike_regions(const Snapshot& snapshot, std::set<std::string>& names) {
+  for (const Field& field : snapshot.whole) names.erase(field.info.name);
+  for (const ShardParts& shard : snapshot.shards) {
+    for (const Part& part : shard.parts) names.erase(part.info.name);
+  }
+}
+
+/// Ahead of the comparison, which a mistyped name would end early with a false difference.
+Status check_typed(History& a, History& b, const Agenda& agenda, std::set<std::string> unseen) {
+  if (unseen.empty()) return {};
+  for (std::size_t index = 0; index < agenda.pairings.size(); ++index) {
+    const SeriesFindings& series = agenda.findings.series[index];
+    for (const auto& [in_a, in_b] : agenda.pairings[index]) {
+      PERDURE_ASSIGN(const Snapshot of_a, a.open(series.a, in_a));
+      PERDURE_ASSIGN(const Snapshot of_b, b.open(series.b, in_b));
+      strike_regions(of_a, unseen);
+      strike_regions(of_b, unseen);
+      if (unseen.empty()) return {};
+    }
+  }
+  return make_error(ErrorKind::not_found,
+                    "--dtype names {}, but no region of the compared versions is called that",
+                    in_quotes(*unseen.begin()));
 }
 
 Status check_all_seen(const Seen& seen, const CompareOptions& options) {
@@ -186,6 +219,7 @@ Result<Findings> compare_histories(History& a, const VersionChoice& choice_a, Hi
   Result<Agenda> agenda = plan(a, choice_a, b, choice_b);
   PERDURE_TRY(team.agree(status_of(agenda)));
   PERDURE_TRY(team.check_same_view(view_of(*agenda)));
+  PERDURE_TRY(team.agree(check_typed(a, b, *agenda, options.typed)));
 
   std::size_t versions = 0;
   for (const Pairing& pairing : agenda->pairings) versions += pairing.size();

@@ -22,6 +22,7 @@ struct CompareOptions {
   bool quick = false;
   std::vector<std::string> regions;  ///< Patterns with * and ?; none for all.
   std::vector<std::string> ids;      ///< Regions that particles are matched by.
+  std::set<std::string> typed;       ///< Regions that were given a type by name.
   std::size_t threads = 1;
   /// Processes that all make the same call, share the work and get the same answer. May be null.
   Group* group = nullptr;
@@ -40,7 +41,8 @@ struct VersionChoice {
 /// are paired whatever their names; and so are two versions, if each side chooses one by number or
 /// is a file of arrays. Against such a file, a choice of several versions means the highest.
 ///
-/// An error if nothing is paired, a pattern or an id fits no region, or data can't be read.
+/// An error if nothing is paired, a pattern, an id or a typed name fits no region, or data can't be
+/// read.
 Result<Findings> compare_histories(History& a, const VersionChoice& choice_a, History& b,
                                    const VersionChoice& choice_b, const CompareOptions& options);
 
