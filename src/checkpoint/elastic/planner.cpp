@@ -145,6 +145,21 @@ class RegionPlanner {
                               claim.rank, chosen->count, chosen->first, total));
   }
 
+  /// For ranks that each get their own items back, which must leave none out.
+  Status check_holders_claim() const {
+    for (const Holding& holder : holders_) {
+      const std::uint64_t count = holder.info->shape[0];
+      if (count == 0 || std::ranges::binary_search(claims_, holder.shard, {}, &Claim::rank)) {
+        continue;
+      }
+      return refuse(
+          fmt::format("rank {} stored {} of its items, but doesn't restore it; protect it there "
+                      "too, or choose ranges that take all the items",
+                      holder.shard, count));
+    }
+    return {};
+  }
+
   Status grant_ranges() {
     for (const Claim& claim : claims_) {
       if (have_same_items(*holders_.front().info, *claim.wish->info)) continue;
@@ -163,7 +178,9 @@ class RegionPlanner {
       }
       boxes.push_back({claims_[index].rank, range_as_box(*wish.info, range, list->shape()[0])});
     }
-    return grant_parts(*list, std::move(boxes), claims_.front().wish->range.has_value());
+    const bool are_chosen = claims_.front().wish->range.has_value();
+    if (same_ranks() && !are_chosen) PERDURE_TRY(check_holders_claim());
+    return grant_parts(*list, std::move(boxes), /*must_fill=*/are_chosen);
   }
 
   /// Why the first holder's bytes can't stand for all, or "".

@@ -90,6 +90,17 @@ TEST(Planner, AListStaysWithItsRanksOrIsSplitEvenlyOrAsChosen) {
   EXPECT_EQ(ranges_in(plan_for({items({9}), items({2})}, {list_wish()})), "0+11 ");
 }
 
+TEST(Planner, OnTheSameRanksAListIsProtectedByEachThatStoredItems) {
+  const SharedInfo nine = items({9}, Distribution::list);
+  const std::vector<SharedInfo> stored{nine, items({2}, Distribution::list)};
+  EXPECT_THAT(outcome_of(plan_for(stored, {list_wish(), {}})),
+              AllOf(HasSubstr("region \"u\""), HasSubstr("rank 1 stored 2 of its items")));
+  EXPECT_TRUE(plan_for(stored, {{}, list_wish()}).is(ErrorKind::mismatch));
+  EXPECT_OK(plan_for(stored, {list_wish({{0, 11}}), {}}));
+  EXPECT_OK(plan_for(stored, {{}, {}}));
+  EXPECT_OK(plan_for({nine, items({0}, Distribution::list)}, {list_wish(), {}}));
+}
+
 TEST(Planner, ChosenRangesMustTakeEachItemOnce) {
   const auto chosen = [](std::optional<ItemRange> one, std::optional<ItemRange> other) {
     return outcome_of(
