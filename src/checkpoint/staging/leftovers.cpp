@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/log.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/spilled.hpp"
 #include "storage/store/event_log.hpp"
@@ -181,6 +182,27 @@ Status confirm_flush(const Store& store, const ShardId& shard) {
   return {};
 }
 
+Status flush_copy(const Store& store, Role role, const PendingFlush& pending,
+                  const BetweenChunks& between) {
+  PERDURE_ASSIGN(const auto source, ShardCopy::open(store, role, pending.shard));
+  return copy_shard(store, *source, pending.target, between, pending.bases);
+}
+
+/// For a shard whose fastest copy has that damage, which is the outcome if no other is sound.
+Status flush_slower_copy(const Store& store, const PendingFlush& pending, const Error& damage,
+                         const BetweenChunks& between) {
+  for (const Role role : store.roles()) {
+    if (role <= pending.source || role >= pending.target) continue;
+    const Status flushed = flush_copy(store, role, pending, between);
+    if (flushed.is(ErrorKind::not_found) || flushed.is(ErrorKind::damaged)) continue;
+    PERDURE_TRY(flushed);
+    warn(fmt::format("{}; flushed the copy on the {} tier instead", damage.message,
+                     store.name_of(role)));
+    return pending.source == Role::staging ? confirm_flush(store, pending.shard) : Status{};
+  }
+  return damage;
+}
+
 }  // namespace
 
 Result<std::vector<PendingFlush>> find_pending_flushes(const Store& store, const Series& series) {
@@ -197,9 +219,11 @@ Status flush_pending(const Store& store, const PendingFlush& pending,
                      const BetweenChunks& between) {
   const auto source = ShardCopy::open(store, pending.source, pending.shard);
   if (source.is(ErrorKind::not_found)) return {};
-  const Status flushed = source.ok()
-                             ? copy_shard(store, **source, pending.target, between, pending.bases)
-                             : status_of(source);
+  Status flushed = source.ok() ? copy_shard(store, **source, pending.target, between, pending.bases)
+                               : status_of(source);
+  if (flushed.is(ErrorKind::damaged)) {
+    flushed = flush_slower_copy(store, pending, flushed.error(), between);
+  }
   const ShardId& shard = pending.shard;
   Event event = event_about(flushed.ok() ? "flush" : "error", shard.series, shard.write);
   event.tier = store.name_of(pending.target);

@@ -40,5 +40,34 @@ TEST_F(LeftoversOfALargeJob, AreFlushedIfThatVersionIsRejected) {
   EXPECT_TRUE(std::filesystem::exists(path_of(Role::persistent, older)));
 }
 
+/// A dead job's shard, whose slot is damaged and which had got as far as scratch.
+class DamagedLeftover : public HandmadeStore {
+ protected:
+  DamagedLeftover() {
+    put_slot(write);
+    put_pack(Role::scratch, write);
+    damage_chunk(Role::staging, write, 1);
+  }
+
+  const WriteId write = write_of(1);
+};
+
+TEST_F(DamagedLeftover, IsFlushedFromASlowerCopyThatIsSound) {
+  must(adopt_leftovers(store, {series}));
+  const auto flushed = must(ShardCopy::open(store, Role::persistent, {series, write}));
+  Bytes buffer;
+  for (std::size_t index = 0; index < chunks; ++index) must(flushed->read_chunk(index, buffer));
+  EXPECT_GT(reclaim_staging(store), 0U);
+}
+
+TEST_F(DamagedLeftover, StaysWhereItIsIfNoCopyIsSound) {
+  damage_chunk(Role::scratch, write, 1);
+  EXPECT_TRUE(adopt_leftovers(store, {series}).is(ErrorKind::damaged));
+  std::filesystem::remove(path_of(Role::scratch, write));
+  EXPECT_TRUE(adopt_leftovers(store, {series}).is(ErrorKind::damaged));
+  EXPECT_EQ(reclaim_staging(store), 0U);
+  EXPECT_FALSE(std::filesystem::exists(path_of(Role::persistent, write)));
+}
+
 }  // namespace
 }  // namespace perdure
