@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/folder.hpp"
+#include "base/host.hpp"
 #include "checkpoint/staging/leftover_parity.hpp"
 #include "checkpoint/staging/leftovers.hpp"
 #include "storage/store/gauges.hpp"
@@ -115,6 +116,19 @@ void remove_if_nothing_is_left(Tier& tier) {
   (void)tier.remove_folder("");
 }
 
+/// A link that still led to where a moved store was would let a copy of it take the folder over.
+/// It is replaced in one step, since a moved store can't find a folder that has none.
+void link_to_store(const std::string& folder, const std::string& target) {
+  const std::string link = fmt::format("{}/{}", folder, store_link);
+  if (::symlink(target.c_str(), link.c_str()) == 0 || errno != EEXIST) return;
+  std::error_code failure;
+  if (std::filesystem::read_symlink(link, failure) == target) return;
+  const std::string fresh = fmt::format("{}.{:016x}", link, random_id());
+  if (::symlink(target.c_str(), fresh.c_str()) != 0) return;
+  std::filesystem::rename(fresh, link, failure);
+  if (failure) std::filesystem::remove(fresh, failure);
+}
+
 }  // namespace
 
 Status make_staging_folder(const Store& store) {
@@ -129,9 +143,7 @@ Status make_staging_folder(const Store& store) {
   if (!is_ours(path) && ::lstat(path.c_str(), &status) == 0 && !is_ours(path)) {
     return Error{ErrorKind::denied, fmt::format("{} is not a folder of this user", path), path};
   }
-  const std::string& target = address.persistent.empty() ? address.scratch : address.persistent;
-  [[maybe_unused]] const int linked =
-      ::symlink(target.c_str(), fmt::format("{}/{}", path, store_link).c_str());
+  link_to_store(path, address.persistent.empty() ? address.scratch : address.persistent);
   return {};
 }
 

@@ -138,6 +138,7 @@ std::string find_staging_folder(const std::string& staging_dir, const std::strin
                                 std::uint64_t id, const OpenTier& open) {
   std::string own = staging_dir + '/' + staging_folder_name(::geteuid(), id, hash_of_path(root));
   if (real_file_system().exists(own).value_or(false)) return own;
+  std::string abandoned;
   for (const DirectoryEntry& entry : real_file_system().list(staging_dir).value_or({})) {
     if (parse_staging_folder(entry.name, ::geteuid()) != id) continue;
     const std::filesystem::path folder = staging_dir + '/' + entry.name;
@@ -146,9 +147,9 @@ std::string find_staging_folder(const std::string& staging_dir, const std::strin
     if (failure) continue;
     if (std::filesystem::equivalent(linked, root, failure)) return folder;
     const Result<Identity> there = read_identity(*open(linked));
-    if (there.is(ErrorKind::not_found) || (there.ok() && there->id != id)) return folder;
+    if (there.is(ErrorKind::not_found) || (there.ok() && there->id != id)) abandoned = folder;
   }
-  return own;
+  return abandoned.empty() ? own : abandoned;
 }
 
 /// Puts a named scratch in the address: as staging if it is in RAM.

@@ -130,6 +130,25 @@ TEST_F(Recovery, InAStoreThatWasMovedFindsItsStaging) {
   EXPECT_TRUE(fs::is_empty(sandbox.memory()));
 }
 
+TEST_F(Recovery, InACopyOfAStoreThatWasMovedDoesNotSeeItsStaging) {
+  const auto before = open();
+  fs::rename(settings.persistent, sandbox.disk() + "/moved");
+  ASSERT_OK(save(*before, 1));
+  EXPECT_FALSE(before->close().ok());
+  settings.persistent = sandbox.disk() + "/moved";
+  const auto moved = open();
+  const std::string staging = moved->store().address().staging;
+  ASSERT_OK(save(*moved, 2));
+  ASSERT_OK(moved->wait());
+  EXPECT_EQ(store().address().staging, staging);
+
+  fs::copy(settings.persistent, sandbox.disk() + "/copy", fs::copy_options::recursive);
+  ASSERT_OK(save(*moved, 3));
+  settings.persistent = sandbox.disk() + "/copy";
+  EXPECT_NE(store().address().staging, staging);
+  EXPECT_EQ(relaunch(), "version 2");
+}
+
 TEST_F(Recovery, DoesNotTrustAnotherUsersFileInPrivateStaging) {
   if (::geteuid() != 0) GTEST_SKIP() << "only root can give a file away";
   const auto session = open();
