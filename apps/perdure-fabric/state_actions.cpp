@@ -50,11 +50,14 @@ Result<Exit> restore_backup(const Arguments& arguments) {
   const std::string aside =
       fmt::format("{}/replaced-{}.db", folder, real_clock().wall().time_since_epoch().count());
   PERDURE_ASSIGN(const bool replaces, files.exists(live));
+  // With no file in place, a crash would have the service start empty.
+  if (replaces) PERDURE_TRY(files.link(live, aside));
   // The old log must never meet the new file.
-  for (const char* const end : {"", "-wal", "-shm"}) {
+  for (const char* const end : {"-wal", "-shm"}) {
     const Status moved = files.rename(live + end, aside + end);
     if (!moved.is(ErrorKind::not_found)) PERDURE_TRY(moved);
   }
+  PERDURE_TRY(files.sync_directory(folder));
   PERDURE_TRY(files.rename(checked, live));
   PERDURE_TRY(files.sync_directory(folder));
   return report_result(
