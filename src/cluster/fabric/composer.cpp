@@ -58,6 +58,33 @@ void note_asked_labels(const State& state, Edit& edit, const Plan::Step& step) {
   }
 }
 
+/// A plan can't heed the `apart_from` of a change that is under way, which is on record only once
+/// that ends. So of two that clash, the later to end gives way.
+Answer<> check_still_apart(const State& state, const Plan& plan, const Intent& intent) {
+  for (const Plan::Step& step : plan.steps) {
+    std::set<std::string> domains;
+    for (const std::string& id : step.order.profile ? step.blocks : step.added) {
+      if (const Block* block = find_in(state.blocks(), id)) domains.insert(block->device.domain);
+    }
+    for (const auto& [id, other] : state.systems()) {
+      const bool shuns = std::ranges::count(step.system.profile.apart_from, id) > 0 ||
+                         std::ranges::count(other.profile.apart_from, step.system.id) > 0;
+      if (!shuns || std::ranges::count(intent.systems, id) > 0) continue;
+      for (const Block* block : state.blocks_of(id)) {
+        if (!domains.contains(block->device.domain)) continue;
+        Refusal refusal(reason::no_match,
+                        fmt::format("system {} must be apart from {}, which has meanwhile come to "
+                                    "bar failure domain {}; try again",
+                                    step.system.id, id, block->device.domain),
+                        {block->device.kind});
+        refusal.constraint = "domain";
+        return refusal;
+      }
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 /// A request's place among those under way for its stack. The state doesn't show what an earlier
@@ -153,6 +180,7 @@ Answer<Plan> Composer::submit(const Draft& draft, const Terms& terms) {
     lock.lock();
     if (!carried.ok()) done = Refusal(reason::failed, carried.error().message);
   }
+  if (done.ok()) done = check_still_apart(state_, *plan, intent);
   if (done.ok()) {
     Edit edit = conclusion(*plan, terms);
     edit.intents[intent.id].reset();

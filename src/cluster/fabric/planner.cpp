@@ -211,7 +211,9 @@ class Planner {
     }
     for (const auto& [id, intent] : state_.intents()) {
       for (const Move& move : intent.moves) {
-        if (std::ranges::count(system.profile.apart_from, move.to) > 0) avoid(move.block);
+        const System* const other = find_in(state_.systems(), move.to);
+        if (other ? shuns(*other) : std::ranges::count(system.profile.apart_from, move.to) > 0)
+          avoid(move.block);
       }
     }
     return wish;
