@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/host.hpp"
 #include "base/log.hpp"
 #include "cluster/fabric/composer.hpp"
 #include "cluster/fabric/survey.hpp"
@@ -255,21 +256,27 @@ Status Composer::take_inventory(const std::string& fabric) {
 /// The fabric's line must be locked.
 void Composer::give_back_owed(const std::string& fabric) {
   std::vector<std::pair<Move, Change>> owed;
-  read([&](const State& state) {
-    for (const std::string& id : state.draining()) {
-      const Block& block = state.blocks().at(id);
-      if (block.fabric != fabric || !block.is_owed() || !block.drain.is_automatic) continue;
-      if (block.is_absent || block.device.has_failed() || !block.device.is_offered) continue;
-      if (state.is_busy(block.system)) continue;
-      const std::string& holder = state.systems().at(block.system).holder;
-      owed.push_back({{id, "", block.system}, {Action::attach, block.driver_id, holder}});
-    }
-  });
+  // It has nothing to undo, but keeps the systems busy, and so their jobs stopped, for the hooks.
+  Intent intent{fmt::format("{:016x}", random_id())};
+  Lock lock(mutex_);
+  for (const std::string& id : state_.draining()) {
+    const Block& block = state_.blocks().at(id);
+    if (block.fabric != fabric || !block.is_owed() || !block.drain.is_automatic) continue;
+    if (block.is_absent || block.device.has_failed() || !block.device.is_offered) continue;
+    if (state_.is_busy(block.system)) continue;
+    const std::string& holder = state_.systems().at(block.system).holder;
+    owed.push_back({{id, "", block.system}, {Action::attach, block.driver_id, holder}});
+    intent.systems.push_back(block.system);
+  }
+  if (owed.empty() || !store({.intents = {{intent.id, intent}}}).ok()) return;
+  lock.unlock();
   for (const auto& [move, attach] : owed) {
     Status done = push(fabric, {attach});
     if (done.ok()) done = run_hook(HookPoint::after_attach, {}, move);
     if (!done.ok()) warn(done.error().message);
   }
+  lock.lock();
+  if (!store({.intents = {{intent.id, std::nullopt}}}).ok()) abandoned_.insert(intent.id);
 }
 
 void Composer::refresh(const std::string& fabric) {
