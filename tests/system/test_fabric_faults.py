@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import shutil
 import signal
 import sqlite3
 
@@ -10,6 +11,7 @@ from fabric_mocks import Receiver
 from fabric_service import (
     BLOCKS,
     COMPOSE,
+    PERDURE,
     ROOT,
     SIMULATED,
     SUBSCRIPTIONS,
@@ -212,6 +214,81 @@ def test_a_backup_restores_and_later_systems_are_found_and_not_harmed(node, serv
     assert service.log_in("user").holders() == {GPU: "a", HOST: "sim-later"}
     assert service.admin.members(f"{ROOT}/Fabrics") == ["sim"]
     assert backup.stat().st_mode & 0o077 == 0
+
+
+def test_a_restore_that_is_killed_leaves_the_old_state(node, serve):
+    if not shutil.which("strace") or node.run("strace", "true", expect=None).returncode:
+        pytest.skip("strace is missing, or may not trace")
+    service = serve(*SMALL)
+    service.command("backup", node.disk / "backup")
+    service.admin.compose(specific(GPU))
+    for step in itertools.count(1):
+        service.stop()
+        strace = ["strace", "-e", f"inject=/^rename:signal=KILL:when={step}"]
+        restore = [PERDURE, "fabric", "restore", node.disk / "backup"]
+        was_killed = node.run(*strace, *restore, expect=None, **service.login).returncode
+        service.start()
+        assert service.admin.holders() == {GPU: "a" if was_killed else "sim-a"}
+        if not was_killed:
+            break
+    assert step > 1
+
+
+def held_hook(node):
+    """For a block that has a file `hold-BLOCK`, it makes `held` and waits. `fail-BLOCK` fails."""
+    hook = node.disk / "hook"
+    hook.write_text(
+        f'#!/bin/sh\ncd "{node.disk}"\n'
+        "while test -e hold-$FABRIC_BLOCK; do touch held; sleep 0.02; done\n"
+        "! test -e fail-$FABRIC_BLOCK\n"
+    )
+    hook.chmod(0o755)
+    return hook
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_system_stays_apart_from_one_that_is_composed_during_its_change(node, serve, is_new):
+    service = serve(*SMALL, "--after-attach", held_hook(node))
+    admin, apart = service.admin, {"Oem": {"Perdure": {"ApartFrom": ["a"]}}}
+    hold = node.disk / f"hold-{GPU}"
+    hold.touch()
+    if is_new:
+        task = admin.begin(SYSTEMS, specific(GPU, name="b") | apart)
+    else:
+        admin.compose(specific("sim-r1b-gpu1", name="b") | apart)
+        add = f"{SYSTEMS}/b/Actions/ComputerSystem.AddResourceBlock"
+        task = admin.begin(add, {"ResourceBlock": link(f"{BLOCKS}/{GPU}")})
+    wait_until((node.disk / "held").exists, "it is under way")
+    admin.compose(specific(SPARE), 201 if is_new else 409)
+    hold.unlink()
+    reply = admin.finish(task)
+    if is_new:
+        assert reply.status == 409
+        assert "apart from a" in reply.message
+    assert service.check() == ({SPARE: "a"} if is_new else {GPU: "b", "sim-r1b-gpu1": "b"})
+
+
+def test_a_job_waits_for_the_hook_of_a_device_that_is_put_back(node, serve):
+    service = serve(*SMALL, "--after-attach", held_hook(node))
+    admin = service.admin
+
+    def must_wait():
+        report = {"Id": "one", "Name": "batch", "Host": "here", "State": "Stopped"}
+        order = admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.Attend", report, 200).body
+        return "StopWithinSeconds" in order
+
+    admin.compose(specific(HOST, GPU))
+    (node.disk / f"fail-{SPARE}").touch()
+    service.command("fault", "fail", GPU)
+    wait_until(lambda: "status 1" in admin.own(GPU)["Note"], "the swap has failed")
+    hold = node.disk / f"hold-{GPU}"
+    hold.touch()
+    service.command("fault", "repair", GPU)
+    wait_until((node.disk / "held").exists, "the hook runs")
+    assert must_wait()
+    hold.unlink()
+    wait_until(lambda: not must_wait(), "it may go on")
+    assert service.check() == {GPU: "a", HOST: "a"}
 
 
 @pytest.mark.parametrize("recovers", [False, True])
