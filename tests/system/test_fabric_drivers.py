@@ -202,6 +202,21 @@ def test_a_failed_swap_of_an_agents_host_gives_the_old_one_its_memory_back(node,
     assert (admin.blocks(), initiators(agent)) == (["m-CXL-I3", "m-CXL-T3-1"], ["I3"])
 
 
+def test_an_agents_unplugged_host_leaves_its_memory_to_the_spare_and_returns_free(node, serve):
+    agent = free_agent(node)
+    admin = serve("--driver", f"redfish:url={agent.url},name=m", "--poll", "50ms").admin
+    admin.compose(specific("m-CXL-I3", "m-CXL-T3-1"))
+    endpoints = f"{ROOT}/Fabrics/CXL/Endpoints"
+    agent.resources[endpoints]["Members"].remove(link(f"{endpoints}/I3"))
+    wait_until(lambda: "m-CXL-I3" not in admin.blocks(), "it is swapped")
+    swapped = {"m-CXL-I4": "a", "m-CXL-T3-1": "a"}
+    assert (admin.holders(), initiators(agent)) == (swapped, ["I4"])
+    agent.resources[endpoints]["Members"].append(link(f"{endpoints}/I3"))
+    host = f"{BLOCKS}/m-CXL-I3"
+    wait_until(lambda: admin.get(host)["Status"]["Health"] != "Critical", "it is back")
+    assert admin.holders() == swapped
+
+
 def test_an_agents_memory_stays_in_a_system_that_waits_for_a_host(node):
     if not CONSOLE.exists():
         pytest.skip("built without the fabric service")

@@ -17,6 +17,7 @@ class AgentDriver final : public BufferingDriver {
   Result<Inventory> inventory() override {
     ends_.clear();
     links_.clear();
+    absent_hosts_.clear();
     PERDURE_ASSIGN(const Names fabrics, client_.members("/redfish/v1/Fabrics"));
     for (const std::string& uri : fabrics) PERDURE_TRY(read_fabric(uri));
     PERDURE_ASSIGN(const Holders noted, notes_.read());
@@ -26,6 +27,10 @@ class AgentDriver final : public BufferingDriver {
     for (const Link& link : links_) {
       // What is connected to something that we don't know of is in use all the same.
       std::string holder = "connection-" + as_identifier(last_segment(link.uri));
+      if (noted.contains(link.host) && !ends_.contains(link.host)) {
+        holder = noted.at(link.host);
+        absent_hosts_[link.initiator] = holder;
+      }
       for (auto& [id, end] : ends_) {
         if (end.device.kind != kind::compute || end.endpoint != link.initiator) continue;
         if (end.device.holder.empty()) end.device.holder = "host-" + id;
@@ -40,6 +45,23 @@ class AgentDriver final : public BufferingDriver {
     return found;
   }
 
+  /// A host's memory stays in its system, for the next host.
+  Status forget(const std::string& device) override {
+    PERDURE_TRY(inventory());
+    PERDURE_ASSIGN(const Holders noted, notes_.read());
+    if (!noted.contains(device)) return {};
+    for (const Link& link : links_) {
+      if (link.host != device) continue;
+      Holders kept;
+      for (const auto& [id, end] : ends_) {
+        if (std::ranges::count(link.chunks, end.chunk) > 0) kept[id] = noted.at(device);
+      }
+      PERDURE_TRY(notes_.write(kept));
+      PERDURE_TRY(client_.send("DELETE", link.uri));
+    }
+    return notes_.write({{device, ""}});
+  }
+
  private:
   struct End {
     Device device;
@@ -51,6 +73,7 @@ class AgentDriver final : public BufferingDriver {
     std::string uri;
     std::string initiator;
     Names chunks;
+    std::string host;  ///< The initiator's id as a device, even if it is gone.
   };
 
   Status read_fabric(const std::string& uri) {
@@ -66,6 +89,7 @@ class AgentDriver final : public BufferingDriver {
       PERDURE_ASSIGN(const Document connection, client_.get(member));
       const Names initiators = links_at(connection, "Links/InitiatorEndpoints");
       Link& link = links_.emplace_back(Link{member, initiators.empty() ? "" : initiators[0]});
+      link.host = as_identifier(last_segment(uri) + '-' + last_segment(link.initiator));
       for (const Document& info : items_at(connection, "MemoryChunkInfo")) {
         link.chunks.push_back(text_at(info, "MemoryChunk/@odata.id"));
       }
@@ -147,6 +171,9 @@ class AgentDriver final : public BufferingDriver {
     for (const auto& [id, end] : ends_) {
       if (end.chunk.empty() && holders.at(id) == system) found.push_back(end.endpoint);
     }
+    for (const auto& [endpoint, holder] : absent_hosts_) {
+      if (holder == system) found.push_back(endpoint);
+    }
     if (found.size() <= 1) return found.empty() ? std::string() : found[0];
     return make_error(ErrorKind::invalid_argument,
                       "to have memory, system {} needs exactly one compute block", system);
@@ -169,6 +196,7 @@ class AgentDriver final : public BufferingDriver {
   const Notes notes_;
   std::map<std::string, End> ends_;
   std::vector<Link> links_;
+  Holders absent_hosts_;  ///< By endpoint: those that are unplugged, but still have connections.
 };
 
 }  // namespace

@@ -58,6 +58,11 @@ class RedfishDriver final : public BufferingDriver {
     return found;
   }
 
+  Status forget(const std::string& device) override {
+    PERDURE_TRY(explore());
+    return agent_ ? agent_->forget(device) : Status();
+  }
+
  private:
   Status explore() {
     if (agent_ || !blocks_uri_.empty()) return {};
