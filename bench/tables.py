@@ -7,10 +7,12 @@
 """
 
 import argparse
+import collections
 import contextlib
 import dataclasses
 import functools
 import itertools
+import mmap
 import multiprocessing
 import os
 import re
@@ -23,6 +25,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +40,7 @@ MIB = 1 << 20
 SAVE_EVERY = 100
 TURN = 100  # Batches that one way runs before the next has its turn.
 REST_S = 0.3
+MAX_LAG = 8
 
 batch_at = functools.cache(dlrm.make_batch)
 
@@ -73,19 +77,22 @@ class Way:
     ) -> None:
         self.group = group
         self.seconds: list[float] = []
-        self._steps = dlrm.train(group, shape, functools.partial(batch_at, shape), "cpu", has_dense)
+        self.steps = dlrm.train(group, shape, functools.partial(batch_at, shape), "cpu", has_dense)
         self.run(10)
         self.seconds.clear()
         self._before = group.statistics()
 
     def run(self, batches: int) -> None:
         start = time.perf_counter()
-        for _ in itertools.islice(self._steps, batches):
+        for _ in itertools.islice(self.steps, batches):
             pass
         self.seconds.append((rest(self.group) - start) / batches)
 
+    def counts(self) -> dict[str, float]:
+        return {key: value - self._before[key] for key, value in self.group.statistics().items()}
+
     def report(self, title: str, plain: list[float], batches: int) -> float:
-        counts = {key: value - self._before[key] for key, value in self.group.statistics().items()}
+        counts = self.counts()
         overhead = statistics.fmean(self.seconds) / statistics.fmean(plain) - 1
         print(
             f"  {title:28} {statistics.fmean(self.seconds) * 1e3:6.1f} ms {overhead:+7.1%};"
@@ -97,6 +104,25 @@ class Way:
             flush=True,
         )
         return overhead
+
+
+def time_beside_bare_writes(steps: Iterator[float], file: Path, size: int) -> float:
+    """The limit: a turn in which a thread only writes and syncs `size` bytes for each batch."""
+    block = mmap.mmap(-1, size - size % mmap.PAGESIZE)
+    block.write(os.urandom(len(block)))
+    descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_DIRECT | os.O_DSYNC)
+    pending: collections.deque[Future[int]] = collections.deque()
+    start = time.perf_counter()
+    with ThreadPoolExecutor(1) as writer:
+        for _ in itertools.islice(steps, TURN):
+            if len(pending) == MAX_LAG:
+                pending.popleft().result()
+            pending.append(writer.submit(os.write, descriptor, block))
+    seconds = (time.perf_counter() - start) / TURN
+    os.close(descriptor)
+    file.unlink()
+    os.sync()
+    return seconds
 
 
 class TorchWay:
@@ -136,7 +162,7 @@ def evict(folder: Path) -> None:
 
 def run_training(folder: Path, mib: int, rounds: int) -> None:
     shape = shape_for(mib)
-    for position in range(rounds * TURN + 120):
+    for position in range(2 * rounds * TURN + 120):
         batch_at(shape, position)
     distinct = sum(len(ids.unique()) for ids in batch_at(shape, 0).ids)
     print(f"A DLRM with {mib} MiB of tables, of which a batch changes {distinct} rows")
@@ -149,13 +175,21 @@ def run_training(folder: Path, mib: int, rounds: int) -> None:
             age(group, shape, 2 * mib * MIB // (distinct * 276))
             ways[title] = Way(group, shape)
         theirs = TorchWay(shape, folder / "model.pt")
-        for _ in range(rounds):
+        bare = []
+        for done in range(1, rounds + 1):
             for way in ways.values():
                 way.run(TURN)
+            size = int(ways["Logged"].counts()["bytes_written"]) // (done * TURN)
+            bare.append(time_beside_bare_writes(plain.steps, folder / "bare", size))
             theirs.run()
         costs = {
             title: way.report(title, plain.seconds, rounds * TURN) for title, way in ways.items()
         }
+    print(
+        f"  {'Beside bare writes':28} {statistics.fmean(bare) * 1e3:6.1f} ms"
+        f" {statistics.fmean(bare) / statistics.fmean(plain.seconds) - 1:+7.1%}; turns:",
+        *(f"{seconds * 1e3:.1f}" for seconds in bare),
+    )
     step, save = statistics.fmean(theirs.steps), statistics.median(theirs.saves)
     cost = save / SAVE_EVERY
     ours = costs["Logged"] * statistics.fmean(plain.seconds)
