@@ -139,6 +139,22 @@ def test_an_undo_waits_for_what_the_second_service_is_still_doing(serve):
     assert (lower.check(), upper.admin.members(SYSTEMS)) == ({}, [])
 
 
+def test_an_undo_gives_back_a_block_that_is_reserved_in_the_second_service(serve):
+    host, gpu, other = "sim-r1a-host1", "sim-r1a-gpu1", "sim-r1a-gpu2"
+    lower = serve("--driver", "simulated:delay=0,racks=1")
+    lower.admin.call("PATCH", f"{BLOCKS}/{gpu}", {"CompositionStatus": {"Reserved": True}}, 200)
+    lower.admin.compose(specific(host, gpu))
+    lower.hardware(
+        "CREATE TRIGGER refuses BEFORE UPDATE OF holder ON devices WHEN old.id = 'r1a-gpu2' "
+        "BEGIN SELECT RAISE(ABORT, 'it refuses'); END"
+    )
+    upper = serve("--driver", redfish_driver(lower))
+    upper.command("import", "redfish-a")
+    swapped = [link(f"{BLOCKS}/redfish-{block}") for block in (host, other)]
+    upper.admin.call("PATCH", f"{SYSTEMS}/redfish-a", {"Links": {"ResourceBlocks": swapped}}, 502)
+    assert lower.admin.blocks() == [gpu, host]
+
+
 def test_a_wrong_password_is_not_tried_until_the_account_is_locked(node, serve):
     lower = serve("--driver", "simulated:racks=0")
     driver = redfish_driver(lower)

@@ -170,7 +170,7 @@ Status Composer::undo_on(const std::string& fabric, const Intent& intent) {
       changes.push_back({Action::detach, device.id, device.holder});
     }
     if (move->from.empty()) continue;
-    if (device.has_failed() || !device.is_offered) {
+    if (device.has_failed()) {
       owed.push_back(move->block);
     } else {
       changes.push_back({Action::attach, device.id, move->from_holder});
@@ -262,7 +262,7 @@ void Composer::give_back_owed(const std::string& fabric) {
   for (const std::string& id : state_.draining()) {
     const Block& block = state_.blocks().at(id);
     if (block.fabric != fabric || !block.is_owed() || !block.drain.is_automatic) continue;
-    if (block.is_absent || block.device.has_failed() || !block.device.is_offered) continue;
+    if (block.is_absent || block.device.has_failed()) continue;
     if (state_.is_busy(block.system)) continue;
     const std::string& holder = state_.systems().at(block.system).holder;
     owed.push_back({{id, "", block.system}, {Action::attach, block.driver_id, holder}});
