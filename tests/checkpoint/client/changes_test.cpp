@@ -1,9 +1,5 @@
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <fstream>
@@ -14,6 +10,7 @@
 #include "checkpoint/client/marks.hpp"
 #include "checkpoint/client/write_tracking.hpp"
 #include "session_fixture.hpp"
+#include "support/refused_call.hpp"
 
 namespace perdure {
 namespace {
@@ -225,15 +222,7 @@ class TrackingTest : public ChangesTest {
 };
 
 /// As a container may, for the calling thread and those that it starts.
-bool forbid_userfaultfd() {
-  std::array<sock_filter, 4> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_userfaultfd},
-                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
-                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
-  const sock_fprog program{4, steps.data()};
-  return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
+bool forbid_userfaultfd() { return test::refuse_call(SYS_userfaultfd, EPERM); }
 
 TEST_F(ChangesTest, TrackingThatCannotBeHadWarnsOnceAndCopiesEverything) {
   settings.write_tracking = true;

@@ -1,16 +1,13 @@
 #include "memory/pool/backing.hpp"
 
 #include <gmock/gmock.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include <filesystem>
 #include <thread>
 
 #include "memory/pool/arena.hpp"
 #include "support/file_size_limit.hpp"
+#include "support/refused_call.hpp"
 #include "support/sandbox.hpp"
 
 namespace perdure::pool {
@@ -31,15 +28,7 @@ TEST(Backing, KeepsWithinTheFileSizeLimit) {
 }
 
 /// As NFS 3 does, for the calling thread.
-bool refuse_fallocate() {
-  std::array<sock_filter, 4> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_fallocate},
-                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EOPNOTSUPP},
-                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
-  const sock_fprog program{4, steps.data()};
-  return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
+bool refuse_fallocate() { return test::refuse_call(SYS_fallocate, EOPNOTSUPP); }
 
 TEST(Backing, AFileSystemThatCannotReserveRoomIsAnError) {
   const Sandbox sandbox;
