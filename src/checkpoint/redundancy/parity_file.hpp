@@ -68,6 +68,7 @@ class ParityFile : public std::enable_shared_from_this<ParityFile> {
   std::shared_ptr<PackReader> pack_;
   Manifest manifest_;
   std::vector<ParityPiece> pieces_;
+  CodecLease codecs_;
 };
 
 /// What the stream of that piece says of itself.

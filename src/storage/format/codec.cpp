@@ -20,7 +20,7 @@ constexpr int zstd_level = 1;
 constexpr std::size_t least_frame_bytes = 2 * kib;
 constexpr std::size_t most_kept_bytes = 4 * mib;
 
-/// What one call needs, which costs as much to make as a chunk does to compress.
+/// What one call needs.
 struct Workspace {
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> compressor{nullptr, ZSTD_freeCCtx};
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> decompressor{nullptr, ZSTD_freeDCtx};
@@ -36,10 +36,7 @@ struct Workspace {
 /// library. It has no lock for a fork to inherit, and no destructor, so a flush can run during
 /// exit.
 constinit std::array<std::atomic<Workspace*>, 16> idle_workspaces{};
-
-[[gnu::destructor]] void free_idle_workspaces() {
-  for (auto& place : idle_workspaces) delete place.exchange(nullptr);
-}
+constinit std::atomic<std::size_t> leases = 0;
 
 struct GiveBack {
   void operator()(Workspace* workspace) const {
@@ -52,6 +49,7 @@ struct GiveBack {
   }
 };
 
+/// A lease must outlive the result.
 std::unique_ptr<Workspace, GiveBack> borrow_workspace() {
   Workspace* workspace = nullptr;
   for (auto& place : idle_workspaces) {
@@ -112,6 +110,21 @@ Status expand(Workspace& workspace, Codec codec, ByteView from, MutableBytes to,
 
 }  // namespace
 
+CodecLease::CodecLease() { ++leases; }
+
+CodecLease::~CodecLease() {
+  if (--leases != 0) return;
+  // If another lease has begun meanwhile, it merely has to make new ones.
+  for (auto& place : idle_workspaces) {
+    if (place.load() != nullptr) delete place.exchange(nullptr);
+  }
+}
+
+std::size_t CodecLease::kept() {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      idle_workspaces, [](const auto& place) { return place.load() != nullptr; }));
+}
+
 bool is_all_zero(ByteView bytes) {
   return bytes.empty() || (bytes[0] == std::byte{0} &&
                            std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
@@ -119,6 +132,7 @@ bool is_all_zero(ByteView bytes) {
 
 std::optional<ByteView> compress(Compressor how, ByteView raw, Bytes& buffer) {
   if (raw.size() < 2 || raw.size() > LZ4_MAX_INPUT_SIZE || !is_compressor(how)) return std::nullopt;
+  const CodecLease lease;
   const auto workspace = borrow_workspace();
   if (how.shuffle > 1) {
     const MutableBytes shuffled = workspace->room_for(raw.size());
@@ -147,6 +161,7 @@ Status decompress(Compressor how, ByteView stored, MutableBytes raw, std::string
       raw.size() > LZ4_MAX_INPUT_SIZE) {
     return undecodable(path);
   }
+  const CodecLease lease;
   const auto workspace = borrow_workspace();
   if (how.shuffle == 1) return expand(*workspace, how.codec, stored, raw, path);
   const MutableBytes shuffled = workspace->room_for(raw.size());

@@ -31,6 +31,20 @@ struct Compressor {
   bool operator==(const Compressor&) const = default;
 };
 
+/// What compress and decompress need to work in, about 1 MiB for each thread, costs as much to make
+/// as a chunk does to compress. The process keeps it from call to call while any lease lives, and
+/// no longer, so whatever works through many chunks has one. Thread-safe.
+class CodecLease {
+ public:
+  CodecLease();
+  ~CodecLease();
+  CodecLease(const CodecLease&) = delete;
+  CodecLease& operator=(const CodecLease&) = delete;
+
+  /// How many workspaces are being kept for later calls.
+  static std::size_t kept();
+};
+
 bool is_all_zero(ByteView bytes);
 
 /// The compressed bytes, inside `buffer`, or nothing if they would be no smaller. Thread-safe.

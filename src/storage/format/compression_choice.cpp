@@ -159,6 +159,7 @@ class CompressionChoice::Learner {
     earn(-to_seconds(real_clock().now() - start));
   }
 
+  CodecLease codecs_;
   mutable std::mutex mutex_;
   TierPace pace_;
   CoreMeter meter_;

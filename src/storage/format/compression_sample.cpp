@@ -62,6 +62,9 @@ CompressionSample sample_chunk(const RegionInfo& region, ByteView raw, std::uint
                                Bytes& buffer) {
   CompressionSample sample{.shuffle = declared_shuffle(region)};
   const Bytes slices = gather_slices(raw, std::size_t{8} * sample.shuffle, turn);
+  const CodecLease lease;
+  // Setting a codec up is paid for once, so it isn't counted.
+  if (CodecLease::kept() == 0) compress({Codec::zstd, sample.shuffle}, slices, buffer);
   sample.estimate.zstd = try_compress({Codec::zstd, sample.shuffle}, slices, buffer).effect;
   if (!declares_its_width(region)) {
     for (const std::uint8_t width : {4, 8}) {

@@ -72,6 +72,7 @@ class ShardCopy {
   std::shared_ptr<SlotFile> slot_;
   ByteView memory_;
   Fetch fetch_;
+  CodecLease codecs_;
   std::vector<std::uint8_t> unhashed_;  ///< For each chunk; empty once all are hashed.
 };
 

@@ -65,6 +65,25 @@ TEST(Codec, EveryWidthAndSizeComesBackOnSeveralThreads) {
   EXPECT_TRUE(all.ok());
 }
 
+TEST(Codec, WorkspacesAreKeptUntilTheLastLeaseEnds) {
+  const Bytes raw = counting(40'000);
+  const Compressor how{Codec::zstd, 8};
+  Bytes buffer;
+  const ByteView stored = *compress(how, raw, buffer);
+  EXPECT_TRUE(restores(how, stored, raw));
+  EXPECT_EQ(CodecLease::kept(), 0);
+
+  std::optional<CompressionChoice> flush(std::in_place, Compression::zstd, 1, std::nullopt);
+  {
+    const CodecLease reading;
+    EXPECT_TRUE(restores(how, stored, raw));
+    EXPECT_EQ(flush->apply(numbers, raw, buffer).how, how);
+  }
+  EXPECT_EQ(CodecLease::kept(), 1);
+  flush.reset();
+  EXPECT_EQ(CodecLease::kept(), 0);
+}
+
 TEST(Codec, WhatWouldNotShrinkIsNotCompressed) {
   Bytes buffer;
   for (const Codec codec : {Codec::lz4, Codec::zstd}) {
