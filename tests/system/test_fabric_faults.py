@@ -235,10 +235,13 @@ def test_a_restore_that_is_killed_leaves_the_old_state(node, serve):
 
 
 def held_hook(node):
-    """For a block that has a file `hold-BLOCK`, it makes `held` and waits. `fail-BLOCK` fails."""
+    """For a block that has a file `hold-BLOCK`, it makes `held` and waits. `fail-BLOCK` fails.
+
+    It begins by making `told-BLOCK`.
+    """
     hook = node.disk / "hook"
     hook.write_text(
-        f'#!/bin/sh\ncd "{node.disk}"\n'
+        f'#!/bin/sh\ncd "{node.disk}"\ntouch told-$FABRIC_BLOCK\n'
         "while test -e hold-$FABRIC_BLOCK; do touch held; sleep 0.02; done\n"
         "! test -e fail-$FABRIC_BLOCK\n"
     )
@@ -268,27 +271,40 @@ def test_a_system_stays_apart_from_one_that_is_composed_during_its_change(node, 
     assert service.check() == ({SPARE: "a"} if is_new else {GPU: "b", "sim-r1b-gpu1": "b"})
 
 
-def test_a_job_waits_for_the_hook_of_a_device_that_is_put_back(node, serve):
+@pytest.fixture
+def putting_back(node, serve):
+    """A service that is held in the hook of a device that works again after a failed swap."""
     service = serve(*SMALL, "--after-attach", held_hook(node))
-    admin = service.admin
-
-    def must_wait():
-        report = {"Id": "one", "Name": "batch", "Host": "here", "State": "Stopped"}
-        order = admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.Attend", report, 200).body
-        return "StopWithinSeconds" in order
-
-    admin.compose(specific(HOST, GPU))
+    service.admin.compose(specific(HOST, GPU))
     (node.disk / f"fail-{SPARE}").touch()
     service.command("fault", "fail", GPU)
-    wait_until(lambda: "status 1" in admin.own(GPU)["Note"], "the swap has failed")
-    hold = node.disk / f"hold-{GPU}"
-    hold.touch()
+    wait_until(lambda: "status 1" in service.admin.own(GPU)["Note"], "the swap has failed")
+    (node.disk / f"hold-{GPU}").touch()
     service.command("fault", "repair", GPU)
     wait_until((node.disk / "held").exists, "the hook runs")
+    return service
+
+
+def test_a_job_waits_for_the_hook_of_a_device_that_is_put_back(node, putting_back):
+    def must_wait():
+        report = {"Id": "one", "Name": "batch", "Host": "here", "State": "Stopped"}
+        order = putting_back.admin.post(f"{SYSTEMS}/a/Actions/Oem/Perdure.Attend", report, 200)
+        return "StopWithinSeconds" in order.body
+
     assert must_wait()
-    hold.unlink()
+    (node.disk / f"hold-{GPU}").unlink()
     wait_until(lambda: not must_wait(), "it may go on")
-    assert service.check() == {GPU: "a", HOST: "a"}
+    assert putting_back.check() == {GPU: "a", HOST: "a"}
+
+
+def test_the_hook_of_a_device_that_is_put_back_runs_again_after_a_kill(node, putting_back):
+    putting_back.stop()
+    (node.disk / f"hold-{GPU}").unlink()
+    (node.disk / f"told-{GPU}").unlink()
+    putting_back.start()
+    wait_until((node.disk / f"told-{GPU}").exists, "the hook runs again")
+    wait_until(lambda: putting_back.admin.own(GPU)["Service"] == "Active", "it is in service")
+    assert putting_back.check() == {GPU: "a", HOST: "a"}
 
 
 @pytest.mark.parametrize("recovers", [False, True])

@@ -256,7 +256,8 @@ Status Composer::take_inventory(const std::string& fabric) {
 /// The fabric's line must be locked.
 void Composer::give_back_owed(const std::string& fabric) {
   std::vector<std::pair<Move, Change>> owed;
-  // It has nothing to undo, but keeps the systems busy, and so their jobs stopped, for the hooks.
+  // It keeps the systems busy, and so their jobs stopped, for the hooks. Its moves go nowhere, so
+  // undoing it after a crash finishes the work.
   Intent intent{fmt::format("{:016x}", random_id())};
   Lock lock(mutex_);
   for (const std::string& id : state_.draining()) {
@@ -266,6 +267,7 @@ void Composer::give_back_owed(const std::string& fabric) {
     if (state_.is_busy(block.system)) continue;
     const std::string& holder = state_.systems().at(block.system).holder;
     owed.push_back({{id, "", block.system}, {Action::attach, block.driver_id, holder}});
+    intent.moves.push_back({id, block.system, block.system, holder, holder});
     intent.systems.push_back(block.system);
   }
   if (owed.empty() || !store({.intents = {{intent.id, intent}}}).ok()) return;
