@@ -30,7 +30,7 @@ struct Store::Shared {
   std::once_flag modules_loaded;
   Result<std::shared_ptr<const Modules>> modules = nullptr;
   std::mutex mutex;
-  std::map<std::string, ShardFileName> packs;  ///< By the key that the shard's own would have.
+  std::map<std::pair<Series, std::uint32_t>, ShardFileName> packs;  ///< By series and rank.
 };
 
 Store::Store(StoreAddress address, Environment environment)
@@ -110,12 +110,12 @@ std::uint64_t Store::room(Role role) const {
 
 void Store::note_pack(const ShardId& shard, const ShardFileName& file) const {
   const std::lock_guard lock(shared_->mutex);
-  shared_->packs[shard_key(shard, ShardFile::pack)] = file;
+  shared_->packs[{shard.series, shard.rank}] = file;
 }
 
 std::optional<ShardFileName> Store::noted_pack(const ShardId& shard) const {
   const std::lock_guard lock(shared_->mutex);
-  const auto found = shared_->packs.find(shard_key(shard, ShardFile::pack));
+  const auto found = shared_->packs.find({shard.series, shard.rank});
   return found == shared_->packs.end() ? std::nullopt : std::optional(found->second);
 }
 

@@ -137,7 +137,8 @@ class Store {
   /// How many more bytes this node may put there, by its capacity and its free space. May do I/O.
   std::uint64_t room(Role role) const;
 
-  /// Remembers which aggregated pack has a shard, which spares find_shard a listing.
+  /// Remembers which aggregated pack has a shard, which spares find_shard a listing. Only a rank's
+  /// last note in a series is kept, and it is given for any write, as a name worth trying.
   void note_pack(const ShardId& shard, const ShardFileName& file) const;
   std::optional<ShardFileName> noted_pack(const ShardId& shard) const;
 
