@@ -61,6 +61,13 @@ class PiecesOfChunks {
   Bytes chunk_;
 };
 
+Status take_prints_of(const Store& store, const Result<std::unique_ptr<ShardCopy>>& copy,
+                      const BetweenChunks& between) {
+  PERDURE_TRY(copy);
+  const ShardToFlush one{copy->get()};
+  return take_prints(store, {&one, 1}, between);
+}
+
 }  // namespace
 
 void note_print_policy(Attributes& attributes, const Settings& settings) {
@@ -163,8 +170,12 @@ Status make_up_prints(const Store& store, Role role, const ShardId& shard,
                       const BetweenChunks& between) {
   const auto copy = ShardCopy::open(store, role, shard);
   if (copy.is(ErrorKind::not_found)) return {};
-  const ShardToFlush one{copy.ok() ? copy->get() : nullptr};
-  const Status taken = copy.ok() ? take_prints(store, {&one, 1}, between) : status_of(copy);
+  Status taken = take_prints_of(store, copy, between);
+  for (const Role slower : store.roles()) {
+    if (slower <= role || !taken.is(ErrorKind::damaged)) continue;
+    const auto other = ShardCopy::open(store, slower, shard);
+    if (other.ok()) taken = take_prints_of(store, other, between);
+  }
   if (taken.ok()) return {};
   Error error = explain_prints_failure(store, shard, taken.error());
   Event event = event_about("error", shard.series, shard.write);

@@ -39,8 +39,8 @@ bool is_to_have_prints(const Store& store, Role role, const ShardId& shard);
 std::vector<std::uint32_t> ranks_without_prints(const Store& store, const Series& series,
                                                 const WriteId& write,
                                                 const std::vector<std::uint32_t>& here);
-/// Takes those of one shard from its copy on that tier, and logs a failure. Succeeds if the copy
-/// has gone.
+/// Takes those of one shard from its copy on that tier, or from a slower one if that is damaged,
+/// and logs a failure. Succeeds if the copy has gone.
 Status make_up_prints(const Store& store, Role role, const ShardId& shard,
                       const BetweenChunks& between = {});
 

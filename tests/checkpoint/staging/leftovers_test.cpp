@@ -1,6 +1,7 @@
 #include "checkpoint/staging/leftovers.hpp"
 
 #include "storage/store/handmade_store.hpp"
+#include "storage/store/print_taking.hpp"
 #include "storage/store/standing.hpp"
 
 namespace perdure {
@@ -44,6 +45,7 @@ TEST_F(LeftoversOfALargeJob, AreFlushedIfThatVersionIsRejected) {
 class DamagedLeftover : public HandmadeStore {
  protected:
   DamagedLeftover() {
+    attributes.emplace(attribute::fingerprint_atol, "0");
     put_slot(write);
     put_pack(Role::scratch, write);
     damage_chunk(Role::staging, write, 1);
@@ -58,6 +60,11 @@ TEST_F(DamagedLeftover, IsFlushedFromASlowerCopyThatIsSound) {
   Bytes buffer;
   for (std::size_t index = 0; index < chunks; ++index) must(flushed->read_chunk(index, buffer));
   EXPECT_GT(reclaim_staging(store), 0U);
+}
+
+TEST_F(DamagedLeftover, GetsItsFingerprintsFromASlowerCopyThatIsSound) {
+  must(make_up_prints(store, Role::staging, {series, write}));
+  EXPECT_THAT(ranks_without_prints(store, series, write, {0}), testing::IsEmpty());
 }
 
 TEST_F(DamagedLeftover, StaysWhereItIsIfNoCopyIsSound) {

@@ -120,6 +120,7 @@ class HandmadeStore : public testing::Test {
 
   const std::string root = make_root();
   const Series series{"heat"};
+  Attributes attributes;  ///< Of the shards that are put from now on.
   const Store store{
       StoreAddress{root + "/staging", root + "/scratch", root + "/persistent", root + "/events"}};
 
@@ -134,8 +135,9 @@ class HandmadeStore : public testing::Test {
     return Bytes(chunk_size, static_cast<std::byte>(index + 1));
   }
 
-  static Manifest manifest_of(const ShardId& shard, std::uint64_t start, bool in_part) {
+  Manifest manifest_of(const ShardId& shard, std::uint64_t start, bool in_part) const {
     Manifest manifest{shard, WallTime(std::chrono::hours(1 + shard.rank))};
+    manifest.attributes = attributes;
     for (const char* name : {"a", "b"}) {
       const RegionInfo info{.name = name, .shape = {2 * std::uint64_t{chunk_size}}};
       manifest.regions.push_back(
