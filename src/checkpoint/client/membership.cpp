@@ -133,6 +133,13 @@ Status share_persisted(Group& group, Membership& member) {
   return {};
 }
 
+/// An attempt that could write nothing to a shared tier may stay hidden from the next, which then
+/// takes the same generation. The time in the upper half puts the later one last all the same.
+std::uint64_t new_attempt_id(WallTime now) {
+  const auto tenths = now.time_since_epoch() / std::chrono::milliseconds(100);
+  return static_cast<std::uint64_t>(tenths) << 32U | (random_id() & UINT32_MAX);
+}
+
 Result<Attempt> agree_on_attempt(Group& group, Membership& member, const JoinRequest& request) {
   const Store& store = *member.store;
   std::uint64_t highest = 0;
@@ -149,7 +156,8 @@ Result<Attempt> agree_on_attempt(Group& group, Membership& member, const JoinReq
   }
   PERDURE_TRY(group.agree(listed));
   PERDURE_TRY(share_persisted(group, member));
-  std::array<std::uint64_t, 2> values{~highest, group.rank() == 0 ? random_id() : UINT64_MAX};
+  const std::uint64_t id = group.rank() == 0 ? new_attempt_id(store.clock().wall()) : UINT64_MAX;
+  std::array<std::uint64_t, 2> values{~highest, id};
   PERDURE_TRY(group.reduce(values, Reduce::minimum));
   return Attempt{~values[0] + 1, values[1]};
 }

@@ -5,6 +5,7 @@
 #include "checkpoint/client/session_fixture.hpp"
 #include "storage/format/envelope.hpp"
 #include "storage/store/prune.hpp"
+#include "support/fake_clock.hpp"
 
 namespace perdure {
 namespace {
@@ -23,6 +24,24 @@ TEST_F(Recovery, TakesTheLastWrittenAfterARollback) {
   EXPECT_EQ(relaunch(2, {{"s"}, Pick::highest, 99}), "version 41");
   EXPECT_EQ(relaunch(2, {{"s"}, Pick::exactly, 40}), "version 40");
   EXPECT_EQ(relaunch(2, {{"s"}, Pick::exactly, 42}), "none");
+}
+
+TEST_F(Recovery, TakesTheLastWrittenOfLaunchesThatWereHiddenFromEachOther) {
+  FakeClock clock;
+  environment.clock = &clock;
+  const std::string series = settings.persistent + "/s.series";
+  const std::string hidden = sandbox.disk() + "/hidden";
+  fs::create_directory(hidden);
+  // Enough of them that an order by chance would show.
+  for (std::uint64_t version = 1; version <= 8; ++version) {
+    run_job({version});
+    fs::copy(series, hidden, fs::copy_options::recursive);
+    fs::remove_all(series);
+    clock.advance(std::chrono::seconds(1));
+  }
+  fs::rename(hidden, series);
+  EXPECT_THAT(versions_on(Role::persistent), ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
+  EXPECT_EQ(relaunch(), "version 8");
 }
 
 TEST_F(Recovery, GivesWayToAnOlderVersionWithOneWarning) {
