@@ -15,6 +15,8 @@ using Action = SlotChoice::Action;
 
 /// Each slot costs a descriptor. Older complete ones are let go, to be plain files in scratch.
 constexpr std::size_t most_slots = 64;
+/// A slot beyond the depth goes once this many checkpoints in a row could have done without it.
+constexpr std::size_t most_checkpoints_with_surplus = 16;
 /// A restore checks and then reads, and preparing shouldn't start in between.
 constexpr Duration gap_in_a_restore = std::chrono::milliseconds(10);
 
@@ -145,15 +147,35 @@ Action SlotPool::acquire(const Series& series, std::uint64_t size, Patience pati
     if (choice.action == Action::create) {
       Result<OwnedSlot> slot = memory_.create();
       if (!slot.ok()) return Action::go_without;
+      checkpoints_with_surplus_ = 0;
       current_ = entries_.insert(entries_.end(), {*std::move(slot)});
     } else if (choice.action == Action::reuse) {
       const auto entry = std::next(entries_.begin(), static_cast<std::ptrdiff_t>(choice.index));
       if (entry->shard && !recycle(entry)) continue;
       entries_.splice(entries_.end(), entries_, entry);
       current_ = entry;
+      shed_surplus();
     }
     return choice.action;
   }
+}
+
+/// A rank that gets ahead of the others takes more slots. Unless the settings grant that memory,
+/// it is handed back.
+void SlotPool::shed_surplus() {
+  if (options_.staging_size || entries_.size() <= options_.depth) return;
+  const auto surplus = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    const bool is_expendable = standing_of(entry) == SlotStanding::expendable && !entry.bare;
+    return &entry != &**current_ &&
+           (!entry.shard || (is_expendable && !store_.address().staging_is_kept));
+  });
+  checkpoints_with_surplus_ = surplus == entries_.end() ? 0 : checkpoints_with_surplus_ + 1;
+  if (checkpoints_with_surplus_ < most_checkpoints_with_surplus) return;
+  checkpoints_with_surplus_ = 0;
+  if (surplus->shard && !recycle(surplus)) return;
+  memory_.remove(surplus->slot, std::nullopt);
+  shed_ = std::move(surplus->slot.file);
+  entries_.erase(surplus);
 }
 
 bool SlotPool::acquire_bare() {
@@ -251,7 +273,7 @@ Status SlotPool::publish(const ShardId& shard) {
   entry.borrowers = 1;
   current_.reset();
   should_prepare_ = entries_.size() < options_.depth || store_.address().staging_is_kept;
-  if (should_prepare_) changed_.notify_all();
+  if (should_prepare_ || shed_) changed_.notify_all();
   return {};
 }
 
@@ -415,9 +437,16 @@ void SlotPool::prepare_until_stopped() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] {
-      return stopping_ || (should_prepare_ && !current_ && waiting_for_preparer_ + pauses_ == 0);
+      return stopping_ ||
+             (!current_ && (shed_ || (should_prepare_ && waiting_for_preparer_ + pauses_ == 0)));
     });
     if (stopping_) return;
+    if (std::shared_ptr<SlotFile> shed = std::exchange(shed_, nullptr)) {
+      lock.unlock();
+      shed.reset();  // Freeing its pages takes about as long as a checkpoint.
+      lock.lock();
+      continue;
+    }
     if (std::exchange(was_paused_, false)) {
       changed_.wait_for(lock, gap_in_a_restore, [&] { return stopping_; });
       continue;

@@ -104,6 +104,7 @@ class SlotPool {
   std::uint64_t used() const;
   SlotChoice choose(const Series& series, std::uint64_t size, Patience patience);
   bool recycle(Entries::iterator entry);
+  void shed_surplus();
   bool keeps_all() const;
   bool has_expendable() const;
   void warn_of_eviction();
@@ -122,6 +123,8 @@ class SlotPool {
   Entries entries_;  ///< Published ones are in the order written.
   std::optional<Entries::iterator> current_;
   std::vector<ShardId> released_spills_;
+  std::size_t checkpoints_with_surplus_ = 0;  ///< In a row.
+  std::shared_ptr<SlotFile> shed_;            ///< Deleted, and for the preparer to unmap.
   bool current_is_lost_ = false;
   std::uint64_t expected_ = 0;
   bool should_prepare_ = false;

@@ -71,6 +71,33 @@ TEST_F(Pool, ReusesAnUnflushedSlotOnlyOnceItIsSuperseded) {
   EXPECT_EQ(write(2), first);
 }
 
+TEST_F(Pool, FreesTheSlotsThatItTookWhileAheadUnlessTheSettingsGrantThem) {
+  const auto slots = [&] {
+    return files_below(sandbox.memory(), ".slot").size() +
+           files_below(sandbox.memory(), spare_suffix).size();
+  };
+  std::uint64_t sequence = 0;
+  const auto write_in_step = [&](int count) {
+    for (; count > 0; --count, ++sequence) {
+      ASSERT_NE(write(sequence), nullptr);
+      pool->unborrow(sequence, /*on_lower_tier=*/true);
+      pool->decide(shard(sequence), true);
+    }
+  };
+  for (const bool is_granted : {false, true}) {
+    pool.emplace(store, is_granted ? StagingOptions{.staging_size = 64 * mib} : StagingOptions{});
+    for (int ahead = 0; ahead < 4; ++ahead, ++sequence) {
+      ASSERT_NE(write(sequence), nullptr);
+      pool->unborrow(sequence, /*on_lower_tier=*/false);
+    }
+    pool->decide(shard(sequence - 1), true);
+    write_in_step(8);
+    EXPECT_EQ(slots(), 4);
+    write_in_step(40);
+    EXPECT_EQ(slots(), is_granted ? 4 : 2);
+  }
+}
+
 TEST_F(Pool, GivesUpAFailedWriteBeforeAGoodOne) {
   write(0);
   const SlotFile* failed = write(1);
