@@ -149,6 +149,19 @@ class Chain : public HandmadeStore {
   const Store meddled{store.address(), {&files, &clock}};
 };
 
+TEST_F(Chain, ANoteThatAKilledReaderLeftUnfinishedCountsAndGoesWithItsPack) {
+  put(1, "abcdef");
+  put(2, "ABCDEF");
+  const std::string pack = pack_reference({series, write(1)}, ShardFile::pack);
+  Tier& tier = store.tier(Role::persistent);
+  must(note_damage(tier, series, pack));
+  const std::string note = tier.locate(damage_note_key(series, pack));
+  fs::rename(note, note + ".0123456789abcdef.tmp");
+  EXPECT_THAT(notes(), ElementsAre(pack));
+  must(remove(1));
+  EXPECT_FALSE(fs::exists(tier.locate(damage_folder(series))));
+}
+
 TEST_F(Chain, ADeletedWriteKeepsOnlyWhatIsNeededAndGoesWithItsLastUser) {
   put(1, "abcdef");
   put(2, "abCDEF");
