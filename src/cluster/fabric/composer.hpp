@@ -145,6 +145,7 @@ class Composer {
   Status push(const std::string& fabric, const std::vector<Change>& changes);
   void settle(const std::string& fabric);
   void give_back_owed(const std::string& fabric);
+  Status finish_giving_back(const Intent& intent);
   Status undo(const Intent& intent, const Names& hooked);
   Status undo_on(const std::string& fabric, const Intent& intent);
   void resume_undoing();

@@ -31,6 +31,11 @@ std::vector<Move> moves_to_undo(const State& state, const Intent& intent) {
   return moves;
 }
 
+/// No plan has a move that goes nowhere.
+bool gives_back(const Intent& intent) {
+  return !intent.moves.empty() && intent.moves.front().from == intent.moves.front().to;
+}
+
 /// Puts them in the order that drivers expect, after switching on what the attaches need.
 std::vector<Change> with_power(const State& state, const std::string& fabric,
                                std::vector<Change> changes) {
@@ -226,6 +231,12 @@ void Composer::resume_undoing() {
     }
   }
   for (const Intent& intent : intents) {
+    if (gives_back(intent)) {
+      if (without_exceptions([&] { return finish_giving_back(intent); }).ok()) continue;
+      const Lock lock(mutex_);
+      abandoned_.insert(intent.id);
+      continue;
+    }
     Names blocks;
     for (const Move& move : intent.moves) blocks.push_back(move.block);
     (void)undo(intent, blocks);
@@ -256,8 +267,7 @@ Status Composer::take_inventory(const std::string& fabric) {
 /// The fabric's line must be locked.
 void Composer::give_back_owed(const std::string& fabric) {
   std::vector<std::pair<Move, Change>> owed;
-  // It keeps the systems busy, and so their jobs stopped, for the hooks. Its moves go nowhere, so
-  // undoing it after a crash finishes the work.
+  // It has nothing to undo, but keeps the systems busy, and so their jobs stopped, for the hooks.
   Intent intent{fmt::format("{:016x}", random_id())};
   Lock lock(mutex_);
   for (const std::string& id : state_.draining()) {
@@ -279,6 +289,26 @@ void Composer::give_back_owed(const std::string& fabric) {
   }
   lock.lock();
   if (!store({.intents = {{intent.id, std::nullopt}}}).ok()) abandoned_.insert(intent.id);
+}
+
+/// After a crash, tells the hosts of the devices that were attached. The others are still owed.
+Status Composer::finish_giving_back(const Intent& intent) {
+  const std::string fabric = *read([&](auto& state) { return fabrics_of(state, intent); }).begin();
+  std::unique_lock line(lines_.at(fabric).mutex);
+  Driver& driver = *lines_.at(fabric).driver;
+  PERDURE_TRY(driver.abort());
+  PERDURE_ASSIGN(const Inventory inventory, driver.inventory());
+  line.unlock();
+  for (const Device& device : inventory.devices) {
+    const auto move = std::ranges::find(intent.moves, id_within(fabric, device.id), &Move::block);
+    if (move == intent.moves.end()) continue;
+    if (device.is_changing) return make_error(ErrorKind::busy, "{} is still changing", device.id);
+    if (device.holder != move->to_holder) continue;
+    const Status told = run_hook(HookPoint::after_attach, {}, {move->block, "", move->to});
+    if (!told.ok()) warn(told.error().message);
+  }
+  const Lock lock(mutex_);
+  return store({.intents = {{intent.id, std::nullopt}}});
 }
 
 void Composer::refresh(const std::string& fabric) {
