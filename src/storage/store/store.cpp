@@ -30,7 +30,8 @@ struct Store::Shared {
   std::once_flag modules_loaded;
   Result<std::shared_ptr<const Modules>> modules = nullptr;
   std::mutex mutex;
-  std::map<std::pair<Series, std::uint32_t>, ShardFileName> packs;  ///< By series and rank.
+  /// By series and rank.
+  std::map<std::pair<Series, std::uint32_t>, std::pair<WriteId, ShardFileName>> packs;
 };
 
 Store::Store(StoreAddress address, Environment environment)
@@ -110,13 +111,14 @@ std::uint64_t Store::room(Role role) const {
 
 void Store::note_pack(const ShardId& shard, const ShardFileName& file) const {
   const std::lock_guard lock(shared_->mutex);
-  shared_->packs[{shard.series, shard.rank}] = file;
+  shared_->packs[{shard.series, shard.rank}] = {shard.write, file};
 }
 
 std::optional<ShardFileName> Store::noted_pack(const ShardId& shard) const {
   const std::lock_guard lock(shared_->mutex);
   const auto found = shared_->packs.find({shard.series, shard.rank});
-  return found == shared_->packs.end() ? std::nullopt : std::optional(found->second);
+  if (found == shared_->packs.end() || found->second.first != shard.write) return std::nullopt;
+  return found->second.second;
 }
 
 Result<const Modules*> Store::modules() const {

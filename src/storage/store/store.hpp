@@ -138,7 +138,7 @@ class Store {
   std::uint64_t room(Role role) const;
 
   /// Remembers which aggregated pack has a shard, which spares find_shard a listing. Only a rank's
-  /// last note in a series is kept, and it is given for any write, as a name worth trying.
+  /// last note in a series is kept.
   void note_pack(const ShardId& shard, const ShardFileName& file) const;
   std::optional<ShardFileName> noted_pack(const ShardId& shard) const;
 
