@@ -95,6 +95,8 @@ Status Journal::open() {
 
 Status Journal::catch_up() {
   if (!roster_) PERDURE_TRY(open());
+  // Readers share the roster, so it is copied, but only once.
+  std::shared_ptr<Roster> changed;
   for (;; ++next_) {
     const Result<Entry> entry = get(next_);
     if (entry.is(ErrorKind::not_found)) return {};
@@ -104,7 +106,8 @@ Status Journal::catch_up() {
     }
     PERDURE_TRY(entry);
     if (entry->nonce == awaited_nonce_) awaited_nonce_ = 0;
-    apply(entry->change);
+    if (!changed) roster_ = changed = std::make_shared<Roster>(*roster_);
+    changed->apply(entry->change);
   }
 }
 
