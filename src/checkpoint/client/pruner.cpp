@@ -176,6 +176,7 @@ Status Pruner::look_for(const Series& series, const WriteId& write) {
     if (!ranks.ok() || ranks->size() < at->ranks) continue;
     const WriteId whole = *at;
     writes.erase(writes.begin(), at + 1);
+    if (writes.empty()) overdue_.erase(series);
     const Status kept = prune_shelf({Role::persistent, series}, whole);
     return kept.ok() ? kept : store_.on_tier(Role::persistent, kept.error());
   }
