@@ -78,8 +78,12 @@ Result<Exit> choose_and_run(std::span<const Verb> verbs, const Verb* parent,
   words.erase(words.begin());
   if (!verb->actions.empty()) return choose_and_run(verb->actions, verb, std::move(words));
   const std::string name = path + std::string(verb->name);
-  return parse_and_run(
-      {name, verb->summary, verb->parameters, verb->run, verb->passes_arguments_on}, words);
+  Verb named = *verb;
+  named.name = name;
+  Result<Exit> outcome = parse_and_run(named, words);
+  if (outcome.ok() || !(parent != nullptr ? parent : verb)->reports_damage) return outcome;
+  log_error(outcome.error().message);
+  return exit_for(outcome.error());
 }
 
 }  // namespace

@@ -20,13 +20,26 @@ namespace perdure::cli {
 enum class Exit : std::uint8_t {
   success = 0,
   negative = 1,   ///< The command ran, and its answer is "damaged", "stale" or "different".
-  failure = 2,    ///< It could not be done. Every Error ends as this.
+  failure = 2,    ///< It could not be done. An Error ends as this, but see reports_damage.
   undecided = 3,  ///< What is left of two runs proves neither "same" nor "different".
   // A verb that runs a command passes on its status, which may be any.
 };
 
-/// Either kind of command is all that follows "--".
-enum class Arity : std::uint8_t { flag, optional, required, repeated, command, optional_command };
+/// For a verb that reports damage.
+inline Exit exit_for(const Error& error) {
+  return error.kind == ErrorKind::damaged ? Exit::negative : Exit::failure;
+}
+
+enum class Arity : std::uint8_t {
+  flag,
+  optional,
+  required,
+  /// Follows an optional argument, which gets the word if only one is given. The verb checks it.
+  required_last,
+  repeated,
+  command,  ///< All that follows "--".
+  optional_command,
+};
 
 struct Parameter {
   std::string_view name;  ///< "--keep" for an option, or "STORE" for a positional argument.
@@ -83,6 +96,10 @@ struct Verb {
   std::vector<Verb> actions;
   /// An action that only Perdure's own programs run, and that the overview leaves out.
   bool is_internal = false;
+  /// An Error of damage ends as Exit::negative, in its actions too. Not for a verb in which that
+  /// is another verdict, such as "different".
+  bool reports_damage = false;
+  std::string_view footer;  ///< Ends its help.
 };
 
 }  // namespace perdure::cli

@@ -76,7 +76,12 @@ CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
   return option;
 }
 
-void print_help(CLI::App& app, const Parameter* command) {
+void print_help(CLI::App& app, const Verb& verb, const Parameter* command) {
+  for (const Parameter& parameter : verb.parameters) {
+    if (parameter.arity == Arity::required_last)
+      app.get_option(std::string(parameter.name))->required();
+  }
+  app.footer(std::string(verb.footer));
   app.get_formatter()->column_width(24);
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("REQUIRED", "(required)");
@@ -123,7 +128,7 @@ Result<std::optional<Arguments>> parse_words(const Verb& verb, std::span<const s
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
-    print_help(app, command);
+    print_help(app, verb, command);
     return std::optional<Arguments>();
   } catch (const CLI::ParseError& error) {
     // Without the dashes, the options after a stray word may be the command's.

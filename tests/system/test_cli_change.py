@@ -168,6 +168,13 @@ def test_a_flush_that_fails_keeps_the_version_in_staging(site):
     assert site.pack(2).is_file()
 
 
+def test_a_flush_that_finds_damage_exits_with_1(site):
+    site.strand(1, 2)
+    (slot,) = site.memory.rglob("*-v2-n1/0.slot")
+    slot.write_bytes(b"\xff" * slot.stat().st_size)
+    assert "damaged" in site.perdure("flush", site.store, expect=1).stderr
+
+
 def test_flush_gives_up_on_another_flusher_at_its_deadline(site):
     site.strand(1, 2)
     with flusher_of(site, 2):

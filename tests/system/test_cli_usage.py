@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from cli_support import PERDURE, site_fixture, snapshot  # noqa: F401
+from cli_support import PERDURE, flip_byte, site_fixture, snapshot  # noqa: F401
 
 STORE_VERBS = {
     "ls": [],
@@ -63,6 +63,25 @@ def test_a_folder_that_is_no_store_is_refused_and_left_alone(site, verb):
     done = site.perdure(verb, site.disk, *STORE_VERBS[verb], expect=2)
     assert "is not a Perdure store" in done.stderr
     assert snapshot(site.disk) == snapshot(site.memory) == {}
+
+
+def test_a_version_that_has_lost_a_shard_is_damage_to_every_verb_that_needs_it(site):
+    site.job(1)
+    site.pack(1).unlink()
+    for verb, *rest in (["show"], ["pin"], ["export", "out.npz"], ["copy", "there"]):
+        site.perdure(verb, site.store, "heat@1", *rest, expect=1)
+
+
+def test_a_damaged_chunk_is_1_except_in_diff_where_that_means_different(site):
+    site.job(1)
+    site.job(2, persistent="other")
+    flip_byte(site.pack(1), 5000)
+    for words in (["export", site.store, "heat", "out.npz"], ["copy", site.store, "there"]):
+        assert "damaged" in site.perdure(*words, expect=1).stderr
+    done = site.perdure(
+        "diff", site.store, "other", "--in-a", "heat@1", "--in-b", "heat@2", expect=2
+    )
+    assert "damaged" in done.stderr
 
 
 def test_a_settings_file_leads_to_all_tiers(site):

@@ -244,7 +244,7 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(site, store, suffi
 
     assert "too large" in site.perdure(*words, expect=2, preexec_fn=limit_files).stderr
     flip_byte(site.pack(1, rank=1), 300_000)
-    assert 'cannot export region "grid"' in site.perdure(*words, expect=2).stderr
+    assert 'cannot export region "grid"' in site.perdure(*words, expect=1).stderr
     assert path.read_text() == "mine"
     assert sorted(site.disk.iterdir()) == [site.store, path]
 

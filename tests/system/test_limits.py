@@ -185,7 +185,8 @@ def safetensors(header):
 )
 def test_array_files(site, request, make, reason):
     path = put(site.disk / f"a.{request.node.callspec.id.split()[0]}", make())
-    said = refusal(site, "fingerprint", path, "--atol", 1, "-o", site.disk / "prints")
+    status = 2 if request.node.callspec.id == "npy dimensions" else 1  # The others are damage.
+    said = refusal(site, "fingerprint", path, "--atol", 1, "-o", "prints", expect=status)
     assert str(path) in said
     assert reason in said
 

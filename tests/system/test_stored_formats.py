@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cli_support import flip_byte
 from fabric_service import PERDURE
 from launcher import BUILD, MPIEXEC
 from node import BIN
@@ -146,6 +147,13 @@ def test_a_model_cache_has_its_journal_and_its_models(node, stored):
         file = node.disk / f"{name}.safetensors"
         node.run(PERDURE, "models", "get", stored / "cache", name, file, listen="127.0.0.1")
         assert tensors_in(file) == {"body": int32s(range(64)), "head": int32s([head, head])}
+
+
+def test_getting_a_damaged_model_exits_with_1(node, stored):
+    for pack in (stored / "cache").rglob("*.pack"):
+        flip_byte(pack, 10)
+    words = ["models", "get", stored / "cache", "base", node.disk / "base.npz"]
+    assert "damaged" in node.run(PERDURE, *words, listen="127.0.0.1", expect=1).stderr
 
 
 def test_a_suspended_job_is_listed_and_resumed(node, stored):

@@ -54,6 +54,7 @@ void IntakeReport::for_each_series(std::size_t count, const Work& work) {
                      [&](const Arrival& arrival) { add_prints(arrival); }});
     progress_.erase();
     if (done.ok()) continue;
+    worst_error_ = std::max(worst_error_, exit_for(done.error()));
     const bool goes_on = concerns_one_series(done.error());
     log_error(errors_.emplace_back(done.error().message +
                                    (goes_on ? "" : "; the same command will go on from there")));
@@ -135,8 +136,8 @@ Exit IntakeReport::finish() const {
     fmt::print("nothing to {}\n", words_.verb);
   }
   if (!as_json_) print_prints_summary();
-  if (!errors_.empty() || count_of(Outcome::failed) > 0) return Exit::failure;
-  return count_of(Outcome::damaged) > 0 ? Exit::negative : Exit::success;
+  if (count_of(Outcome::failed) > 0) return Exit::failure;
+  return std::max(worst_error_, count_of(Outcome::damaged) > 0 ? Exit::negative : Exit::success);
 }
 
 }  // namespace perdure::cli

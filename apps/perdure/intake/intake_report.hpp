@@ -41,6 +41,7 @@ class IntakeReport {
   std::vector<Arrival> prints_;
   std::vector<std::string> notes_;
   std::vector<std::string> errors_;
+  Exit worst_error_ = Exit::success;
 };
 
 }  // namespace perdure::cli

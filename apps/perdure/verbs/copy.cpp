@@ -15,8 +15,8 @@ namespace {
 // With two arguments, the parser gives the second to the first of these.
 constexpr Parameter what_argument{"NAME[@VERSION]", Arity::optional,
                                   "Only this series, or version"};
-constexpr Parameter destination_argument{"DESTINATION", Arity::optional,
-                                         "(required) A store, which is created if need be"};
+constexpr Parameter destination_argument{"DESTINATION", Arity::required_last,
+                                         "A store, which is created if need be"};
 constexpr Parameter newest_flag{"--newest", Arity::flag, "Only the newest version of each series"};
 constexpr Parameter supersede_flag{supersede_name, Arity::flag,
                                    "Put the copies after another job's versions of the series"};

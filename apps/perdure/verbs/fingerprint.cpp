@@ -46,7 +46,7 @@ class PrintReport {
   void add_failure(const Error& error) {
     progress.erase();
     log_error(errors_.emplace_back(error.message));
-    exit_ = std::max(exit_, error.kind == ErrorKind::damaged ? Exit::negative : Exit::failure);
+    exit_ = std::max(exit_, exit_for(error));
   }
 
   Exit finish(const PrintOrder& order, const Tolerance& tolerance) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "base/units.hpp"
 #include "flush/drain.hpp"
@@ -79,8 +81,12 @@ Result<Exit> run_flush(const Arguments& arguments) {
   PERDURE_ASSIGN(const DrainOutcome outcome,
                  dry_run ? plan_drain(opened.store) : drain_with_progress(opened));
   (arguments.has(json_flag) ? print_drain_json : print_drain)(opened, outcome, dry_run);
-  for (const Error& failure : outcome.failures) log_error(failure.message);
-  return outcome.failures.empty() ? Exit::success : Exit::failure;
+  Exit worst = Exit::success;
+  for (const Error& failure : outcome.failures) {
+    log_error(failure.message);
+    worst = std::max(worst, exit_for(failure));
+  }
+  return worst;
 }
 
 }  // namespace

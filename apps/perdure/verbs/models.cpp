@@ -175,6 +175,7 @@ Result<Exit> stop_nodes(const Arguments& arguments) {
 
 Verb models_verb() {
   Verb verb{"models", "List, put, get, keep and discard the models of a search"};
+  verb.reports_damage = true;
   verb.actions = {
       {"ls", "List the models, best first",
        with_store(

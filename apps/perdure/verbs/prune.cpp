@@ -48,12 +48,14 @@ Result<Exit> run_prune(const Arguments& arguments) {
   PERDURE_ASSIGN(const std::vector<Series> chosen, chosen_series(opened, arguments));
   RemovalReport report(opened, arguments);
   Exit worst = Exit::success;
+  bool has_failed = false;
   for (const Series& series : chosen) {
     const Result<Exit> pruned = prune_series(opened, series, keep.value_or(0), arguments, report);
     if (!pruned.ok()) log_error(pruned.error().within("cannot prune " + to_string(series)).message);
-    worst = std::max(worst, pruned.value_or(Exit::failure));
+    has_failed = has_failed || !pruned.ok();
+    worst = std::max(worst, pruned.ok() ? *pruned : exit_for(pruned.error()));
   }
-  if (worst != Exit::failure || arguments.has(json_flag)) report.finish();
+  if (!has_failed || arguments.has(json_flag)) report.finish();
   return worst;
 }
 

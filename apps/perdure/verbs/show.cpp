@@ -163,7 +163,7 @@ Result<Exit> run_show(const Arguments& arguments) {
   const Error& failure =
       version.summary.failures.empty() ? prints.error() : version.summary.failures.front();
   warn(fmt::format("{}; see {}", failure.message, opened.suggest("verify", version_label)));
-  return failure.kind == ErrorKind::damaged ? Exit::negative : Exit::failure;
+  return exit_for(failure);
 }
 
 }  // namespace
