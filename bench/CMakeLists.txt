@@ -23,7 +23,7 @@ add_executable(perdure_bench
                timed_command.cpp trial.cpp umap_peer.cpp)
 target_compile_definitions(perdure_bench PRIVATE PERDURE_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 target_link_libraries(perdure_bench PRIVATE perdure::mpi perdure_far perdure_pool perdure_store perdure_shell
-                      CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::ISAL ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json PkgConfig::ISAL ${CMAKE_DL_LIBS})
 set_target_properties(perdure_bench PROPERTIES OUTPUT_NAME perdure-bench)
 
 add_dependencies(perdure_bench perdure_bench_veloc)

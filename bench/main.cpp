@@ -1,10 +1,10 @@
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
 
-#include "base/log.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "cases.hpp"
+#include "command_line.hpp"
 #include "launcher.hpp"
 #include "libraries.hpp"
 #include "native_job.hpp"
@@ -13,48 +13,77 @@
 namespace perdure::bench {
 namespace {
 
-constexpr int could_not_do_it = 2;
+using cli::Arguments;
+using cli::Arity;
+using cli::Parameter;
+
+constexpr std::uint32_t most_rounds = 1000;
 constexpr std::uint64_t quick_size = 64 * mib;
 constexpr std::uint64_t least_size = 128 * kib;
 
-struct Arguments {
-  std::string size;
-  std::string folder = ".";
-  std::string memory_folder = "/dev/shm";
-  std::string peer;
-  std::string timeout = "10min";
-  std::vector<std::string> only;
-  int rounds = 0;
-  bool quick = false;
-  bool json = false;
-};
+constexpr Parameter size_option{"--size", Arity::optional, "Of one checkpoint (default: 1GiB)",
+                                "SIZE"};
+constexpr Parameter folder_option{"--dir", Arity::optional,
+                                  "Where to write; it is cleaned up (default: here)", "DIR"};
+constexpr Parameter scratch_option{"--scratch", Arity::optional,
+                                   "Shared memory (default: /dev/shm)", "DIR"};
+constexpr Parameter peer_option{"--peer", Arity::optional,
+                                "Also measure the VeloC that is installed there", "PREFIX"};
+constexpr Parameter only_option{"--only", Arity::repeated, "Run these cases alone", "CASE"};
+constexpr Parameter rounds_option{"--rounds", Arity::optional,
+                                  "Launches of each library in a case (default: 3)", "N"};
+constexpr Parameter quick_flag{"--quick", Arity::flag,
+                               "Fewer checkpoints; by default one round of 64MiB"};
+constexpr Parameter timeout_option{"--timeout", Arity::optional,
+                                   "Give up on a silent job (default: 10min)", "TIME"};
+constexpr Parameter samples_flag{"--json", Arity::flag, "Print JSON, with every sample"};
 
-void describe_options(CLI::App& app, Arguments& arguments) {
-  std::vector<std::string> names;
+std::string describe_cases() {
   std::string cases = "Cases:";
-  for (const Case& each : all_cases()) {
-    names.emplace_back(each.name);
+  for (const Case& each : all_cases())
     cases += fmt::format("\n  {:<13}{}", each.name, each.summary);
+  return cases;
+}
+
+/// The names that --only gives, or else all.
+Result<std::vector<std::string_view>> chosen_cases(const Arguments& arguments) {
+  std::vector<std::string_view> names;
+  for (const Case& each : all_cases()) names.push_back(each.name);
+  if (!arguments.has(only_option)) return names;
+  std::vector<std::string_view> chosen;
+  for (const std::string& list : arguments.all(only_option)) {
+    for (const std::string_view word : split(list, ',')) {
+      const auto found = std::ranges::find(names, word);
+      if (found == names.end()) {
+        return make_error(ErrorKind::invalid_argument,
+                          "--only: there is no case {}; the nearest is {}", in_quotes(word),
+                          nearest_word(word, names));
+      }
+      chosen.push_back(*found);
+    }
   }
-  app.footer(cases);
-  app.add_option("--size", arguments.size, "Of one checkpoint (default: 1GiB)")->type_name("SIZE");
-  app.add_option("--dir", arguments.folder, "Where to write; it is cleaned up (default: here)")
-      ->type_name("DIR");
-  app.add_option("--scratch", arguments.memory_folder, "Shared memory (default: /dev/shm)")
-      ->type_name("DIR");
-  app.add_option("--peer", arguments.peer, "Also measure the VeloC that is installed there")
-      ->type_name("PREFIX");
-  app.add_option("--only", arguments.only, "Run these cases alone")
-      ->type_name("CASE")
-      ->delimiter(',')
-      ->check(CLI::IsMember(names).description(""));
-  app.add_option("--rounds", arguments.rounds, "Launches of each library in a case (default: 3)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1000).description(""));
-  app.add_flag("--quick", arguments.quick, "Fewer checkpoints; by default one round of 64MiB");
-  app.add_option("--timeout", arguments.timeout, "Give up on a silent job (default: 10min)")
-      ->type_name("TIME");
-  app.add_flag("--json", arguments.json, "Print JSON, with every sample");
+  return chosen;
+}
+
+/// `--only a b` means `--only a,b`, and the parser takes one word for each option.
+std::vector<std::string> with_cases_joined(const std::vector<std::string>& given) {
+  std::vector<std::string> words;
+  for (const std::string& word : given) {
+    if (words.size() >= 2 && words[words.size() - 2] == only_option.name &&
+        !words.back().starts_with('-') && !word.starts_with('-')) {
+      words.back() += ',' + word;
+    } else {
+      words.push_back(word);
+    }
+  }
+  return words;
+}
+
+Result<int> parse_rounds(std::string_view text) {
+  const auto rounds = whole_number<std::uint32_t>(text);
+  if (rounds && *rounds >= 1 && *rounds <= most_rounds) return static_cast<int>(*rounds);
+  return make_error(ErrorKind::invalid_argument, "{} is no whole number from 1 to {}",
+                    in_quotes(text), most_rounds);
 }
 
 Result<std::string> real_path(const std::string& path) {
@@ -65,40 +94,40 @@ Result<std::string> real_path(const std::string& path) {
 }
 
 Result<Plan> make_plan(const Arguments& arguments) {
-  Plan plan = arguments.quick ? Plan{.size = quick_size, .rounds = 1, .quick = true} : Plan{};
-  if (arguments.rounds > 0) plan.rounds = arguments.rounds;
-  if (!arguments.size.empty()) {
-    const Result<std::uint64_t> size = parse_size(arguments.size);
-    if (!size.ok()) return size.error().within("--size");
-    plan.size = *size;
-  }
+  Plan plan =
+      arguments.has(quick_flag) ? Plan{.size = quick_size, .rounds = 1, .quick = true} : Plan{};
+  PERDURE_ASSIGN(plan.rounds, arguments.value(rounds_option, parse_rounds, plan.rounds));
+  PERDURE_ASSIGN(plan.size, arguments.value(size_option, parse_size, plan.size));
   if (plan.size < least_size || plan.size > 1024 * gib) {
     return make_error(ErrorKind::invalid_argument, "--size must lie between {} and 1 TiB",
                       format_size(least_size));
   }
-  const Result<Duration> timeout = parse_duration(arguments.timeout);
-  if (!timeout.ok()) return timeout.error().within("--timeout");
-  plan.timeout = *timeout;
-  PERDURE_ASSIGN(plan.folder, real_path(arguments.folder));
-  PERDURE_ASSIGN(plan.memory_folder, real_path(arguments.memory_folder));
-  if (!arguments.peer.empty()) {
-    PERDURE_ASSIGN(plan.peer, real_path(arguments.peer));
+  PERDURE_ASSIGN(plan.timeout, arguments.time(timeout_option, std::chrono::minutes(10)));
+  PERDURE_ASSIGN(plan.folder,
+                 real_path(arguments.has(folder_option) ? arguments.text(folder_option) : "."));
+  PERDURE_ASSIGN(
+      plan.memory_folder,
+      real_path(arguments.has(scratch_option) ? arguments.text(scratch_option) : "/dev/shm"));
+  if (arguments.has(peer_option)) {
+    PERDURE_ASSIGN(plan.peer, real_path(arguments.text(peer_option)));
     PERDURE_TRY(check_peer(plan));
   }
   return plan;
 }
 
 /// A case that fails doesn't stop the others. A missed target is a result, not a failure.
-Status run(const Arguments& arguments) {
+Result<cli::Exit> run(const Arguments& arguments) {
+  PERDURE_ASSIGN(const std::vector<std::string_view> chosen, chosen_cases(arguments));
   PERDURE_ASSIGN(const Plan plan, make_plan(arguments));
+  const bool as_json = arguments.has(samples_flag);
   isolate_environment();
   catch_interrupts();
-  if (!arguments.json) print_heading(plan);
+  if (!as_json) print_heading(plan);
 
   Status outcome;
   std::vector<Section> sections;
   for (const Case& each : all_cases()) {
-    if (!arguments.only.empty() && std::ranges::count(arguments.only, each.name) == 0) continue;
+    if (std::ranges::count(chosen, each.name) == 0) continue;
     Section& section = sections.emplace_back(Section{std::string(each.name)});
     const Status status = without_exceptions([&] { return each.run(plan, section); });
     if (is_interrupted()) return Error{ErrorKind::io, "interrupted"};
@@ -107,10 +136,11 @@ Status run(const Arguments& arguments) {
       section.notes.push_back("Failed: " + status.error().message);
       outcome.also(make_error(ErrorKind::io, "the case {} failed", each.name));
     }
-    if (!arguments.json) print_table(section);
+    if (!as_json) print_table(section);
   }
-  if (arguments.json) print_json(plan, sections);
-  return outcome;
+  if (as_json) print_json(plan, sections);
+  PERDURE_TRY(outcome);
+  return cli::Exit::success;
 }
 
 }  // namespace
@@ -120,19 +150,14 @@ int main(int argc, char** argv) {
   using namespace perdure::bench;
   if (argc == 3 && argv[1] == job_flag) return run_native_job(argv[2]);
   if (argc == 2 && argv[1] == stepping_flag) return run_stepping_job();
-  CLI::App app("Measures checkpoint and restart speed against this machine's limits.",
-               "perdure bench");
-  Arguments arguments;
-  describe_options(app, arguments);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    perdure::log_error(fmt::format("{}; see `perdure bench --help`", error.what()));
-    return could_not_do_it;
-  }
-  const perdure::Status status = perdure::without_exceptions([&] { return run(arguments); });
-  if (status.ok()) return 0;
-  perdure::log_error(status.error().message);
-  return could_not_do_it;
+  const std::string cases = describe_cases();
+  perdure::cli::Verb bench{"bench",
+                           "Measure checkpoint and restart speed against this machine's limits",
+                           {size_option, folder_option, scratch_option, peer_option, only_option,
+                            rounds_option, quick_flag, timeout_option, samples_flag},
+                           run};
+  bench.footer = cases;
+  std::vector<std::string> words = with_cases_joined({argv, argv + argc});
+  words.front() = bench.name;
+  return perdure::cli::run_program({&bench, 1}, words);
 }

@@ -63,6 +63,10 @@ def test_each_verb_has_help_and_is_in_the_manual(site):
         assert re.search(rf"`{verb.split()[0]}\b", manual), verb
 
 
+def test_the_usage_brackets_only_what_may_be_left_out():
+    assert " STORE [NAME[@VERSION]] DESTINATION\n" in helps()["copy"]
+
+
 def test_results_come_as_json_and_what_takes_things_away_has_a_dry_run():
     for verb in helps():
         assert ("--json" in options_of(verb)) == (verb not in WITHOUT_JSON), verb
@@ -79,7 +83,7 @@ def test_one_idea_has_one_name_and_one_name_has_one_kind_of_value():
 
 
 def test_the_same_mistake_gets_the_same_words_from_every_verb(site):
-    for verb in helps().keys() - {"bench"}:  # It is built apart, with a parser of its own.
+    for verb in helps():
         mistakes = [(["--hlep"], 'there is no option "--hlep"; the nearest is --help')]
         valued = [(option, kind) for option, kind in options_of(verb).items() if kind]
         for option, kind in valued[:1]:
@@ -113,6 +117,10 @@ def test_an_unset_variable_in_a_script_deletes_nothing(site, slip):
         "advise predict f w --limit",
         "advise predict f w --confidence",
         "advise measure f w --local",
+        "bench --only",
+        "bench --rounds",
+        "bench --size",
+        "bench --timeout",
         "fabric simulate --load",
         "fabric simulate --slowdown",
     ],
@@ -125,6 +133,15 @@ def test_a_bad_value_is_quoted_with_its_option(site, words):
     said = site.perdure(*start, option, "much", *command, expect=2).stderr
     assert said.startswith(f"perdure: error: {option}")
     assert '"much"' in said
+
+
+@pytest.mark.parametrize("cases", ["steady,restrat", "steady restrat", "steady --only restrat"])
+def test_bench_takes_several_cases_and_suggests_one_for_a_slip(site, cases):
+    if "bench" not in helps():
+        pytest.skip("built without bench")
+    assert "\n  restart " in helps()["bench"]
+    said = site.perdure("bench", "--only", *cases.split(), expect=2).stderr
+    assert 'there is no case "restrat"; the nearest is restart' in said
 
 
 @pytest.mark.parametrize(

@@ -136,10 +136,10 @@ class Shell:
             if re.match(r"(bench|examples|packaging|scripts)/", word):
                 assert (ROOT / word).exists()
         if words[0] == "perdure":
-            # It would name any wrong option before this one. `bench` has its own words for that.
+            # It would name any wrong option before this one.
             own = words[1 : words.index("--")] if "--" in words else words[1:]
             refusal = self.node.run(BIN / "perdure", *own, NO_SUCH_OPTION, expect=2).stderr
-            assert re.search(f'(no option "|argument was not expected: ){NO_SUCH_OPTION}', refusal)
+            assert f'no option "{NO_SUCH_OPTION}' in refusal
         elif words[0] == "python3":
             source = (ROOT / words[1]).read_text()
             assert [word for word in words if word[:2] == "--" and f'"{word}"' not in source] == []
