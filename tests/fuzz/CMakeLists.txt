@@ -1,5 +1,5 @@
 add_library(perdure_fuzz_targets STATIC EXCLUDE_FROM_ALL foreign_files.cpp input.cpp live_files.cpp
-            messages.cpp redfish.cpp stored_files.cpp texts.cpp)
+            messages.cpp network.cpp redfish.cpp stored_files.cpp texts.cpp)
 target_link_libraries(perdure_fuzz_targets PRIVATE perdure_advisor perdure_arrays perdure_drivers
                       perdure_elastic perdure_interchange perdure_jobs perdure_models
                       perdure_neardata perdure_recording perdure_redfish perdure_s3 perdure_traces)

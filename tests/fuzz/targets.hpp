@@ -12,6 +12,7 @@ namespace perdure::fuzz {
 
 using Target = bool (*)(std::string_view input);
 
+bool meet_peer(std::string_view input);
 bool read_advice(std::string_view input);
 bool read_arrays(std::string_view input);
 bool read_chunk(std::string_view input);
@@ -41,19 +42,33 @@ bool serve_redfish(std::string_view input);
 
 inline const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> all{
-      {"advice", read_advice},       {"arrays", read_arrays},
-      {"chunk", read_chunk},         {"fingerprints", read_fingerprints},
-      {"jobs", read_jobs},           {"messages", read_messages},
-      {"models", read_models},       {"names", read_names},
-      {"pack", read_pack},           {"parity", read_parity},
-      {"pool", serve_pool},          {"recording", read_recorded_process},
-      {"records", read_job_records}, {"redfish", read_redfish},
-      {"redo", read_redo_log},       {"routes", serve_redfish},
-      {"run", read_recorded_run},    {"s3", read_s3},
-      {"settings", read_settings},   {"slot", read_slot},
-      {"symbols", read_symbols},     {"tables", read_tables},
-      {"traces", read_traces},       {"undo", read_undo_cells},
-      {"veloc", read_veloc},         {"yaml", read_yaml_files},
+      {"advice", read_advice},
+      {"arrays", read_arrays},
+      {"chunk", read_chunk},
+      {"fingerprints", read_fingerprints},
+      {"jobs", read_jobs},
+      {"messages", read_messages},
+      {"models", read_models},
+      {"names", read_names},
+      {"net", meet_peer},
+      {"pack", read_pack},
+      {"parity", read_parity},
+      {"pool", serve_pool},
+      {"recording", read_recorded_process},
+      {"records", read_job_records},
+      {"redfish", read_redfish},
+      {"redo", read_redo_log},
+      {"routes", serve_redfish},
+      {"run", read_recorded_run},
+      {"s3", read_s3},
+      {"settings", read_settings},
+      {"slot", read_slot},
+      {"symbols", read_symbols},
+      {"tables", read_tables},
+      {"traces", read_traces},
+      {"undo", read_undo_cells},
+      {"veloc", read_veloc},
+      {"yaml", read_yaml_files},
   };
   return all;
 }
