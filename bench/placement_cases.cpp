@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/file_system.hpp"
 #include "base/units.hpp"
@@ -97,8 +98,14 @@ Result<double> write_speed_of(const std::string& parent, std::uint64_t size) {
 
 /// The folder for both tiers, or "" if the case is to be skipped. It must outrun their caps, and in
 /// a virtual machine fresh pages of memory may be slower than the disk.
-Result<std::string> begin_section(const Plan& plan, std::uint64_t size, int versions,
+Result<std::string> begin_section(const Plan& plan, std::span<const Point> points, int versions,
                                   Section& section) {
+  std::uint64_t size = 0;
+  int both_caps = 0;
+  for (const Point& point : points) {
+    size = std::max(size, size_of(plan, point));
+    both_caps = std::max(both_caps, point.flash + point.persistent);
+  }
   const std::uint64_t stored = size * (static_cast<std::uint64_t>(versions) + 1);
   if (const std::string why = shortage_of(plan, {size + stored, stored, stored}); !why.empty()) {
     section.notes.push_back(fmt::format("Skipped: {}.", why));
@@ -107,9 +114,14 @@ Result<std::string> begin_section(const Plan& plan, std::uint64_t size, int vers
   PERDURE_ASSIGN(const double in_memory, write_speed_of(plan.memory_folder, stored));
   PERDURE_ASSIGN(const double on_disk, write_speed_of(plan.folder, stored));
   const std::string& folder = in_memory > on_disk ? plan.memory_folder : plan.folder;
+  const double speed = std::max(in_memory, on_disk) / 1e6;
   section.notes.push_back(
-      fmt::format("Both tiers are in {}, which takes {:.0f} MB/s without a cap.", folder,
-                  std::max(in_memory, on_disk) / 1e6));
+      fmt::format("Both tiers are in {}, which takes {:.0f} MB/s without a cap.", folder, speed));
+  if (speed < both_caps) {
+    section.notes.push_back(fmt::format(
+        "The caps add up to as much as {} MB/s, so the tiers compete, and spilling costs time.",
+        both_caps));
+  }
   return folder;
 }
 
@@ -164,7 +176,7 @@ void add_rows(Section& section, const std::string& group, ByPolicy& results) {
 Status run_placement(const Plan& plan, Section& section) {
   const Point point{1024, 16, 25, 1000};
   section.title = describe(plan, point);
-  PERDURE_ASSIGN(const std::string folder, begin_section(plan, size_of(plan, point), 1, section));
+  PERDURE_ASSIGN(const std::string folder, begin_section(plan, {&point, 1}, 1, section));
   if (folder.empty()) return {};
   ByPolicy results;
   for (int round = 0; round < plan.rounds; ++round) {
@@ -187,8 +199,7 @@ Status run_placement(const Plan& plan, Section& section) {
 Status run_sweep(const Plan& plan, Section& section) {
   const int repeats = plan.quick ? 1 : 2;
   section.title = "adaptive placement against the fixed policies";
-  PERDURE_ASSIGN(const std::string folder,
-                 begin_section(plan, scaled(plan, 512), repeats, section));
+  PERDURE_ASSIGN(const std::string folder, begin_section(plan, sweep_points, repeats, section));
   if (folder.empty()) return {};
   for (const Point& point : sweep_points) {
     if (plan.quick && !point.is_quick) continue;
@@ -208,8 +219,7 @@ Status run_shift(const Plan& plan, Section& section) {
   const Point point{128, 16, 250, 800};
   const int each = plan.quick ? 1 : 3;
   section.title = describe(plan, point);
-  PERDURE_ASSIGN(const std::string folder,
-                 begin_section(plan, size_of(plan, point), 3 * each, section));
+  PERDURE_ASSIGN(const std::string folder, begin_section(plan, {&point, 1}, 3 * each, section));
   if (folder.empty()) return {};
   constexpr std::array phases{"At first", "While a competitor takes most of the persistent cap",
                               "Once it has gone"};
