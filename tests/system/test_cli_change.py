@@ -168,6 +168,15 @@ def test_a_flush_that_fails_keeps_the_version_in_staging(site):
     assert site.pack(2).is_file()
 
 
+def test_a_prune_that_damage_stops_exits_with_1(site):
+    site.job(1, 2, 3, max_versions="all")
+    site.perdure("pin", site.store, "heat@2")
+    site.pack(2).write_bytes(b"\xff" * site.pack(2).stat().st_size)
+    said = site.perdure("prune", site.store, "--keep", 1, expect=1).stderr
+    assert "cannot prune heat" in said
+    assert site.pack(1).is_file()
+
+
 def test_a_flush_that_finds_damage_exits_with_1(site):
     site.strand(1, 2)
     (slot,) = site.memory.rglob("*-v2-n1/0.slot")

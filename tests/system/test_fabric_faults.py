@@ -272,17 +272,23 @@ def test_a_system_stays_apart_from_one_that_is_composed_during_its_change(node, 
 
 
 @pytest.fixture
-def putting_back(node, serve):
-    """A service that is held in the hook of a device that works again after a failed swap."""
+def owing(node, serve):
+    """A service whose system has lost its GPU, and whose swap for a spare has failed."""
     service = serve(*SMALL, "--after-attach", held_hook(node))
     service.admin.compose(specific(HOST, GPU))
     (node.disk / f"fail-{SPARE}").touch()
     service.command("fault", "fail", GPU)
     wait_until(lambda: "status 1" in service.admin.own(GPU)["Note"], "the swap has failed")
-    (node.disk / f"hold-{GPU}").touch()
-    service.command("fault", "repair", GPU)
-    wait_until((node.disk / "held").exists, "the hook runs")
     return service
+
+
+@pytest.fixture
+def putting_back(node, owing):
+    """It is held in the hook of that GPU, which works again."""
+    (node.disk / f"hold-{GPU}").touch()
+    owing.command("fault", "repair", GPU)
+    wait_until((node.disk / "held").exists, "the hook runs")
+    return owing
 
 
 def test_a_job_waits_for_the_hook_of_a_device_that_is_put_back(node, putting_back):
@@ -305,6 +311,30 @@ def test_the_hook_of_a_device_that_is_put_back_runs_again_after_a_kill(node, put
     wait_until((node.disk / f"told-{GPU}").exists, "the hook runs again")
     wait_until(lambda: putting_back.admin.own(GPU)["Service"] == "Active", "it is in service")
     assert putting_back.check() == {GPU: "a", HOST: "a"}
+
+
+@pytest.mark.parametrize("fails_again", [False, True])
+def test_a_kill_before_a_device_is_put_back_leaves_it_or_a_spare_to_come(node, owing, fails_again):
+    owing.hardware(
+        "CREATE TRIGGER hangs AFTER UPDATE OF failed ON devices WHEN NOT new.failed BEGIN "
+        "INSERT INTO faults VALUES (0, 0, 1); END"
+    )
+    owing.command("fault", "repair", GPU)
+    wait_until(lambda: owing.hardware("SELECT 1 FROM faults WHERE after_steps < 0"), "it hangs")
+    owing.stop()
+    owing.hardware("DELETE FROM faults")
+    for told in node.disk.glob("told-*"):
+        told.unlink()
+    if fails_again:
+        owing.command("fault", "fail", GPU)
+        (node.disk / f"fail-{SPARE}").unlink()
+    owing.start()
+    gpu = SPARE if fails_again else GPU
+    wait_until((node.disk / f"told-{gpu}").exists, "its hook runs")
+    wait_until(lambda: owing.admin.blocks() == [gpu, HOST], "the system is whole")
+    held = owing.hardware("SELECT 'sim-' || id FROM devices WHERE holder = 'a' ORDER BY id")
+    assert [block for (block,) in held] == [gpu, HOST]
+    assert (node.disk / f"told-{GPU}").exists() != fails_again
 
 
 @pytest.mark.parametrize("recovers", [False, True])
