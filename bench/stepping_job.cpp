@@ -32,8 +32,10 @@ void wait_for_read(std::size_t bytes) {
   std::this_thread::sleep_until(done);
 }
 
+/// After one round, consecutive numbers would still compress, and a save would beat its cap.
 std::uint64_t scrambled(std::uint64_t word) {
   word = (word ^ word >> 31) * 0x9E3779B97F4A7C15;
+  word = (word ^ word >> 32) * 0xD6E8FEB86659FD93;
   return word ^ word >> 29;
 }
 

@@ -282,6 +282,9 @@ Status run_preempt(const Plan& plan, Section& section) {
   }
   const std::vector<double> peaks = samples["memory"];
   const double limit = static_cast<double>(plan.size) / preemption_cap;
+  if (median(samples["in_turn"]) < 1.95 * limit && plan.size >= target_size) {
+    section.notes.emplace_back("Suspending and loading beat the caps, so the data was compressed.");
+  }
   section.add({"Urgent job starts", samples["preempt"], "suspend, then load", samples["in_turn"],
                Ratio::times_shorter, 1.7});
   section.add({"Urgent job starts", samples["preempt"], "one pass at the cap", {limit}});
